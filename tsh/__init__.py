@@ -1,0 +1,35 @@
+"""TS-Haystack: hide short activities in long recordings, and ask models about them."""
+
+from pathlib import Path
+
+from tsh._errors import InputError
+from tsh.benchmark.evaluate import Model as _Model
+from tsh.benchmark.evaluate import evaluate, score, summarize
+from tsh.benchmark.generate import generate
+from tsh.benchmark.store import Benchmark as _Benchmark
+from tsh.benchmark.store import load_benchmark
+from tsh.data.load import load_cohort
+from tsh.models.baselines import blind, chance, solver
+from tsh.tasks import TASKS
+
+__all__ = [
+    "TASKS",
+    "InputError",
+    "blind",
+    "chance",
+    "evaluate",
+    "generate",
+    "load_benchmark",
+    "load_cohort",
+    "load_model",
+    "score",
+    "solver",
+    "summarize",
+]
+
+
+def load_model(folder: str | Path, bench: _Benchmark | None = None) -> _Model:
+    """A checkpoint as a model for `evaluate`. An oracle needs `bench`, to read its true timelines."""
+    from tsh.models.checkpoint import load_reader  # brings in torch
+
+    return load_reader(Path(folder).expanduser(), bench)

@@ -1,0 +1,52 @@
+"""Compares an output with a gold answer."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from math import nan
+from typing import Any
+
+from tsh._errors import InputError
+from tsh.answers.answer import Kind
+from tsh.answers.clock import DAY_MS, offset
+from tsh.answers.reading import Unreadable, read_answer
+
+MIN_IOU = 0.5
+
+
+@dataclass(frozen=True)
+class Score:
+    parsed: bool
+    correct: bool
+    lenient: bool  # correct, but for the anomaly's activity
+    iou: float  # NaN where the gold answer has no range
+
+
+def score_answer(kind: Kind, gold: str, output: str, activities: tuple[str, ...]) -> Score:
+    truth: dict[str, Any] = {}
+    given: dict[str, Any] = {}
+    with suppress(Unreadable):
+        truth = read_answer(gold, kind, activities)
+    if len(truth) < len(kind) and truth != {"verdict": False}:
+        raise InputError(
+            f"The gold answer {gold!r} must give one {' and one '.join(kind)}. "
+            f"If it names an activity other than {', '.join(activities)}, pass activities=cohort.activities."
+        )
+    with suppress(Unreadable):
+        given = read_answer(output, kind, activities)
+    right = {part: given.get(part) == value for part, value in truth.items()}
+    iou = nan
+    if "span" in truth:
+        iou = _iou(truth["span"], given["span"]) if "span" in given else 0.0
+        right["span"] = iou >= MIN_IOU
+    lenient = all(right[part] for part in right if part != "activity" or "verdict" not in kind)
+    return Score(bool(given), all(right.values()), lenient, iou)
+
+
+def _iou(gold: tuple[tuple[int, ...], ...], given: tuple[tuple[int, ...], ...]) -> float:
+    """Each time takes its reading nearest the gold. All are then measured from the gold start."""
+    origin = gold[0][0]
+    length = min((reading - origin) % DAY_MS for reading in gold[1])
+    start = min((offset(reading, origin) for reading in given[0]), key=abs)
+    stop = length + min((offset(reading, origin + length) for reading in given[1]), key=abs)
+    overlap = min(stop, length) - max(start, 0)
+    return overlap / (max(stop, length) - min(start, 0)) if overlap > 0 else 0.0

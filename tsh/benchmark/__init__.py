@@ -1,0 +1,1 @@
+"""Generating, storing and evaluating on a benchmark."""

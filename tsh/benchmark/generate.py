@@ -1,0 +1,148 @@
+"""Draws a benchmark's samples, cell by cell."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import count, product
+from numbers import Real
+from random import Random
+from types import MappingProxyType
+from typing import Any
+
+import pyarrow as pa
+
+from tsh._errors import InputError, check_name, check_whole
+from tsh._files import digest, progress
+from tsh.answers.answer import write_answer
+from tsh.answers.clock import Clock
+from tsh.benchmark.store import SCHEMA, Benchmark, infeasible_table
+from tsh.data.cohort import SPLITS, Cohort
+from tsh.haystack.draw import Draw
+from tsh.haystack.pool import Pool, Redraw
+from tsh.haystack.recipe import Recipe
+from tsh.haystack.timeline import overlay, run_at
+from tsh.tasks import BY_NAME, TASKS
+from tsh.tasks.task import Scene, Task
+
+PAPER_CONTEXTS = (2.56, 10.0, 100.0, 900.0, 3600.0, 7200.0)
+PAPER_SIZES = MappingProxyType({"train": 1000, "val": 150, "test": 150})
+MAX_CONTEXT_SECONDS = 86_400  # past a day, a clock time names two moments
+MAX_CELL_SAMPLES = 1_000_000
+_ATTEMPTS = 200  # at one sample
+_BLOCK = 10  # the fewest samples that are balanced together
+
+
+def generate(
+    cohort: Cohort,
+    contexts: Iterable[float] = PAPER_CONTEXTS,
+    tasks: Iterable[str] = TASKS,
+    sizes: Mapping[str, int] = PAPER_SIZES,
+    seed: int = 42,
+    *,
+    difficulty: Mapping[str, Any] | None = None,
+    stitch: bool = True,
+) -> Benchmark:
+    """Draw `sizes[split]` samples for each task and context length, in seconds.
+
+    `difficulty` changes Table 10's settings: `{"position": "end", "counting": {"bouts": [1, 8]}}`.
+    """
+    contexts, seed = checked_contexts(contexts), check_whole("seed", seed, 0, 2**63)
+    chosen, sizes = configured_tasks(tasks, difficulty or {}), checked_sizes(sizes)
+    pools = {split: Pool(cohort, split, stitch) for split in sizes}
+    cells, infeasible = [], []
+    for task, context, split in progress(list(product(chosen, contexts, sizes)), desc="Generating"):
+        try:
+            rows = list(_cell(task, context, split, pools[split], sizes[split], seed))
+            cells.append(pa.table(list(map(list, zip(*rows, strict=True))), schema=SCHEMA))
+        except Redraw as reason:
+            infeasible.append((task.name, context, split, str(reason)))
+    if not cells:
+        raise InputError(
+            "No cell can be built: for {} at {} s in {}, {}. ".format(*infeasible[0])
+            + "Try other contexts, an easier difficulty or more data."
+        )
+    axes = {t.name: {axis: getattr(t.difficulty, axis) for axis in t.difficulty.axes} for t in chosen}
+    settings = {"contexts": contexts, "sizes": sizes, "seed": seed, "stitch": bool(stitch), "difficulty": axes}
+    settings = json.loads(json.dumps(settings))  # as they will be once saved and loaded
+    return Benchmark(cohort, settings, infeasible_table(infeasible), pa.concat_tables(cells).combine_chunks())
+
+
+def checked_contexts(contexts: Any) -> list[float]:
+    values = list(contexts) if isinstance(contexts, Iterable) and not isinstance(contexts, str) else [contexts]
+    for value in values or [values]:
+        if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) <= MAX_CONTEXT_SECONDS:
+            raise InputError(
+                f"contexts must be seconds above 0 and up to {MAX_CONTEXT_SECONDS:,}, like [2.56, 100]; "
+                f"{value!r} is not."
+            )
+    return sorted({float(value) for value in values})
+
+
+def checked_sizes(sizes: Any) -> dict[str, int]:
+    if not isinstance(sizes, Mapping) or not any(sizes.values()):
+        raise InputError(f'sizes must ask for some samples, like {{"test": 150}}; {sizes!r} does not.')
+    for split, size in sizes.items():
+        check_name("split", split, SPLITS)
+        check_whole(f"sizes[{split!r}]", size, 0, MAX_CELL_SAMPLES)
+    return {split: int(sizes[split]) for split in SPLITS if sizes.get(split)}
+
+
+def configured_tasks(tasks: Iterable[str], difficulty: Mapping[str, Any]) -> list[Task]:
+    """The named tasks. A setting at the top of `difficulty` goes to every task that has it."""
+    names = [tasks] if isinstance(tasks, str) else list(tasks)
+    for name in names or [""]:
+        check_name("task", name, TASKS)
+    axes = dict.fromkeys(axis for task in BY_NAME.values() for axis in task.difficulty.axes)
+    for key, value in difficulty.items():
+        check_name("task or difficulty setting", key, [*TASKS, *axes])
+        if key in TASKS and not isinstance(value, Mapping):
+            raise InputError(f'difficulty[{key!r}] must hold settings, like {{"position": "end"}}.')
+    configured = []
+    for task in (task for task in BY_NAME.values() if task.name in names):
+        shared = {axis: difficulty[axis] for axis in task.difficulty.axes if axis in difficulty}
+        changes = {**shared, **difficulty.get(task.name, {})}
+        configured.append(replace(task, difficulty=task.difficulty.changed(changes)))
+    return configured
+
+
+def _cell(task: Task, context: float, split: str, pool: Pool, size: int, seed: int) -> Iterator[tuple]:
+    n = round(context * pool.cohort.rate)
+    if not pool.activities:
+        raise Redraw("the split has no participant with labels")
+    if not n:
+        raise Redraw("the context is shorter than one sample")
+    name = f"{seed}/{task.name}/{context!r}/{split}"
+    axes = [getattr(task.difficulty, axis) for axis in task.difficulty.axes]
+    salt = digest(name, pool.cohort.hash, axes, bool(pool.stitch))
+    for index, kept in zip(range(size), _shuffled_blocks(task.balanced(task.difficulty), name), strict=False):
+        sample_id = "s" + hashlib.sha256(f"{salt}/{index}".encode()).hexdigest()[:15]
+        draw = Draw(Random(f"{name}/{index}"), pool, n, task.difficulty)
+        yield sample_id, task.name, split, context, *_sample(task, draw, kept)
+
+
+def _shuffled_blocks(values: Sequence[Any], name: str) -> Iterator[Any]:
+    block = list(values) * -(-_BLOCK // len(values))
+    for number in count():
+        yield from Random(f"{name}/block/{number}").sample(block, len(block))
+
+
+def _sample(task: Task, draw: Draw, kept: Any) -> tuple[str, str, bool, float, str]:
+    cohort = draw.pool.cohort
+    failures: list[str] = []
+    for _ in range(_ATTEMPTS):
+        try:
+            background, needles, query = task.place(draw, kept)
+            row = background.pieces[0][0]
+            clock = Clock.starting(cohort._clock(run_at(cohort, row), row), cohort.rate)
+            scene = Scene(overlay(background.timeline, needles), clock, cohort.regimes, task.difficulty)
+            answer = write_answer(task.solve(scene, query), clock)
+            crops = [(s.start, draw.pool.crop(draw.rng, str(s.activity), s.stop - s.start)) for s in needles]
+        except Redraw as failure:
+            failures.append(str(failure))
+            continue
+        recipe = Recipe(background.pieces, crops)
+        question = task.ask(draw.rng.randrange(len(task.wordings)), query)
+        return question, answer, recipe.stitched, recipe.repeated, json.dumps([query, *recipe], separators=(",", ":"))
+    raise Redraw(Counter(failures).most_common(1)[0][0])

@@ -1,0 +1,91 @@
+"""A sample, which knows its answer, and a problem, which does not."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+
+import numpy as np
+
+from tsh.answers.clock import Clock
+from tsh.data.cohort import Cohort
+from tsh.haystack.difficulty import Difficulty
+from tsh.haystack.recipe import Recipe, build_signal, build_timeline
+from tsh.haystack.timeline import Segment, run_at
+from tsh.tasks import BY_NAME
+from tsh.tasks.task import Query, Scene
+
+SERIES_MARK = "[accelerometer data x/y/z axes]"
+# The paper's Table 11.
+_PROMPT = (
+    "You are given accelerometer data in all three dimensions from a wrist-worn sensor. "
+    "The recording spans {span}.\n\nQuestion: {question}\n\n" + SERIES_MARK + "\n\n"
+    "Instructions: Analyze the accelerometer data carefully. Think step-by-step about what the signal "
+    "patterns indicate. Write your reasoning as a natural paragraph. "
+    'End your response with "Answer: <your answer>"'
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    id: str
+    signal: np.ndarray = field(repr=False)
+    rate: float
+    start: datetime
+    question: str
+    activities: tuple[str, ...]
+
+    @property
+    def prompt(self) -> str:
+        span = Clock.starting(self.start, self.rate).span(0, len(self.signal))
+        return _PROMPT.format(span=span, question=self.question)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    id: str
+    task: str
+    split: str
+    context_seconds: float
+    question: str
+    answer: str
+    query: Query
+    _cohort: Cohort = field(repr=False)
+    _recipe: Recipe = field(repr=False)
+    _difficulty: Difficulty = field(repr=False)
+
+    @property
+    def rate(self) -> float:
+        return self._cohort.rate
+
+    @cached_property
+    def start(self) -> datetime:
+        row = self._recipe.background[0][0]
+        return self._cohort._clock(run_at(self._cohort, row), row)
+
+    @property
+    def participants(self) -> tuple[str, ...]:
+        return tuple(sorted({run_at(self._cohort, row).participant for row, _ in self._recipe.pieces}))
+
+    @property
+    def signal(self) -> np.ndarray:
+        """Built anew on each use, so that holding samples costs no memory."""
+        return build_signal(self._cohort, self._recipe)
+
+    @cached_property
+    def timeline(self) -> list[Segment]:
+        return build_timeline(self._cohort, self._recipe)
+
+    @property
+    def rationale(self) -> str:
+        """Step-by-step reasoning written from the timeline, ending in the gold answer."""
+        task, scene = BY_NAME[self.task], self._scene
+        return f"{task.explain(scene, self.query, task.solve(scene, self.query))} Answer: {self.answer}"
+
+    @property
+    def problem(self) -> Problem:
+        return Problem(self.id, self.signal, self.rate, self.start, self.question, self._cohort.activities)
+
+    @property
+    def _scene(self) -> Scene:
+        clock = Clock.starting(self.start, self.rate)
+        return Scene(self.timeline, clock, self._cohort.regimes, self._difficulty)

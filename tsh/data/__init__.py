@@ -1,0 +1,1 @@
+"""Recordings: read once, stored as a cohort."""

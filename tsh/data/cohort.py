@@ -1,0 +1,102 @@
+"""A cohort: every recording in one memory-mapped array, with a table of label runs."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tsh._errors import InputError, check_version
+from tsh._files import cache_folder, digest, read_json
+
+COHORT_VERSION = 1
+SPLITS = ("train", "val", "test")
+_PAPER_SPLIT = {"train": 100, "val": 25, "test": 26}
+_EPOCH = datetime(1970, 1, 1)
+
+
+class Run(NamedTuple):
+    """Rows [start, stop) of the cohort's signal: one person, one label, no jump of the clock."""
+
+    participant: str
+    activity: str | None
+    start: int
+    stop: int
+    clock_us: int
+    recording: int  # the first row of the unbroken recording that holds this run
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    name: str
+    hash: str
+    rate: float
+    activities: tuple[str, ...]
+    regimes: dict[str, tuple[str, ...]]
+    grid: float | None  # every value is a multiple of this, in g
+    signal: np.ndarray = field(repr=False)
+    _runs: list[Run] = field(repr=False)
+
+    @cached_property
+    def participants(self) -> tuple[str, ...]:
+        return tuple(sorted({run.participant for run in self._runs}))
+
+    @cached_property
+    def splits(self) -> dict[str, tuple[str, ...]]:
+        """Who is in each split. No seed changes it, so no two benchmarks of a cohort can leak."""
+        people = sorted(self.participants, key=digest)
+        least = 1 if len(people) >= len(SPLITS) else 0
+        val, test = (
+            max(least, round(len(people) * _PAPER_SPLIT[split] / sum(_PAPER_SPLIT.values())))
+            for split in ("val", "test")
+        )
+        groups = people[val + test :], people[:val], people[val : val + test]
+        return {split: tuple(sorted(group)) for split, group in zip(SPLITS, groups, strict=True)}
+
+    @cached_property
+    def bouts(self) -> pd.DataFrame:
+        """The bout index. `row` is where the bout starts in `signal`."""
+        runs = pd.DataFrame([run for run in self._runs if run.activity is not None], columns=Run._fields)
+        return runs[["participant", "activity"]].assign(
+            start=pd.to_datetime(runs.clock_us, unit="us"),
+            seconds=(runs.stop - runs.start) / self.rate,
+            row=runs.start,
+        )
+
+    @cached_property
+    def _run_starts(self) -> list[int]:
+        return [run.start for run in self._runs]
+
+    def _clock(self, run: Run, row: int) -> datetime:
+        milliseconds = run.clock_us / 1000 + (row - run.start) * 1000 / self.rate
+        return _EPOCH + timedelta(milliseconds=round(milliseconds))
+
+
+def open_cohort(folder: Path) -> Cohort:
+    stored = read_json(folder / "cohort.json")
+    check_version(folder, stored.get("version"), COHORT_VERSION)
+    runs = [Run(*run) for run in read_json(folder / "runs.json")]
+    path = folder / "signal.f32"
+    if not path.exists() or path.stat().st_size != runs[-1].stop * 12:
+        raise InputError(f"{path} is damaged. Delete its folder and load the cohort again.")
+    return Cohort(
+        name=stored["name"],
+        hash=stored["hash"],
+        rate=stored["rate"],
+        activities=tuple(stored["activities"]),
+        regimes={name: tuple(members) for name, members in stored["regimes"].items()},
+        grid=stored["grid"],
+        # A plain array view: slicing a memmap costs several times more.
+        signal=np.asarray(np.memmap(path, dtype="<f4", mode="r")).reshape(-1, 3),
+        _runs=runs,
+    )
+
+
+def find_cohort(cohort_hash: str) -> Cohort | None:
+    for path in sorted(cache_folder().glob("cohorts/*/cohort.json")):
+        if read_json(path).get("hash") == cohort_hash:
+            return open_cohort(path.parent)
+    return None

@@ -1,0 +1,120 @@
+"""Streams recordings into a stored cohort, one file at a time, so that a killed ingest resumes."""
+
+import hashlib
+import shutil
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+from filelock import FileLock
+
+from tsh._errors import InputError
+from tsh._files import cache_folder, digest, progress, read_json, write_json
+from tsh.data.cohort import COHORT_VERSION, Cohort, Run, open_cohort
+
+_JUMP_PERIODS = 2.5  # a longer step, or one backwards, is a jump; jitter and one lost row are not
+_GRID_STEPS = 1024  # the finest grid that is looked for, in steps per g
+_COARSEST_GRID = 1 / 16
+
+
+class Block(NamedTuple):
+    clock_us: np.ndarray  # int64 (n,)
+    xyz: np.ndarray  # float32 (n, 3), in g
+    labels: np.ndarray  # (n,) indices into the source's activities; -1 where unlabelled
+
+
+class Recording(NamedTuple):
+    participant: str
+    blocks: Callable[[], Iterable[Block]]
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a loader knows of a data set before it has read the signals."""
+
+    name: str
+    content: str  # changes whenever the files do
+    rate: float
+    activities: tuple[str, ...]
+    regimes: dict[str, tuple[str, ...]]
+    recordings: Sequence[Recording]
+
+
+def ingest(source: Source) -> Cohort:
+    folder = cache_folder() / "cohorts" / f"{source.name}-{digest(source.content, COHORT_VERSION)}"
+    if not (folder / "cohort.json").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / "lock"):
+            if not (folder / "cohort.json").exists():
+                _finish(source, folder, _write_signal(source, folder))
+    return open_cohort(folder)
+
+
+def _write_signal(source: Source, folder: Path) -> list[dict[str, Any]]:
+    """Append each recording, then note it in the journal; what lies past the last note is dropped."""
+    notes: list[dict[str, Any]] = []
+    rows = 0
+    with open(folder / "signal.f32", "ab") as out:
+        for index, recording in enumerate(progress(source.recordings, desc=f"Reading {source.name}")):
+            path = folder / "journal" / f"{index}.json"
+            if not path.exists():
+                out.truncate(rows * 12)
+                write_json(path, _append(recording, source, out, rows))
+            notes.append(read_json(path))
+            rows = notes[-1]["rows"]
+    return notes
+
+
+def _append(recording: Recording, source: Source, out: IO[bytes], row: int) -> dict[str, Any]:
+    names = (*source.activities, None)
+    longest_step = _JUMP_PERIODS * 1e6 / source.rate
+    runs: list[Run] = []
+    checksum, grid_bits, last = hashlib.sha256(), 0, None
+    for clock, xyz, labels in recording.blocks():
+        steps = np.diff(clock, prepend=last[0] if last else clock[0] + 1)  # the first row is a jump
+        jumps = (steps < 0) | (steps > longest_step)
+        changes = np.diff(labels, prepend=last[1] if last else labels[0]) != 0
+        for i in np.flatnonzero(jumps | changes).tolist():
+            first = row + i if jumps[i] else runs[-1].recording
+            runs.append(Run(recording.participant, names[labels[i]], row + i, 0, int(clock[i]), first))
+        xyz = np.ascontiguousarray(xyz, dtype="<f4")
+        out.write(xyz.data)
+        checksum.update(xyz.data)
+        grid_bits = _with_grid_bits(grid_bits, xyz)
+        row, last = row + len(xyz), (clock[-1], labels[-1])
+    out.flush()
+    stops = [run.start for run in runs[1:]] + [row]
+    runs = [run._replace(stop=stop) for run, stop in zip(runs, stops, strict=False)]
+    return {"rows": row, "runs": runs, "sha256": checksum.hexdigest(), "grid_bits": grid_bits}
+
+
+def _with_grid_bits(bits: int, xyz: np.ndarray) -> int:
+    """OR together the values in grid steps: the lowest bit set is the grid. -1 means no grid."""
+    if bits < 0:
+        return bits
+    steps = xyz * _GRID_STEPS
+    whole = steps.astype(np.int64)
+    return bits | int(np.bitwise_or.reduce(np.abs(whole), axis=None)) if (whole == steps).all() else -1
+
+
+def _finish(source: Source, folder: Path, notes: list[dict[str, Any]]) -> None:
+    runs = [Run(*run) for note in notes for run in note["runs"]]
+    if all(run.activity is None for run in runs):
+        raise InputError(f"The {source.name} files hold no labelled row. Check that they are complete.")
+    bits = int(np.bitwise_or.reduce([note["grid_bits"] for note in notes]))
+    described = {"rate": source.rate, "activities": source.activities, "regimes": source.regimes}
+    write_json(folder / "runs.json", runs)
+    # Written last: a folder without it is not a cohort.
+    write_json(
+        folder / "cohort.json",
+        {
+            "version": COHORT_VERSION,
+            "name": source.name,
+            "hash": digest(described, runs, [note["sha256"] for note in notes]),
+            "grid": min((bits & -bits) / _GRID_STEPS, _COARSEST_GRID) if bits > 0 else None,
+            **described,
+        },
+    )
+    shutil.rmtree(folder / "journal")

@@ -1,0 +1,1 @@
+"""Backgrounds, needles and the recipes that join them."""

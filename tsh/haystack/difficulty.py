@@ -1,0 +1,67 @@
+"""The axes of difficulty (appendix B.2). Each task states its own defaults, which are Table 10."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from numbers import Real
+from typing import Any
+
+from tsh._errors import InputError, check_name, check_whole
+
+POSITIONS = ("random", "beginning", "middle", "end")
+MOST_NEEDLES = 20
+
+
+@dataclass(frozen=True)
+class Difficulty:
+    """Shares are of the context; pairs are (least, most)."""
+
+    duration: tuple[float, float]  # of a needle, as a share
+    distractors: tuple[int, int] = (0, 0)  # needles that the question does not name
+    position: str = "random"
+    gap: float = 0.02  # least share between needles
+    margin: float = 0.02  # least share between a needle and an end of the window
+    gap_cap: int = 100  # samples: neither of those two need be longer
+    # Settings of single tasks; None in the others.
+    bouts: tuple[int, int] | None = None
+    lead: float | None = None
+    states: tuple[int, int] | None = None
+    state_share: float | None = None
+    adjacency: int | None = None
+    hops: tuple[int, ...] | None = None
+    opposite: tuple[int, int] | None = None
+
+    @property
+    def axes(self) -> list[str]:
+        return [field.name for field in fields(self) if getattr(self, field.name) is not None]
+
+    def changed(self, changes: Mapping[str, Any]) -> "Difficulty":
+        for name in changes:
+            check_name("difficulty setting", name, self.axes)
+        return replace(self, **{name: _checked(name, value) for name, value in changes.items()})
+
+
+def _checked(name: str, value: Any) -> Any:
+    if name == "position":
+        check_name("position", value, POSITIONS)
+        return value
+    if name in ("gap_cap", "adjacency"):
+        return check_whole(name, value, 0, 10**9)
+    if name in ("gap", "margin", "lead", "state_share"):
+        return _share(name, value)
+    values = list(value) if isinstance(value, list | tuple) else [value, value]
+    if name == "hops" and values:
+        return tuple(check_whole("Each of hops", k, 1, 10) for k in values)
+    if name == "duration":
+        pair = [_share(name, share) for share in values]
+    else:
+        least = {"states": 2, "bouts": 1}.get(name, 0)
+        pair = [check_whole(f"Each of {name}", count, least, MOST_NEEDLES) for count in values]
+    if len(pair) != 2 or pair[0] > pair[1]:
+        raise InputError(f"{name} must be one number or [least, most], not {value!r}.")
+    return tuple(pair)
+
+
+def _share(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < 1:
+        raise InputError(f"{name} is a share of the context, such as 0.02 for 2%; {value!r} is not one.")
+    return float(value)

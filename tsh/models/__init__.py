@@ -1,0 +1,1 @@
+"""Baselines and time-series language models."""

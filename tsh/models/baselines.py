@@ -1,0 +1,119 @@
+"""Three reference points: a guess, a model that never sees the signal, and the solver."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from datetime import datetime
+from random import Random
+
+import numpy as np
+
+from tsh._errors import InputError
+from tsh.answers.answer import Answer, write_answer
+from tsh.answers.clock import Clock
+from tsh.answers.scoring import MIN_IOU
+from tsh.benchmark.evaluate import CELL, Model
+from tsh.benchmark.sample import Problem
+from tsh.benchmark.store import Benchmark
+from tsh.tasks import BY_NAME
+from tsh.tasks.questions import read_question
+from tsh.tasks.task import Query
+
+_Example = tuple[Query, datetime, Answer]
+_View = Callable[[Query, datetime], Hashable]
+_MOST_EXAMPLES = 1000  # a cell, as in the paper; comparing them is quadratic
+_VIEWS: tuple[_View, ...] = (
+    lambda query, start: None,
+    lambda query, start: tuple(query.get(key) for key in ("extremum", "polarity", "k", "direction")),
+    lambda query, start: query.get("activity"),
+    lambda query, start: start.hour // 3,
+    lambda query, start: (query.get("activity"), start.hour // 6),
+)
+
+
+def solver(bench: Benchmark) -> Model:
+    """An oracle: the symbolic solver, given the question and the true timeline."""
+
+    def answer(problem: Problem) -> str:
+        task, query = read_question(problem.question, problem.activities)
+        scene = bench[problem.id]._scene
+        return f"Answer: {write_answer(task.solve(scene, query), scene.clock)}"
+
+    return lambda problems: [answer(problem) for problem in problems]
+
+
+def chance(bench: Benchmark) -> Model:
+    """A uniform guess of the right form. A range is a needle's length, at a random place."""
+
+    def guess(problem: Problem) -> str:
+        task, _ = read_question(problem.question, problem.activities)
+        rng, n, difficulty = Random(problem.id), len(problem.signal), bench._difficulties[task.name]
+        length = max(1, round(rng.uniform(*difficulty.duration) * n))
+        start = rng.randint(0, n - length)
+        parts: dict = {
+            "verdict": rng.random() < 0.5,
+            "count": rng.randint(*(difficulty.bouts or (0, 0))),
+            "activity": rng.choice(problem.activities),
+            "span": (start, start + length),
+        }
+        regime = rng.choice(list(bench.cohort.regimes) or [""])
+        answer = Answer(**{part: parts[part] for part in task.kind}, regime=regime)
+        return f"Answer: {write_answer(answer, Clock.starting(problem.start, problem.rate))}"
+
+    return lambda problems: [guess(problem) for problem in problems]
+
+
+def blind(bench: Benchmark) -> Model:
+    """Answers from the question and the clock alone.
+
+    In each cell it groups the training samples by one view of those two, and gives each group the
+    answer that would have been right most often. The validation split chooses the view.
+    """
+    examples: dict[tuple[str, int], dict[str, list[_Example]]] = defaultdict(lambda: {"train": [], "val": []})
+    known = bench.table[bench.table.split != "test"].groupby([*CELL, "split"]).head(_MOST_EXAMPLES)
+    for sample in (bench[sample_id] for sample_id in known.id):
+        scene = sample._scene
+        answer = BY_NAME[sample.task].solve(scene, sample.query)
+        examples[sample.task, scene.n][sample.split].append((sample.query, sample.start, answer))
+    rules = {cell: _learn(**splits) for cell, splits in examples.items() if splits["train"]}
+
+    def guess(problem: Problem) -> str:
+        task, query = read_question(problem.question, problem.activities)
+        n = len(problem.signal)  # the prompt states it too
+        if (task.name, n) not in rules:
+            raise InputError(f"blind has no training samples of {task.name} at {n / problem.rate:g} s.")
+        answer = rules[task.name, n](query, problem.start)
+        return f"Answer: {write_answer(answer, Clock.starting(problem.start, problem.rate))}"
+
+    return lambda problems: [guess(problem) for problem in problems]
+
+
+def _learn(train: list[_Example], val: list[_Example]) -> Callable[[Query, datetime], Answer]:
+    answers = [answer for _, _, answer in train]
+    hits = _hits(answers, answers)
+    overall = int(hits.sum(axis=1).argmax())
+    val_hits = _hits(answers, [answer for _, _, answer in val])
+
+    def fit(view: _View) -> Callable[[Query, datetime], int]:
+        groups = defaultdict(list)
+        for index, (query, start, _) in enumerate(train):
+            groups[view(query, start)].append(index)
+        best = {key: int(hits[:, members].sum(axis=1).argmax()) for key, members in groups.items()}
+        return lambda query, start: best.get(view(query, start), overall)
+
+    choose = max(
+        map(fit, _VIEWS),
+        key=lambda rule: sum(val_hits[rule(query, start), i] for i, (query, start, _) in enumerate(val)),
+    )
+    return lambda query, start: answers[choose(query, start)]
+
+
+def _hits(given: list[Answer], gold: list[Answer]) -> np.ndarray:
+    """Whether each given answer would be right for each gold one."""
+    codes: dict[Answer, int] = {}
+    rest = np.array([codes.setdefault(replace(a, span=None, regime=None), len(codes)) for a in given + gold])
+    start, stop = np.array([answer.span or (0, 1) for answer in given + gold]).T
+    rows, columns = np.s_[: len(given), None], np.s_[None, len(given) :]
+    overlap = np.minimum(stop[rows], stop[columns]) - np.maximum(start[rows], start[columns])
+    union = np.maximum(stop[rows], stop[columns]) - np.minimum(start[rows], start[columns])
+    return (rest[rows] == rest[columns]) & (overlap >= MIN_IOU * union)

@@ -1,0 +1,1 @@
+"""Runs: their settings, notebooks, figures and PDF."""

@@ -1,0 +1,99 @@
+"""Which period with, or without, the activity is the longest or shortest?"""
+
+from itertools import product
+
+from tsh.answers.answer import RANGE, Answer
+from tsh.haystack.difficulty import Difficulty
+from tsh.haystack.draw import Draw
+from tsh.haystack.pool import Redraw, samples_in
+from tsh.haystack.timeline import Span, bouts_of
+from tsh.tasks.task import Ambiguous, Placement, Query, Scene, Task
+
+WORDINGS = (
+    "What was the {extremum} period {polarity} {activity}?",
+    "When was the {extremum} stretch {polarity} {activity}?",
+    "Give the time range of the {extremum} period {polarity} {activity}.",
+    "Find the {extremum} unbroken interval {polarity} {activity}.",
+    "Which span of time {polarity} {activity} is the {extremum}?",
+    "Of all periods {polarity} {activity}, when is the {extremum}?",
+    "From when to when did the {extremum} spell {polarity} {activity} last?",
+    "Locate the {extremum} continuous period {polarity} {activity}.",
+    "Report the start and end of the {extremum} interval {polarity} {activity}.",
+    "Compare the periods {polarity} {activity}. When is the {extremum} one?",
+    "What are the times of the {extremum} run {polarity} {activity}?",
+    "Identify the {extremum} stretch of the recording {polarity} {activity}.",
+    "During which interval did the wearer have the {extremum} spell {polarity} {activity}?",
+    "Among the stretches {polarity} {activity}, which is the {extremum}? Give its times.",
+    "State when the {extremum} period {polarity} {activity} began and ended.",
+    "Where in time is the {extremum} segment {polarity} {activity}?",
+    "Mark the {extremum} uninterrupted time {polarity} {activity}.",
+    "Between which times lies the {extremum} period {polarity} {activity}?",
+    "Rank the intervals {polarity} {activity} by length. When is the {extremum}?",
+    "Tell me the time span of the {extremum} stretch {polarity} {activity}.",
+)
+_LAYOUTS = 30  # tried on one background: about one in five has a clear winner
+
+
+def variants(difficulty: Difficulty) -> list[tuple[str, str, int]]:
+    assert difficulty.bouts
+    counts = range(difficulty.bouts[0], difficulty.bouts[1] + 1)
+    return list(product(("longest", "shortest"), ("with", "without"), counts))
+
+
+def place(draw: Draw, variant: tuple[str, str, int]) -> Placement:
+    assert draw.difficulty.lead is not None
+    extremum, polarity, count = variant
+    (activity,) = draw.activities(1)
+    query = {"activity": activity, "extremum": extremum, "polarity": polarity}
+    background = draw.background(activity)
+    activities = draw.mingle([activity] * count, draw.distractors({activity, *background.activities}))
+    lead, lengths = max(1, samples_in(draw.difficulty.lead, draw.n)), draw.length_range()
+    # Durations all differ, unless the context is so short that they cannot.
+    pick = draw.rng.sample if len(lengths) >= len(activities) + lead else draw.rng.choices
+    for _ in range(_LAYOUTS):
+        needles = draw.needles(activities, pick(lengths, k=len(activities)))
+        periods = _periods([(s.start, s.stop) for s in needles if s.activity == activity], polarity, draw.n)
+        if _winner(periods, extremum)[1] >= lead:
+            return Placement(background, needles, query)
+    raise Redraw(f"no period leads by {lead} samples")
+
+
+def solve(scene: Scene, query: Query) -> Answer:
+    periods = _periods(bouts_of(scene.timeline, query["activity"]), query["polarity"], scene.n)
+    winner, lead = _winner(periods, query["extremum"])
+    if not lead:
+        raise Ambiguous("two periods tie")
+    return Answer(span=winner)
+
+
+def explain(scene: Scene, query: Query, answer: Answer) -> str:
+    assert answer.span
+    periods = _periods(bouts_of(scene.timeline, query["activity"]), query["polarity"], scene.n)
+    listed = "".join(
+        f" #{number} {scene.clock.span(start, stop)}, {100 * stop // scene.n - 100 * start // scene.n}%."
+        for number, (start, stop) in enumerate(periods, 1)
+    )
+    return (
+        f"Periods {query['polarity']} {query['activity']}: {len(periods)} found.{listed} "
+        f"The {query['extremum']} is #{periods.index(answer.span) + 1}."
+    )
+
+
+def _periods(bouts: list[Span], polarity: str, n: int) -> list[Span]:
+    if polarity == "with":
+        return bouts
+    edges = [0, *(edge for bout in bouts for edge in bout), n]
+    return [(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True) if start < stop]
+
+
+def _winner(periods: list[Span], extremum: str) -> tuple[Span, int]:
+    """The extreme period, and by how many samples it beats the next."""
+    if not periods:
+        raise Ambiguous("there is no such period")
+    ranked = sorted(periods, key=lambda period: period[1] - period[0], reverse=extremum == "longest")
+    best, second = [*(stop - start for start, stop in ranked), 0][:2]
+    return ranked[0], abs(best - second)
+
+
+TABLE_10 = Difficulty(duration=(0.02, 0.08), bouts=(2, 4), lead=0.02)
+TASK = Task("comparison", RANGE, "any", TABLE_10, WORDINGS, place, solve, explain, variants)

@@ -1,0 +1,50 @@
+"""How many bouts has the activity?"""
+
+from tsh.answers.answer import COUNT, Answer
+from tsh.haystack.difficulty import Difficulty
+from tsh.haystack.draw import Draw
+from tsh.haystack.timeline import bouts_of
+from tsh.tasks.task import Placement, Query, Scene, Task, explain_by_look_up
+
+WORDINGS = (
+    "How many {activity} bouts occurred?",
+    "Count the bouts of {activity}.",
+    "How many times did {activity} take place?",
+    "What is the number of {activity} episodes?",
+    "How many separate stretches of {activity} are there?",
+    "On how many occasions did the wearer do {activity}?",
+    "Give the number of distinct {activity} bouts.",
+    "How many episodes of {activity} does the signal show?",
+    "Tally the {activity} bouts in this recording.",
+    "How many times does {activity} start?",
+    "What is the total count of {activity} bouts?",
+    "How many distinct periods of {activity} can you find?",
+    "Report how many bouts of {activity} were recorded.",
+    "In how many separate intervals does {activity} appear?",
+    "How many segments are {activity}?",
+    "State the number of times that {activity} happened.",
+    "How many runs of {activity} has the sensor captured?",
+    "Find every bout of {activity}. How many are there?",
+    "This window holds how many bouts of {activity}?",
+    "How many spells of {activity} did the person have?",
+)
+
+
+def counts(difficulty: Difficulty) -> range:
+    assert difficulty.bouts
+    return range(difficulty.bouts[0], difficulty.bouts[1] + 1)
+
+
+def place(draw: Draw, count: int) -> Placement:
+    (activity,) = draw.activities(1)
+    background = draw.background(activity)
+    activities = draw.mingle([activity] * count, draw.distractors({activity, *background.activities}))
+    return Placement(background, draw.needles(activities), {"activity": activity})
+
+
+def solve(scene: Scene, query: Query) -> Answer:
+    return Answer(count=len(bouts_of(scene.timeline, query["activity"])))
+
+
+TABLE_10 = Difficulty(duration=(0.02, 0.08), bouts=(1, 5))
+TASK = Task("counting", COUNT, "any", TABLE_10, WORDINGS, place, solve, explain_by_look_up, counts)

@@ -1,0 +1,51 @@
+"""Does one activity come before another?"""
+
+from tsh.answers.answer import BOOLEAN, Answer
+from tsh.haystack.difficulty import Difficulty
+from tsh.haystack.draw import Draw
+from tsh.tasks.task import Placement, Query, Scene, Task, both_verdicts, look_up, only_bout
+
+WORDINGS = (
+    "Did {activity} occur before {other}?",
+    "Does {activity} come earlier than {other}?",
+    "Was {activity} recorded ahead of {other}?",
+    "Did {activity} precede {other}?",
+    "Is the {activity} bout earlier than the {other} bout?",
+    "Did the wearer do {activity} before doing {other}?",
+    "Did {activity} happen first, and {other} later?",
+    "Is it true that {activity} came before {other}?",
+    "Had {activity} already happened when {other} began?",
+    "Does {activity} appear prior to {other}?",
+    "Yes or no: was {activity} earlier than {other}?",
+    "Did {activity} end before {other} started?",
+    "In time order, does {activity} come ahead of {other}?",
+    "Is the order {activity} and then {other}?",
+    "Was there {activity} at some point before {other}?",
+    "Did {other} occur after {activity}?",
+    "Does {other} come later than {activity}?",
+    "Was {other} recorded at some time after {activity}?",
+    "Did {other} start once {activity} was over?",
+    "Is the {other} bout later than the {activity} bout?",
+)
+
+
+def place(draw: Draw, verdict: bool) -> Placement:
+    first, second = draw.activities(2)
+    background = draw.background(first, second)
+    activities = draw.mingle([first, second], draw.distractors({first, second, *background.activities}))
+    query = {"activity": first, "other": second} if verdict else {"activity": second, "other": first}
+    return Placement(background, draw.needles(activities), query)
+
+
+def solve(scene: Scene, query: Query) -> Answer:
+    return Answer(verdict=only_bout(scene, query["activity"]) < only_bout(scene, query["other"]))
+
+
+def explain(scene: Scene, query: Query, answer: Answer) -> str:
+    activity, other = query["activity"], query["other"]
+    relation = "earlier" if answer.verdict else "later"
+    return f"{look_up(scene, activity)} {look_up(scene, other)} So {activity} is {relation}."
+
+
+TABLE_10 = Difficulty(duration=(0.02, 0.10))
+TASK = Task("ordering", BOOLEAN, "any", TABLE_10, WORDINGS, place, solve, explain, both_verdicts)
