@@ -22,6 +22,4 @@ def check_whole(what: str, value: Any, least: int, most: int) -> int:
 
 def check_version(path: object, found: Any, readable: int) -> None:
     if found != readable:
-        raise InputError(
-            f"{path} has format version {found}, and this release reads version {readable}. Upgrade tsh."
-        )
+        raise InputError(f"{path} has format version {found}, and this release reads version {readable}. Upgrade tsh.")

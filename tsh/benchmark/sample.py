@@ -25,6 +25,10 @@ _PROMPT = (
 )
 
 
+def write_prompt(question: str, clock: Clock, n: int) -> str:
+    return _PROMPT.format(span=clock.span(0, n), question=question)
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     id: str
@@ -36,8 +40,7 @@ class Problem:
 
     @property
     def prompt(self) -> str:
-        span = Clock.starting(self.start, self.rate).span(0, len(self.signal))
-        return _PROMPT.format(span=span, question=self.question)
+        return write_prompt(self.question, Clock.starting(self.start, self.rate), len(self.signal))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """A benchmark: a table of recipes over a cohort, saved as one Parquet file."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tsh._errors import InputError, check_version
-from tsh._files import atomic
+from tsh._files import atomic, digest
 from tsh.benchmark.sample import Sample
 from tsh.data.cohort import Cohort, find_cohort
 from tsh.haystack.difficulty import Difficulty
@@ -81,6 +81,11 @@ class Benchmark:
         with atomic(Path(folder).expanduser() / _FILE) as temporary:
             rows = self._rows.replace_schema_metadata({"tsh": json.dumps(header)})
             pq.write_table(rows, temporary, compression="zstd", compression_level=9)
+
+    def _fingerprint(self, ids: Iterable[str]) -> str:
+        """Changes whenever any of these samples does."""
+        rows = self._rows.take(pa.array([self._index[sample_id] for sample_id in ids], pa.int64()))
+        return digest(rows.select(["id", "question", "answer", "recipe"]).to_pydict(), INSERTION_VERSION)
 
     @cached_property
     def _index(self) -> dict[str, int]:

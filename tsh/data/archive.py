@@ -53,9 +53,7 @@ class Member:
 def list_members(path: Path) -> list[Member]:
     if path.is_dir():
         found = [
-            Member(path, PurePosixPath(file.relative_to(path).as_posix()))
-            for file in path.rglob("*")
-            if file.is_file()
+            Member(path, PurePosixPath(file.relative_to(path).as_posix())) for file in path.rglob("*") if file.is_file()
         ]
     elif not path.exists():
         raise InputError(f"{path} does not exist. Give the data set's zip or its folder.")

@@ -97,9 +97,7 @@ def _find_header(stream: IO[bytes], member: Member, wanted: list[str]) -> _Heade
     )
 
 
-def _parse(
-    block: bytes, header: _Header, columns: Mapping[str, pa.DataType], member: Member, line: int
-) -> pa.Table:
+def _parse(block: bytes, header: _Header, columns: Mapping[str, pa.DataType], member: Member, line: int) -> pa.Table:
     decimal_comma = header.separator != "," and re.search(rb"\d,\d", block[:_LINE_BYTES])
     try:
         return arrow_csv.read_csv(

@@ -51,8 +51,7 @@ def source(participants: int = 24, hours: float = 8, rate: float = 100, seed: in
             raise InputError(f"{name} must be a number from {least} to {most}, not {value!r}.")
     hours, rate = float(hours), float(rate)
     recordings = [
-        Recording(f"S{person + 1:03}", partial(_blocks, [seed, person], hours, rate))
-        for person in range(participants)
+        Recording(f"S{person + 1:03}", partial(_blocks, [seed, person], hours, rate)) for person in range(participants)
     ]
     content = digest(_VERSION, participants, hours, rate, seed)
     return Source("simulated", content, rate, ACTIVITIES, REGIMES, recordings)

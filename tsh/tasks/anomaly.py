@@ -82,7 +82,16 @@ def _wordings(requests: tuple[str, str]) -> list[str]:
 
 TABLE_10 = Difficulty(duration=(0.03, 0.15), distractors=(1, 3))
 DETECTION = Task(
-    "anomaly_detection", ANOMALY, "pure", TABLE_10, _wordings(_WHICH), place, detect, explain, both_verdicts
+    "anomaly_detection",
+    "Contextual anomaly",
+    ANOMALY,
+    "pure",
+    TABLE_10,
+    _wordings(_WHICH),
+    place,
+    detect,
+    explain,
+    both_verdicts,
 )
 LOCALIZATION = replace(
     DETECTION, name="anomaly_localization", kind=ANOMALY_RANGE, wordings=_wordings(_WHEN), solve=localize

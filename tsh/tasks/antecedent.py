@@ -62,4 +62,4 @@ def explain(scene: Scene, query: Query, answer: Answer) -> str:
 
 
 TABLE_10 = Difficulty(duration=(0.02, 0.08), adjacency=10)
-TASK = Task("antecedent", ACTIVITY, "any", TABLE_10, WORDINGS, place, solve, explain)
+TASK = Task("antecedent", "Temporal reasoning", ACTIVITY, "any", TABLE_10, WORDINGS, place, solve, explain)

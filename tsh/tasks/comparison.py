@@ -69,13 +69,12 @@ def solve(scene: Scene, query: Query) -> Answer:
 def explain(scene: Scene, query: Query, answer: Answer) -> str:
     assert answer.span
     periods = _periods(bouts_of(scene.timeline, query["activity"]), query["polarity"], scene.n)
-    listed = "".join(
-        f" #{number} {scene.clock.span(start, stop)}, {100 * stop // scene.n - 100 * start // scene.n}%."
-        for number, (start, stop) in enumerate(periods, 1)
-    )
+    percents = [100 * stop // scene.n - 100 * start // scene.n for start, stop in periods]
+    listed = "".join(f" #{i + 1} {scene.clock.span(*period)}, {percents[i]}%." for i, period in enumerate(periods))
+    winner = periods.index(answer.span)
     return (
         f"Periods {query['polarity']} {query['activity']}: {len(periods)} found.{listed} "
-        f"The {query['extremum']} is #{periods.index(answer.span) + 1}."
+        f"The {query['extremum']} takes {percents[winner]}%: #{winner + 1}."
     )
 
 
@@ -96,4 +95,4 @@ def _winner(periods: list[Span], extremum: str) -> tuple[Span, int]:
 
 
 TABLE_10 = Difficulty(duration=(0.02, 0.08), bouts=(2, 4), lead=0.02)
-TASK = Task("comparison", RANGE, "any", TABLE_10, WORDINGS, place, solve, explain, variants)
+TASK = Task("comparison", "Multi-step reasoning", RANGE, "any", TABLE_10, WORDINGS, place, solve, explain, variants)

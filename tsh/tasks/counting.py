@@ -47,4 +47,4 @@ def solve(scene: Scene, query: Query) -> Answer:
 
 
 TABLE_10 = Difficulty(duration=(0.02, 0.08), bouts=(1, 5))
-TASK = Task("counting", COUNT, "any", TABLE_10, WORDINGS, place, solve, explain_by_look_up, counts)
+TASK = Task("counting", "Direct retrieval", COUNT, "any", TABLE_10, WORDINGS, place, solve, explain_by_look_up, counts)

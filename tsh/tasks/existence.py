@@ -45,4 +45,6 @@ def solve(scene: Scene, query: Query) -> Answer:
 
 
 TABLE_10 = Difficulty(duration=(0.02, 0.10), distractors=(1, 3))
-TASK = Task("existence", BOOLEAN, "any", TABLE_10, WORDINGS, place, solve, explain_by_look_up, both_verdicts)
+TASK = Task(
+    "existence", "Direct retrieval", BOOLEAN, "any", TABLE_10, WORDINGS, place, solve, explain_by_look_up, both_verdicts
+)

@@ -42,4 +42,4 @@ def solve(scene: Scene, query: Query) -> Answer:
 
 
 TABLE_10 = Difficulty(duration=(0.02, 0.10), distractors=(1, 3))
-TASK = Task("localization", RANGE, "any", TABLE_10, WORDINGS, place, solve, explain_by_look_up)
+TASK = Task("localization", "Direct retrieval", RANGE, "any", TABLE_10, WORDINGS, place, solve, explain_by_look_up)

@@ -69,4 +69,4 @@ def explain(scene: Scene, query: Query, answer: Answer) -> str:
 
 
 TABLE_10 = Difficulty(duration=(0.02, 0.06), hops=(1, 1, 2, 2, 3), opposite=(0, 0))
-TASK = Task("multi_hop", RANGE, "any", TABLE_10, WORDINGS, place, solve, explain, hops)
+TASK = Task("multi_hop", "Multi-step reasoning", RANGE, "any", TABLE_10, WORDINGS, place, solve, explain, hops)

@@ -48,4 +48,4 @@ def explain(scene: Scene, query: Query, answer: Answer) -> str:
 
 
 TABLE_10 = Difficulty(duration=(0.02, 0.10))
-TASK = Task("ordering", BOOLEAN, "any", TABLE_10, WORDINGS, place, solve, explain, both_verdicts)
+TASK = Task("ordering", "Temporal reasoning", BOOLEAN, "any", TABLE_10, WORDINGS, place, solve, explain, both_verdicts)

@@ -55,4 +55,4 @@ def explain(scene: Scene, query: Query, answer: Answer) -> str:
 
 
 TABLE_10 = Difficulty(duration=(0.01, 0.05), states=(2, 5), state_share=0.2)
-TASK = Task("state_query", ACTIVITY, "mixed", TABLE_10, WORDINGS, place, solve, explain)
+TASK = Task("state_query", "Temporal reasoning", ACTIVITY, "mixed", TABLE_10, WORDINGS, place, solve, explain)

@@ -41,6 +41,7 @@ class Scene(NamedTuple):
 @dataclass(frozen=True)
 class Task:
     name: str
+    category: str
     kind: Kind
     background: str  # any, mixed or pure
     difficulty: Difficulty

@@ -1,0 +1,85 @@
+# `make help` lists the targets. docs/running.md explains the variables.
+PROFILE = quick
+DATASET =
+DATA =
+CONTEXTS =
+SETTINGS =
+FROM =
+RUN =
+
+VARIABLES := PROFILE DATASET DATA CONTEXTS SETTINGS FROM RUN PYTHON
+GIVEN := $(foreach name,$(.VARIABLES),$(if $(filter command line,$(origin $(name))),$(name)))
+ifneq ($(filter-out $(VARIABLES),$(GIVEN)),)
+$(error Unknown variable $(filter-out $(VARIABLES),$(GIVEN)). Use one of: $(VARIABLES))
+endif
+
+# Through the environment and unexpanded, so that no shell ever reads a path as a command.
+unexport $(VARIABLES)
+export TSH_MAKE_profile := $(value PROFILE)
+export TSH_MAKE_dataset := $(value DATASET)
+export TSH_MAKE_data := $(value DATA)
+export TSH_MAKE_contexts := $(value CONTEXTS)
+export TSH_MAKE_settings := $(value SETTINGS)
+export TSH_MAKE_from_run := $(value FROM)
+export TSH_MAKE_run := $(value RUN)
+
+# environment.yml sets TSH_ENVIRONMENT. With neither that nor PYTHON=, everything runs in .venv.
+ifneq ($(TSH_ENVIRONMENT),)
+PYTHON = python
+else ifneq ($(origin PYTHON),command line)
+PYTHON = .venv/bin/python
+READY := .venv/ready
+endif
+
+TORCH := torch==2.13.0
+NOTEBOOKS := $(basename $(notdir $(wildcard notebooks/*.py)))
+.PHONY: help paper plan setup lab lint test test-all bench $(NOTEBOOKS)
+
+help:
+	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile | expand -t 16
+	@echo 'One notebook:   make $(NOTEBOOKS)'
+	@echo 'Variables:      PROFILE=smoke|quick|laptop|full DATASET=name DATA=path CONTEXTS="10 30"'
+	@echo '                SETTINGS=file.yaml FROM=run RUN=name'
+
+paper: $(READY) ## every figure, table and notebook, and the PDF
+	@$(PYTHON) -m tsh.report $@
+
+plan: $(READY) ## the memory, hours, disk and requests that `make paper` will need
+	@$(PYTHON) -m tsh.report $@
+
+$(NOTEBOOKS): $(READY)
+	@$(PYTHON) -m tsh.report $@
+
+setup: $(READY) ## install everything; the other targets do this themselves
+
+lab: $(READY) ## open the notebooks in JupyterLab
+	$(PYTHON) -m jupyterlab notebooks
+
+lint: $(READY) ## ruff and mypy
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy
+
+test: $(READY) ## unit tests and one smoke run
+	$(PYTHON) -m pytest -m 'not slow'
+
+test-all: $(READY) ## those, and servers, pretrained weights and further runs
+	$(PYTHON) -m pytest
+
+bench: $(READY) ## speed and memory against their targets
+	$(PYTHON) -m tests.bench
+
+# On Linux, torch's usual build brings gigabytes of CUDA. Without a GPU take the CPU build:
+# from pip's own sources if they have it, and else from where uv knows it to be.
+.venv/ready: pyproject.toml
+	python3 -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tsh needs python3 to be 3.11 or newer")'
+	python3 -m venv .venv
+	if [ "$$(uname)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1; then \
+	  .venv/bin/pip install -qq '$(TORCH)+cpu' || \
+	  { .venv/bin/pip install -qq uv && .venv/bin/uv pip install --python .venv --torch-backend cpu '$(TORCH)'; }; \
+	fi
+	.venv/bin/pip install -qq -e '.[models,notebooks,dev]'
+	touch $@
+
+.DEFAULT:
+	@echo "Unknown target $@. Use one of:" >&2; $(MAKE) -s help >&2; exit 2

@@ -1,0 +1,149 @@
+// Every number here is read from figures/<run>/ or from published/. Strings from those files stay text.
+#let folder = "/figures/" + sys.inputs.run + "/"
+#let run = json(folder + "run.json")
+#let published = json("published/facts.json")
+#let has(file) = file in run.files
+#let rows(name) = csv(folder + name + ".csv", row-type: dictionary)
+#let fixed(value, digits) = str(calc.round(float(value), digits: digits))
+#let data = run.dataset.label
+
+#set document(title: "TS-Haystack, reproduced")
+#set page(paper: "a4", margin: 2cm, footer: context text(8pt, fill: gray.darken(30%))[
+  Run #run.run, on #data #h(1fr) #counter(page).display()
+])
+#set text(10pt)
+#set par(justify: true)
+#set heading(numbering: "1")
+#set figure(numbering: none)
+#show figure.caption: set text(9pt)
+#show figure.where(kind: table): set figure.caption(position: top)
+
+#let picture(name, caption, width: 100%) = if has(name + ".svg") {
+  figure(image(folder + name + ".svg", width: width), caption: caption)
+}
+#let ruled(header, body) = {
+  set text(8pt)
+  set par(justify: false)
+  table(
+    columns: header.len(), stroke: none, align: left, inset: (x: 4pt, y: 2.6pt),
+    table.hline(), table.header(..header.map(strong)), table.hline(stroke: 0.4pt), ..body.flatten(), table.hline(),
+  )
+}
+#let listing(name, caption) = if has(name + ".csv") {
+  let (header, ..body) = csv(folder + name + ".csv")
+  if body.len() > 0 { figure(ruled(header, body), kind: table, caption: caption) }
+}
+// One table for each value of the first column.
+#let by-model(name, caption) = {
+  let (header, ..body) = csv(folder + name + ".csv")
+  for model in body.map(row => row.first()).dedup() {
+    let own = body.filter(row => row.first() == model).map(row => row.slice(1))
+    figure(ruled(header.slice(1), own), kind: table, caption: caption(model))
+  }
+}
+
+#align(center)[
+  #text(17pt, weight: "bold")[TS-Haystack, reproduced] \
+  An independent implementation of _TS-Haystack: A Multi-Scale Retrieval Benchmark for Time Series Language Models_
+]
+
+#let people = run.dataset.participants
+#block(fill: luma(242), inset: 9pt, width: 100%)[
+  This is the run *#run.run* (profile #run.profile), on *#data*: #run.dataset.hours hours from #people.values().sum()
+  people, of whom #people.train train, #people.val validate and #people.test test.
+  #if run.dataset.name == "simulated" [Simulated signals exercise the code, and say nothing about people.]
+  #if rows("models").any(row => row.Size.starts-with("scaled-down")) [
+    Its language models are *scaled down*, and trained from nothing. The paper's have a billion parameters or more, and are pretrained.
+  ]
+  Figures and tables carry the number of their counterpart in the paper. Numbers from the paper are marked as published.
+]
+
+= Results
+
+The benchmark hides short activities, the needles, in a window of wrist acceleration, and asks ten kinds of question about them.
+The paper finds that models which read the signal stay near a guess, while an oracle that is given the true timeline as text averages a published #fixed(100 * published.oracle.mean, 1)%.
+
+Three references frame our results. _Chance_ guesses uniformly. _Blind_ learns from the question and the clock and never sees the signal, so it is the line to beat. The _solver_ reads the true timeline, and checks the benchmark against its scorer.
+A _shuffled_ model is scored with another sample's signal.
+
+#listing("models")[The models, and their accuracy over all the test samples that each was scored on. All intervals are 95% and over samples.]
+#picture("figure02b")[*Figure 2b.* Mean accuracy over tasks against context length, by the authors' lenient rule, which does not check the activity named as an anomaly.]
+#listing("means")[The numbers of Figure 2b, in percent.]
+
+= Data
+
+A bout is a stretch of one activity with no gap in its labels or its clock. No participant is in two splits, in backgrounds or in needles.
+
+#listing("cohort")[The cohort: #data.]
+#picture("activities", width: 90%)[A few seconds of each activity.]
+#picture("timelines", width: 90%)[The first participants' recordings, end to end.]
+#picture("bout_lengths", width: 90%)[Lengths of bouts, against the context lengths of this run.]
+
+= Insertion
+
+A needle $bold(x)$ is moved to the local mean of its background, $bold(x)' = bold(x) - bold(mu)_"needle" + bold(mu)_"target"$, and is faded in and out along half a cosine. Where the sensor's values lie on a grid, the result is rounded back to it.
+
+#picture("insertion_steps", width: 75%)[One insertion, with a needle longer than the benchmark's.]
+
+The paper's check trains XGBoost on flattened windows, with and without a needle of the same activity.
+#for row in rows("insertion") {
+  if row.status == "ok" [At #row.context_seconds s our AUC is #fixed(row.auc, 3) (#fixed(row.ci_low, 3) to #fixed(row.ci_high, 3), from #row.n windows). ] else [At #row.context_seconds s it is #row.status. ]
+}
+A detector whose features are tied to positions is a weak one: its failure does not show that no detector could succeed.
+
+#picture("insertion_auc", width: 85%)[The insertion check, on held-out participants.]
+
+= Tasks
+
+One solver a task computes the gold answer from the finished timeline. A range is right if its intersection with the gold range is at least half their union. An answer that is empty, hedged or double is wrong.
+
+#picture("figure01", width: 90%)[*Figure 1.* How a sample is made.]
+#listing("table01")[*Table 1.* The tasks. Each has twenty wordings.]
+#listing("table10")[*Table 10.* Difficulty in this run. Shares are of the context; the cap and the adjacency are in samples.]
+#picture("stitching")[Where a split has too few long stretches of an activity, windows and needles are stitched from pieces.]
+#listing("infeasible")[Cells that could not be built.]
+
+#for (index, task) in (
+  "Existence", "Localization", "Counting", "Ordering", "State query", "Antecedent", "Comparison", "Multi-hop",
+  "Anomaly detection", "Anomaly localization",
+).enumerate(start: 3) {
+  picture("figure" + if index < 10 { "0" } + str(index), width: 88%)[*Figure #index.* #task.]
+}
+
+#if run.settings.train.len() > 0 [
+  = Models
+
+  Each model is trained on all tasks and lengths together, to write a rationale and then its answer. The rationales of this run come from #if run.settings.rationales == "template" [the solvers' own steps] else [#run.settings.endpoint.model].
+  #if run.from_run != none [The checkpoints are those of the run #run.from_run.]
+
+  #for (name, title) in (flamingo: "Flamingo", itformer: "ITFormer", oracle: "The oracle") {
+    picture(name + "_architecture", width: 90%)[#title: architecture.]
+    picture(name + "_learning", width: 80%)[#title: learning curves.]
+    if has(name + "_gain.csv") {
+      let points(value) = fixed(100 * float(value), 1)
+      let body = rows(name + "_gain").map(row => (row.context_seconds, row.n, points(row.gain), points(row.ci_low) + " to " + points(row.ci_high)))
+      figure(ruled(("Context (s)", "n", "Points", "Interval"), body), kind: table, caption: [#title: accuracy with the right signal, less that with another sample's.])
+    }
+  }
+
+  #if has("table11.csv") [
+    #figure(
+      block(stroke: 0.4pt, inset: 7pt, align(left, text(8pt, rows("table11").first().Prompt))),
+      kind: table,
+      caption: [*Table 11.* The oracle's prompt. The untagged oracle gets it without the tags.],
+    )
+    #if run.settings.oracle.backbone == "builtin" [
+      The built-in model reads a compact form of this prompt, in which a time is a place in the window and not a clock reading. It does no clock arithmetic, and its text looks much the same at every length, so a level curve for this oracle is partly by construction.
+    ]
+  ]
+]
+
+= Table 2
+
+#by-model("table02", model => [*Table 2,* #model: percent correct by the strict rule, with intervals.])
+#by-model("table02_published", model => [*Table 2* beside the published one, #model: ours (lenient) / published (Capture-24, full size).])
+
+#text(8pt)[
+  Made from #if run.commit == none [a copy without version control] else [commit #run.commit], with seed #run.seed, on #run.hardware.cores cores#run.hardware.gpus.map(gpu => " and " + gpu).join().
+  Capture-24 is by Chan et al. (2024), doi:10.1038/s41597-024-03960-3. selfBACK is by Sani, Massie, Wiratunga and Cooper (2017), doi:10.24432/C5SK65.
+]

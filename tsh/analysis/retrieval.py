@@ -1,0 +1,60 @@
+"""The rows of retrieval.csv, their averages, and the control that shuffles signals."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import pandas as pd
+
+from tsh.benchmark.evaluate import CELL, Model, summarize, wilson
+from tsh.benchmark.store import Benchmark
+
+Cell = tuple[str, float]
+_SCORES = ["n", "accuracy", "lenient", "ci_low", "ci_high", "lenient_iou25", "parsed"]
+
+
+def result_rows(
+    model: str, bench: Benchmark, predictions: pd.DataFrame | None, excuses: Mapping[Cell, str]
+) -> pd.DataFrame:
+    """A row for every cell: its scores, or a status that says why it has none."""
+    missing = bench.infeasible[bench.infeasible.split == "test"]
+    statuses = {**excuses, **{(r.task, r.context_seconds): f"infeasible: {r.reason}" for r in missing.itertuples()}}
+    cells = pd.MultiIndex.from_product([list(bench.settings["difficulty"]), bench.settings["contexts"]], names=CELL)
+    rows = pd.DataFrame({"status": [statuses.get(cell, "ok") for cell in cells]}, index=cells)
+    if predictions is not None:
+        sources = predictions.merge(bench.table[["id", "stitched", "repeated"]])
+        rows = rows.join(
+            [summarize(predictions).set_index(CELL), sources.groupby(CELL)[["stitched", "repeated"]].mean()]
+        )
+    rows = rows.reindex(columns=[*_SCORES, "stitched", "repeated", "status"]).astype({"n": "Int64"})
+    return rows.reset_index().assign(model=model, preset="paper")[["model", "preset", *CELL, *rows.columns]]
+
+
+def task_means(results: pd.DataFrame) -> pd.DataFrame:
+    """The mean over tasks, for each model and length at which every task has a number."""
+    keys = ["model", "context_seconds"]
+    whole = results[(results.status == "ok").groupby([results[key] for key in keys]).transform("all")]
+    means = whole.groupby(keys, sort=False).agg(
+        n=("n", "sum"), accuracy=("accuracy", "mean"), lenient=("lenient", "mean"), stitched=("stitched", "mean")
+    )
+    # Cells of one length are equally large, so their mean is the accuracy of the pooled samples.
+    for score, prefix in ("accuracy", "ci"), ("lenient", "lenient"):
+        means[f"{prefix}_low"], means[f"{prefix}_high"] = wilson(means[score], means.n.astype(float))
+    return means.reset_index()
+
+
+def shuffled(model: Model, bench: Benchmark, ids: list[str]) -> Model:
+    """The model, with each of the samples `ids` given the signal of another of them."""
+    ordered = sorted(ids)
+    donors = dict(zip(ordered, ordered[1:] + ordered[:1], strict=True))
+    return lambda problems: model([replace(p, signal=bench[donors[p.id]].signal) for p in problems])
+
+
+def signal_gain(predictions: pd.DataFrame | None, control: pd.DataFrame | None) -> pd.DataFrame:
+    """Accuracy with the right signal less that with another's: paired by sample, with a 95% interval."""
+    if predictions is None or control is None:
+        return pd.DataFrame(columns=["context_seconds", "n", "gain", "ci_low", "ci_high"])
+    pairs = predictions.merge(control[["id", "correct"]], on="id", suffixes=("", "_shuffled"))
+    gain = pairs.correct.astype(int) - pairs.correct_shuffled.astype(int)
+    table = gain.groupby(pairs.context_seconds).agg(n="size", gain="mean", error="sem")
+    half = 1.96 * table.pop("error")
+    return table.assign(ci_low=table.gain - half, ci_high=table.gain + half).reset_index()

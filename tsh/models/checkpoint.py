@@ -1,0 +1,99 @@
+"""Checkpoints: safetensors weights with their settings beside them, and the model that they load as."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate.utils import send_to_device
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+
+from tsh._errors import InputError, check_version
+from tsh._files import atomic, read_json, write_json
+from tsh.answers.clock import Clock
+from tsh.benchmark.sample import Problem
+from tsh.benchmark.store import Benchmark
+from tsh.models.config import ModelConfig
+from tsh.models.flamingo import stretch
+from tsh.models.network import SeriesLM, build_network
+from tsh.models.text import CompactText, Prompt
+
+CHECKPOINT_VERSION = 1
+_WEIGHTS, _SETTINGS = "model.safetensors", "settings.json"
+_POSITIONS = "bridge.positions"
+
+
+def save_checkpoint(network: SeriesLM, folder: Path, activities: Sequence[str], **notes: Any) -> None:
+    with atomic(folder / _WEIGHTS) as temporary:
+        save_file({name: weight.contiguous() for name, weight in network.state_dict().items()}, temporary)
+    # Written last: a folder without it is not a checkpoint.
+    write_json(
+        folder / _SETTINGS,
+        {
+            "version": CHECKPOINT_VERSION,
+            "config": network.settings.model_dump(),
+            "parameters": sum(p.numel() for p in network.parameters()),
+            "trained_parameters": sum(p.numel() for p in network.parameters() if p.requires_grad),
+            **notes,
+            "activities": list(activities),
+            "vocabulary": network.text.vocabulary if isinstance(network.text, CompactText) else None,
+        },
+    )
+
+
+def load_network(folder: Path, config: ModelConfig | None = None) -> SeriesLM:
+    """The checkpoint's network; or, to train on from it, its weights in the network that `config` asks for."""
+    try:
+        stored = read_json(folder / _SETTINGS)
+        check_version(folder, stored.get("version"), CHECKPOINT_VERSION)
+        weights = load_file(folder / _WEIGHTS)
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"{folder} holds no whole checkpoint. Give build/<run>/models/<model>.") from error
+    saved = ModelConfig.checked(stored["config"], folder / _SETTINGS)
+    if config and (config.backbone, config.encoder.architecture) != (saved.backbone, saved.encoder.architecture):
+        raise InputError(f"{folder} is a {saved.encoder.architecture} on {saved.backbone}. Set the same.")
+    compact = CompactText(stored["vocabulary"], stored["activities"]) if stored["vocabulary"] else None
+    network = build_network(config or saved, compact)
+    wanted = network.state_dict()
+    if _POSITIONS in weights and len(weights[_POSITIONS]) != len(wanted[_POSITIONS]):
+        weights[_POSITIONS] = stretch(weights[_POSITIONS], len(wanted[_POSITIONS]))
+    misfits = [name for name in weights if name not in wanted or weights[name].shape != wanted[name].shape]
+    if misfits := misfits or ([] if config else sorted(wanted.keys() - weights.keys())):
+        raise InputError(f"{folder} does not fit the model at {misfits[0]}. Use its encoder sizes and tuning.")
+    network.load_state_dict(weights)
+    return network
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A network as a model for `evaluate`."""
+
+    network: SeriesLM
+    bench: Benchmark | None = None  # where an oracle gets its timelines
+
+    def __call__(self, problems: list[Problem]) -> list[str]:
+        network, config = self.network.eval(), self.network.settings
+        device = next(network.parameters()).device
+        prompts = [self._prompt(problem) for problem in problems]
+        batch = network.batch([network.text.encode(p) for p in prompts], [p.signal for p in problems])
+        half = torch.float16 if config.precision == "fp16" else torch.bfloat16
+        with torch.autocast(device.type, half, enabled=config.precision != "fp32" and device.type == "cuda"):
+            replies = network.generate(**send_to_device(batch, device), max_new_tokens=config.scoring.new_tokens)
+        return [network.text.decode(ids, prompt) for ids, prompt in zip(replies, prompts, strict=True)]
+
+    def _prompt(self, problem: Problem) -> Prompt:
+        text, kind = self.network.text, self.network.settings.timeline
+        if isinstance(text, CompactText) and not {name.lower() for name in problem.activities} <= {*text.vocabulary}:
+            raise InputError("This built-in model has no words for these activities. Train one on this cohort.")
+        timeline = self.bench[problem.id].timeline if self.bench and kind != "none" else ()
+        clock = Clock.starting(problem.start, problem.rate)
+        return Prompt(problem.question, clock, len(problem.signal), timeline, kind == "tagged")
+
+
+def load_reader(folder: Path, bench: Benchmark | None) -> Reader:
+    network = load_network(folder)
+    if network.settings.timeline != "none" and bench is None:
+        raise InputError(f"{folder} is an oracle. Pass bench=, so that it can read the true timelines.")
+    return Reader(network.to("cuda" if torch.cuda.is_available() else "cpu"), bench)

@@ -1,0 +1,117 @@
+"""The settings of a model, of its training and of its rationales. Values live in the profiles."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
+
+from tsh._errors import InputError, check_name
+
+BUILTIN = "builtin"
+LONG_SECONDS = 100  # beyond this, a profile may take fewer samples a cell
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_names(cls, values: Any) -> Any:
+        for name in values if isinstance(values, dict) else ():
+            check_name("setting", name, cls.model_fields)
+        return values
+
+    @classmethod
+    def checked(cls, values: Any, source: object) -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"])) or "top level"
+            raise InputError(f"{source}, {place}: {first['msg'].removeprefix('Value error, ')}") from None
+
+
+class FlamingoShape(Strict):
+    architecture: Literal["flamingo"]
+    patch: PositiveInt
+    positions: PositiveInt  # rows of the learned table; more patches stretch it
+    width: PositiveInt
+    depth: PositiveInt
+    heads: PositiveInt
+    head_width: PositiveInt
+    latents: PositiveInt  # per axis
+    expansion: PositiveInt  # of every feed-forward layer
+
+
+class ITFormerShape(Strict):
+    architecture: Literal["itformer"]
+    patch: PositiveInt
+    width: PositiveInt
+    depth: PositiveInt
+    heads: PositiveInt
+    fusion_width: PositiveInt
+    fusion_depth: PositiveInt
+    fusion_heads: PositiveInt
+    instruct_tokens: PositiveInt
+    dropout: Share
+
+    @model_validator(mode="after")
+    def _whole_heads(self) -> Self:
+        if self.width % (2 * self.heads) or self.fusion_width % (2 * self.fusion_heads):
+            raise InputError("Each width must be an even multiple of its heads.")
+        return self
+
+
+class Training(Strict):
+    samples: PositiveInt  # a cell, at most
+    long_samples: PositiveInt
+    val_samples: PositiveInt
+    epochs: PositiveInt
+    checks: PositiveInt  # validations and checkpoints an epoch
+    patience: PositiveInt  # checks without a better validation loss
+    batch: PositiveInt
+    batch_seconds: PositiveFloat  # of signal; makes batches of long samples smaller
+    accumulation: PositiveInt
+    optimizer: Literal["adamw", "muon"]
+    learning_rate: PositiveFloat
+    weight_decay: Share
+    warmup: Share
+    schedule: Literal["linear", "cosine", "plateau"]
+    clip: PositiveFloat
+    checkpointing: bool
+    init: str | None  # a checkpoint of ours to start from
+
+
+class Scoring(Strict):
+    long_samples: PositiveInt
+    batch: PositiveInt
+    batch_seconds: PositiveFloat
+    new_tokens: PositiveInt
+
+
+class ModelConfig(Strict):
+    encoder: Annotated[FlamingoShape | ITFormerShape, Field(discriminator="architecture")]
+    backbone: str  # a Hub id, a folder or BUILTIN
+    tuning: Literal["frozen", "lora", "tuned"]
+    train_embeddings: bool
+    lora_rank: PositiveInt
+    timeline: Literal["none", "tagged", "untagged"]
+    precision: Literal["fp32", "bf16", "fp16"]
+    longest: PositiveFloat  # seconds; longer cells are outside the profile's budget
+    training: Training
+    scoring: Scoring
+
+
+class Endpoint(Strict):
+    model: str
+    base_url: str | None  # None leaves it to OPENAI_BASE_URL
+    image: bool
+    temperature: Annotated[float, Field(ge=0, le=2)]
+    max_tokens: PositiveInt
+    attempts: PositiveInt  # at an answer that agrees with the gold one
+    retries: Annotated[int, Field(ge=0)]  # of a request that failed
+    threads: PositiveInt
+
+
+def batch_size(limits: Training | Scoring, seconds: float) -> int:
+    return max(1, min(limits.batch, int(limits.batch_seconds / seconds)))

@@ -1,0 +1,68 @@
+"""Training examples: which samples, as which tokens, in which batches."""
+
+from collections.abc import Mapping
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tsh._files import progress
+from tsh.benchmark.evaluate import CELL
+from tsh.benchmark.sample import Sample
+from tsh.benchmark.store import Benchmark
+from tsh.models.config import LONG_SECONDS, ModelConfig, batch_size
+from tsh.models.text import CompactText, Prompt, Text, Tokens
+from tsh.tasks import BY_NAME
+from tsh.tasks.questions import CHOICES
+
+_VOCABULARY_SAMPLES = 100  # a cell: enough to meet every word of the template rationales
+
+
+class Example(NamedTuple):
+    id: str
+    context_seconds: float
+    tokens: Tokens
+
+
+def chosen_rows(bench: Benchmark, config: ModelConfig, split: str) -> pd.DataFrame:
+    """The first samples of each cell, as many as the settings allow."""
+    training, most = config.training, len(bench)
+    short, long = {
+        "train": (training.samples, training.long_samples),
+        "val": (training.val_samples, min(training.val_samples, training.long_samples)),
+        "test": (most, config.scoring.long_samples),
+    }[split]
+    rows = bench.table[(bench.table.split == split) & (bench.table.context_seconds <= config.longest)]
+    return rows[rows.groupby(CELL).cumcount() < np.where(rows.context_seconds > LONG_SECONDS, long, short)]
+
+
+def prompt_of(sample: Sample, config: ModelConfig) -> Prompt:
+    scene = sample._scene
+    timeline = scene.timeline if config.timeline != "none" else ()
+    return Prompt(sample.question, scene.clock, scene.n, timeline, config.timeline == "tagged")
+
+
+def compact_text(bench: Benchmark, rationales: Mapping[str, str]) -> CompactText:
+    known = bench.table[bench.table.split == "train"].groupby(CELL).head(_VOCABULARY_SAMPLES)
+    texts = [bench[sample_id].rationale for sample_id in known.id]
+    texts += [wording for task in BY_NAME.values() for wording in task.wordings]
+    texts += [word for words in (*CHOICES.values(), bench.cohort.regimes) for word in words]
+    return CompactText.learned_from([*texts, *rationales.values()], bench.cohort.activities)
+
+
+def batches(
+    bench: Benchmark, config: ModelConfig, split: str, text: Text, rationales: Mapping[str, str]
+) -> list[list[Example]]:
+    """Each batch holds one context length and texts of like length, so that little of it is padding."""
+    grouped = []
+    for seconds, rows in chosen_rows(bench, config, split).groupby("context_seconds"):
+        examples = []
+        for sample in progress((bench[i] for i in rows.id), total=len(rows), desc=f"Tokenizing {seconds:g} s"):
+            tokens = text.encode(prompt_of(sample, config), rationales.get(sample.id) or sample.rationale)
+            examples.append(Example(sample.id, seconds, tokens))
+        # The noise mixes tasks whose lengths are near.
+        examples.sort(key=lambda e: (len(e.tokens.before) + len(e.tokens.target)) * Random(e.id).uniform(1, 1.3))
+        size = batch_size(config.training, seconds)
+        grouped += [examples[start : start + size] for start in range(0, len(examples), size)]
+    return grouped

@@ -1,0 +1,98 @@
+"""Flamingo for time series: patches, a Perceiver resampler, and gated cross-attention in every layer."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from tsh.models.config import FlamingoShape
+from tsh.models.layers import Bridge, attend, by_length, feed_forward, patches
+
+_PATCHES_AT_ONCE = 200_000  # bounds the resampler's keys and values: one axis of 2 h
+
+
+class Flamingo(Bridge):
+    def __init__(self, shape: FlamingoShape, text_width: int, decoder_layers: Sequence[nn.Module]) -> None:
+        super().__init__()
+        self.shape = shape
+        self.embed = nn.Linear(shape.patch, shape.width, bias=False)  # a convolution with stride = kernel
+        self.positions = nn.Parameter(torch.randn(shape.positions, shape.width))
+        self.patch_norm = nn.LayerNorm(shape.width)
+        self.latents = nn.Parameter(torch.randn(shape.latents, shape.width))
+        self.axes = nn.Parameter(torch.randn(3, 1, shape.width))
+        self.resampler = nn.ModuleList(ResamplerLayer(shape) for _ in range(shape.depth))
+        self.latent_norm = nn.LayerNorm(shape.width)
+        self.blocks = nn.ModuleList()
+        for layer in decoder_layers:
+            block = GatedCrossAttention(shape, text_width)
+            self.blocks.append(block)
+            layer.register_forward_pre_hook(block.before_layer)
+
+    def forward(self, signals: Sequence[Tensor], question: Tensor, question_mask: Tensor) -> Tensor:
+        """Hands the latents to the gated blocks. They never see the question: that is the bottleneck."""
+        latents = by_length(lambda group, _: self.resample(group), signals)
+        for block in self.blocks:
+            block.memory = block.to_memory(latents)
+        return question[:, :0]
+
+    def resample(self, signals: Sequence[Tensor]) -> Tensor:
+        """Signals of one length to (batch, 3 * latents, width): each axis has its own latents."""
+        axes = patches(signals, self.shape.patch).flatten(0, 1)
+        count = axes.shape[1]
+        positions = self.positions[:count] if count <= len(self.positions) else stretch(self.positions, count)
+        starts = (self.latents + self.axes).repeat(len(signals), 1, 1)
+        rows = max(1, _PATCHES_AT_ONCE // count)
+        resampled = []
+        for chunk, latents in zip(axes.split(rows), starts.split(rows), strict=True):
+            tokens = self.patch_norm(self.embed(chunk) + positions)
+            for layer in self.resampler:
+                latents = self.run(layer, latents, tokens)
+            resampled.append(latents)
+        return self.latent_norm(torch.cat(resampled)).reshape(len(signals), -1, self.shape.width)
+
+
+def stretch(table: Tensor, rows: int) -> Tensor:
+    return F.interpolate(table.T[None], rows, mode="linear", align_corners=True)[0].T.contiguous()
+
+
+class ResamplerLayer(nn.Module):
+    def __init__(self, shape: FlamingoShape) -> None:
+        super().__init__()
+        self.heads, inner = shape.heads, shape.heads * shape.head_width
+        self.patch_norm, self.latent_norm = nn.LayerNorm(shape.width), nn.LayerNorm(shape.width)
+        self.to_query = nn.Linear(shape.width, inner, bias=False)
+        self.to_memory = nn.Linear(shape.width, 2 * inner, bias=False)
+        self.to_output = nn.Linear(inner, shape.width, bias=False)
+        self.feed_forward = feed_forward(shape.width, shape.expansion)
+
+    def forward(self, latents: Tensor, tokens: Tensor) -> Tensor:
+        normed = self.latent_norm(latents)
+        key, value = self.to_memory(torch.cat([self.patch_norm(tokens), normed], dim=1)).chunk(2, dim=-1)
+        latents = latents + self.to_output(attend(self.to_query(normed), key, value, self.heads))
+        return latents + self.feed_forward(latents)
+
+
+class GatedCrossAttention(nn.Module):
+    """Every text token attends to all latents. Both gates start shut, so the backbone starts unchanged."""
+
+    memory: Tensor  # keys and values of the current batch, computed once for all decoding steps
+
+    def __init__(self, shape: FlamingoShape, text_width: int) -> None:
+        super().__init__()
+        self.heads, inner = shape.heads, shape.heads * shape.head_width
+        self.norm = nn.LayerNorm(text_width)
+        self.to_query = nn.Linear(text_width, inner, bias=False)
+        self.to_memory = nn.Linear(shape.width, 2 * inner, bias=False)
+        self.to_output = nn.Linear(inner, text_width, bias=False)
+        self.feed_forward = feed_forward(text_width, shape.expansion)
+        self.gates = nn.Parameter(torch.zeros(2))
+
+    def forward(self, text: Tensor) -> Tensor:
+        key, value = self.memory.chunk(2, dim=-1)
+        gates = self.gates.tanh()
+        text = text + gates[0] * self.to_output(attend(self.to_query(self.norm(text)), key, value, self.heads))
+        return text + gates[1] * self.feed_forward(text)
+
+    def before_layer(self, layer: nn.Module, inputs: tuple) -> tuple:
+        return self(inputs[0]), *inputs[1:]

@@ -1,0 +1,128 @@
+"""A time-series language model: any causal language model, and a bridge that brings it the signal."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
+from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig
+from transformers.utils import logging
+
+from tsh._errors import InputError
+from tsh.models.builtin import builtin_model
+from tsh.models.config import FlamingoShape, ModelConfig
+from tsh.models.flamingo import Flamingo
+from tsh.models.itformer import ITFormer
+from tsh.models.layers import Bridge
+from tsh.models.text import CompactText, PretrainedText, Text, Tokens
+
+_IGNORED = -100
+
+
+class SeriesLM(nn.Module):
+    def __init__(self, config: ModelConfig, lm: Any, text: Text) -> None:
+        super().__init__()
+        self.settings, self.lm, self.text = config, lm, text
+        lm.requires_grad_(config.tuning == "tuned")
+        if config.tuning == "lora":
+            from peft import LoraConfig, inject_adapter_in_model  # slow to import
+
+            rank = config.lora_rank
+            inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear"), lm)
+        if config.train_embeddings:
+            lm.get_input_embeddings().requires_grad_(True)
+        width = lm.get_input_embeddings().embedding_dim
+        self.bridge: Bridge = (
+            Flamingo(config.encoder, width, _decoder_layers(lm))
+            if isinstance(config.encoder, FlamingoShape)
+            else ITFormer(config.encoder, width)
+        )
+        # A backbone's own sampling settings and penalties would change what greedy means.
+        lm.generation_config = GenerationConfig(do_sample=False, eos_token_id=text.end, pad_token_id=text.end)
+
+    def batch(self, tokens: Sequence[Tokens], signals: Sequence[np.ndarray]) -> dict[str, Any]:
+        """Inputs of `forward` if the tokens have targets, padded on the right; else of `generate`."""
+        side = "right" if tokens[0].target else "left"
+
+        def padded(rows: list[list], value: float, side: str = side) -> Tensor:
+            return pad_sequence([torch.tensor(row) for row in rows], True, value, side)
+
+        # The prefix's places are marked -1 until the bridge fills them.
+        prompts = [t.before + [-1] * self.bridge.prefix + t.after for t in tokens]
+        rows = [prompt + t.target for prompt, t in zip(prompts, tokens, strict=True)]
+        inputs = {
+            "ids": padded(rows, self.text.end),
+            "question": padded([t.question for t in tokens], -1, "right"),
+            "signals": [torch.from_numpy(signal) for signal in signals],
+        }
+        if side == "left":
+            return inputs | {"mask": padded([[1] * len(row) for row in rows], 0)}
+        labels = [[_IGNORED] * len(prompt) + t.target for prompt, t in zip(prompts, tokens, strict=True)]
+        return inputs | {"labels": padded(labels, _IGNORED)[:, min(map(len, prompts)) :]}
+
+    def forward(self, ids: Tensor, question: Tensor, signals: list[Tensor], labels: Tensor) -> dict[str, Tensor]:
+        """`labels` are those of the last columns of `ids`. Padding comes last, so no real token sees it."""
+        embeddings = self._embed(ids, question, signals)[:, :-1]
+        logits = self.lm(inputs_embeds=embeddings, use_cache=False, logits_to_keep=labels.shape[1]).logits
+        logits = logits[:, -labels.shape[1] :]
+        return {"loss": F.cross_entropy(logits.flatten(0, 1).float(), labels.flatten()), "logits": logits}
+
+    @torch.no_grad()
+    def generate(
+        self, ids: Tensor, question: Tensor, signals: list[Tensor], mask: Tensor, **options: Any
+    ) -> list[list[int]]:
+        embeddings = self._embed(ids, question, signals)
+        return self.lm.generate(inputs_embeds=embeddings, attention_mask=mask, **options).tolist()
+
+    def activation_checkpointing_enable(self, **options: Any) -> None:
+        self.bridge.checkpointing = True
+        self.lm.activation_checkpointing_enable(**options)
+
+    def state_dict(self, *args: Any, **kwargs: Any) -> Any:
+        """All that the backbone's name cannot bring back, with tied weights once."""
+        everything = isinstance(self.text, CompactText)
+        return {name: p.detach() for name, p in self.named_parameters() if p.requires_grad or everything}
+
+    def load_state_dict(self, weights: Any, *args: Any, **kwargs: Any) -> Any:
+        result = super().load_state_dict(weights, strict=False)
+        return result._replace(missing_keys=sorted(self.state_dict().keys() - weights.keys()))
+
+    def _embed(self, ids: Tensor, question: Tensor, signals: list[Tensor]) -> Tensor:
+        table = self.lm.get_input_embeddings()
+        prefix = self.bridge(signals, table(question.clamp(min=0)), question >= 0)
+        embeddings = table(ids.clamp(min=0))
+        if not self.bridge.prefix:
+            return embeddings
+        return embeddings.masked_scatter(ids[..., None] < 0, prefix.to(embeddings.dtype))
+
+
+def build_network(config: ModelConfig, compact: CompactText | None) -> SeriesLM:
+    """Around the built-in model if given its language, else around the pretrained backbone."""
+    if compact:
+        return SeriesLM(config, builtin_model(compact), compact)
+    logging.disable_progress_bar()
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(config.backbone)
+        lm = AutoModelForCausalLM.from_pretrained(config.backbone, dtype=torch.float32, use_safetensors=True)
+    except (OSError, ValueError) as error:
+        raise backbone_error(config.backbone, error) from error
+    return SeriesLM(config, lm, PretrainedText(tokenizer))
+
+
+def backbone_error(backbone: str, error: Exception) -> InputError:
+    return InputError(
+        f"Cannot load the backbone {backbone} ({str(error).splitlines()[0]}). If it is gated, accept its "
+        "licence and set HF_TOKEN; or set `backbone` to another id, or to a folder with safetensors weights."
+    )
+
+
+def out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error)
+
+
+def _decoder_layers(lm: Any) -> list[nn.Module]:
+    count = lm.config.get_text_config().num_hidden_layers
+    return list(next(m for m in lm.modules() if isinstance(m, nn.ModuleList) and len(m) == count))

@@ -1,0 +1,95 @@
+# A profile is the one it `extends`, with some values replaced. A SETTINGS file replaces values likewise.
+# docs/settings.md explains each one.
+
+full: # the paper's settings
+  dataset: capture24
+  dataset_options: {}
+  seed: 42
+  contexts: [2.56, 10, 100, 900, 3600, 7200]
+  tasks: [existence, localization, counting, ordering, state_query, antecedent, comparison, multi_hop,
+          anomaly_detection, anomaly_localization]
+  sizes: {train: 1000, val: 150, test: 150}
+  difficulty: {}
+  stitch: true
+  insertion: {contexts: [2, 3], train: 5000, test: 500}
+  rationales: endpoint
+  endpoint: {model: gpt-4.1-mini-2025-04-14, base_url: null, image: true, temperature: 0.3, max_tokens: 600,
+             attempts: 3, retries: 4, threads: 4}
+  train: [flamingo, itformer, oracle, oracle-untagged]
+  needs_gpu: true
+  processes: null
+  torchrun: []
+  flamingo: &flamingo
+    encoder: {architecture: flamingo, patch: 4, positions: 180000, width: 128, depth: 6, heads: 8, head_width: 64,
+              latents: 64, expansion: 4}
+    backbone: meta-llama/Llama-3.2-1B
+    tuning: frozen
+    train_embeddings: true
+    lora_rank: 16
+    timeline: none
+    precision: bf16
+    longest: 86400
+    training: &training
+      {samples: 1000, long_samples: 1000, val_samples: 150, epochs: 30, checks: 1, patience: 5, batch: 2,
+       batch_seconds: 14400, accumulation: 1, optimizer: adamw, learning_rate: 2.0e-4, weight_decay: 0.01,
+       warmup: 0.03, schedule: linear, clip: 1.0, checkpointing: true, init: null}
+    scoring: {long_samples: 150, batch: 16, batch_seconds: 28800, new_tokens: 500}
+  oracle:
+    <<: *flamingo
+    timeline: tagged
+  itformer:
+    <<: *flamingo
+    encoder: {architecture: itformer, patch: 60, width: 512, depth: 4, heads: 8, fusion_width: 896, fusion_depth: 2,
+              fusion_heads: 16, instruct_tokens: 25, dropout: 0.1}
+    backbone: Qwen/Qwen2.5-1.5B-Instruct
+    train_embeddings: false
+    precision: fp16
+    training: {<<: *training, epochs: 3, batch: 8, batch_seconds: 57600, learning_rate: 1.0e-5, weight_decay: 1.0e-6,
+               warmup: 0.1, schedule: cosine, clip: 0.1}
+
+laptop:
+  extends: full
+  dataset: selfback
+  sizes: {train: 2000}
+  rationales: template
+  needs_gpu: false
+  flamingo: &small
+    encoder: {patch: 8, positions: 32, width: 32, depth: 2, heads: 2, head_width: 16, expansion: 2}
+    backbone: builtin
+    tuning: tuned
+    precision: fp32
+    training: &small_training
+      {samples: 1000, long_samples: 20, val_samples: 10, epochs: 1, checks: 8, batch: 16, batch_seconds: 14400,
+       optimizer: muon, learning_rate: 8.0e-3, weight_decay: 0.03, warmup: 0.01, schedule: plateau, clip: 1.0,
+       checkpointing: false}
+    scoring: {long_samples: 30, batch: 75, batch_seconds: 28800, new_tokens: 100}
+  oracle:
+    <<: *small
+    # It answers from the timeline, so its encoder is the smallest that is still a Flamingo.
+    encoder: {patch: 256, positions: 8, width: 8, depth: 1, heads: 1, head_width: 8, latents: 2, expansion: 1}
+    training: {<<: *small_training, samples: 2000, long_samples: 600, batch_seconds: 115200}
+    scoring: {long_samples: 150, batch: 75, batch_seconds: 360000, new_tokens: 100}
+  itformer:
+    <<: *small
+    encoder: {width: 32, depth: 1, heads: 2, fusion_width: 32, fusion_heads: 2, dropout: 0}
+    longest: 900
+
+quick:
+  extends: laptop
+  dataset: simulated
+  contexts: [2.56, 10, 100]
+  flamingo: {training: {samples: 400}}
+  itformer: {training: {samples: 400}}
+  oracle: {training: {samples: 1500}}
+
+smoke:
+  extends: quick
+  dataset_options: {participants: 8, hours: 0.5}
+  contexts: [2.56, 10]
+  sizes: {train: 10, val: 2, test: 4}
+  insertion: {train: 100, test: 40}
+  flamingo: &smoke
+    training: {checks: 2}
+    scoring: {new_tokens: 24}
+  itformer: *smoke
+  oracle: *smoke

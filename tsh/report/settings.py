@@ -1,0 +1,114 @@
+"""A profile, with a user's overrides, checked before anything runs."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import Field, PositiveInt, field_validator, model_validator
+
+from tsh._errors import InputError, check_name
+from tsh.benchmark.generate import checked_contexts, checked_sizes, configured_tasks
+from tsh.data.cohort import SPLITS
+from tsh.data.load import DATASETS
+from tsh.models.config import Endpoint, ModelConfig, Strict
+
+TRAINED = ("flamingo", "itformer", "oracle", "oracle-untagged")
+PROFILES: dict[str, dict[str, Any]] = yaml.safe_load(Path(__file__).with_name("profiles.yaml").read_bytes())
+
+
+class Insertion(Strict):
+    contexts: list[float]
+    train: Annotated[int, Field(ge=2)]
+    test: Annotated[int, Field(ge=2)]
+
+    _contexts = field_validator("contexts", mode="before")(lambda value: read_contexts(value))
+
+
+class Settings(Strict):
+    dataset: str
+    dataset_options: dict[str, Any]
+    seed: Annotated[int, Field(ge=0, lt=2**32)]
+    contexts: list[float]
+    tasks: list[str]
+    sizes: dict[str, int]
+    difficulty: dict[str, Any]
+    stitch: bool
+    insertion: Insertion
+    rationales: Literal["template", "endpoint"]
+    endpoint: Endpoint
+    train: list[str]
+    needs_gpu: bool
+    processes: PositiveInt | None
+    torchrun: list[str]
+    flamingo: ModelConfig
+    itformer: ModelConfig
+    oracle: ModelConfig
+
+    _contexts = field_validator("contexts", mode="before")(lambda value: read_contexts(value))
+
+    @model_validator(mode="after")
+    def _known_choices(self) -> Self:
+        check_name("data set", self.dataset, DATASETS)
+        configured_tasks(self.tasks, self.difficulty)
+        if len(checked_sizes(self.sizes)) < len(SPLITS):
+            raise InputError(f"sizes must give some samples to each of {', '.join(SPLITS)}.")
+        for name in self.train:
+            check_name("model", name, TRAINED)
+        if (self.flamingo.timeline, self.itformer.timeline, self.oracle.timeline) != ("none", "none", "tagged"):
+            raise InputError("timeline cannot be changed: only a model named as an oracle is given one.")
+        return self
+
+    def model(self, name: str) -> ModelConfig:
+        check_name("model", name, TRAINED)
+        if name == "oracle-untagged":
+            return self.oracle.model_copy(update={"timeline": "untagged"})
+        return getattr(self, name)
+
+
+def load_settings(profile: str, dataset: str | None = None, contexts: Any = None, overrides: Any = None) -> Settings:
+    """`overrides` is a YAML file or its contents; `dataset` and `contexts` win over it."""
+    check_name("profile", profile, PROFILES)
+    changes = _read_overrides(overrides) if overrides else {}
+    changes |= {name: value for name, value in (("dataset", dataset), ("contexts", contexts)) if value is not None}
+    values = _profile(profile)
+    if changes.get("dataset", values["dataset"]) != values["dataset"]:
+        values["dataset_options"] = {}  # they were the other data set's
+    return Settings.checked(_merged(values, changes), overrides if isinstance(overrides, str | Path) else "Settings")
+
+
+def read_contexts(contexts: Any) -> list[float]:
+    """Also as make and `papermill -p` pass them: "10 30" or "[10, 30]"."""
+    values = []
+    for item in contexts if isinstance(contexts, list | tuple) else [contexts]:
+        if not isinstance(item, str):
+            values.append(item)
+        elif re.search(r"\d,\d", item) and not item.startswith("["):
+            raise InputError(f'The comma in {item!r} is ambiguous. Use spaces and decimal points: "2.56 10".')
+        else:
+            words = re.findall(r"[^\s,\[\]]+", item)
+            values += [float(w) if re.fullmatch(r"\d*\.?\d+(e\d+)?", w) else w for w in words]
+    return checked_contexts(values)
+
+
+def _profile(name: str) -> dict[str, Any]:
+    values = dict(PROFILES[name])
+    return _merged(_profile(values.pop("extends")), values) if "extends" in values else values
+
+
+def _merged(base: Any, changes: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    return base | {name: _merged(base.get(name), value) for name, value in changes.items()}
+
+
+def _read_overrides(overrides: Any) -> dict[str, Any]:
+    values = overrides
+    if isinstance(overrides, str | Path):
+        try:
+            values = yaml.safe_load(Path(overrides).expanduser().read_bytes()) or {}
+        except (OSError, yaml.YAMLError) as error:
+            raise InputError(f"Cannot read the settings in {overrides}: {error}") from error
+    if not isinstance(values, dict):
+        raise InputError(f"{overrides} must hold `name: value` lines, such as `seed: 1`.")
+    return dict(values)

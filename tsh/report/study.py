@@ -1,0 +1,128 @@
+"""One run: its settings, its data, and the folders that it writes."""
+
+import ast
+import re
+import sys
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tsh._errors import InputError, check_name
+from tsh._files import atomic, digest, write_text
+from tsh.benchmark.generate import generate
+from tsh.benchmark.store import Benchmark, load_benchmark
+from tsh.data.cohort import Cohort
+from tsh.data.load import load_cohort
+from tsh.report.settings import PROFILES, Settings, load_settings
+
+ROOT = Path(__file__).resolve().parents[2]
+PARAMETERS = ("profile", "dataset", "data", "contexts", "settings", "from_run", "run")
+BENCHMARK_SETTINGS = ("contexts", "tasks", "sizes", "seed", "difficulty", "stitch")
+_DATA_NAMES = {"simulated": "SIMULATED data", "selfback": "selfBACK recordings", "capture24": "Capture-24 recordings"}
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    name: str
+    profile: str
+    settings: Settings
+    data: Path | None = None
+    from_run: str | None = None
+    root: Path = ROOT
+
+    def __repr__(self) -> str:
+        lengths = ", ".join(f"{seconds:g}" for seconds in self.settings.contexts)
+        return f"Run {self.name} (profile {self.profile}): {self.data_label}; contexts of {lengths} s"
+
+    @property
+    def build(self) -> Path:
+        return self.root / "build" / self.name
+
+    @property
+    def figures(self) -> Path:
+        return self.root / "figures" / self.name
+
+    @property
+    def data_label(self) -> str:
+        return _DATA_NAMES[self.settings.dataset]
+
+    @cached_property
+    def cohort(self) -> Cohort:
+        return load_cohort(self.settings.dataset, self.data, **self.settings.dataset_options)
+
+    @cached_property
+    def bench(self) -> Benchmark:
+        """Generated once for each cohort, set of settings and state of the generator's code."""
+        folder, options = self.build / "samples", self.settings.model_dump(include=set(BENCHMARK_SETTINGS))
+        key = digest(self.cohort.hash, options, source_digest("haystack", "answers", "tasks", "benchmark"))
+        if (folder / "key").exists() and (folder / "key").read_text() == key:
+            return load_benchmark(folder, self.cohort)
+        bench = generate(self.cohort, **options)
+        (folder / "key").unlink(missing_ok=True)
+        bench.save(folder)
+        write_text(folder / "key", key)
+        return bench
+
+    def save_table(self, table: pd.DataFrame, name: str) -> pd.DataFrame:
+        def as_text(value: Any) -> Any:  # a spreadsheet would run it as a formula
+            return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
+
+        texts = {column: table[column].map(as_text) for column in table.select_dtypes(exclude="number")}
+        write_text(self.figures / f"{name}.csv", table.assign(**texts).to_csv(index=False, float_format="%.6g"))
+        return table
+
+    def save_outputs(self, outputs: pd.DataFrame, name: str) -> None:
+        with atomic(self.build / "predictions" / f"{name}.parquet") as temporary:
+            outputs.to_parquet(temporary, index=False)
+
+    def save_figure(self, figure: Any, name: str, note: str = "") -> None:
+        """Every figure says what data it shows."""
+        label = "; ".join(filter(None, [self.data_label, note]))
+        figure.text(1, 0, label, ha="right", va="top", fontsize=7, color="0.35")
+        with atomic(self.figures / f"{name}.svg") as temporary:
+            figure.savefig(temporary, format="svg", bbox_inches="tight", metadata={"Date": None})
+
+
+def open_study(
+    profile: str = "quick",
+    dataset: str | None = None,
+    data: str | Path | None = None,
+    contexts: Any = None,
+    settings: Any = None,
+    from_run: str | None = None,
+    run: str | None = None,
+) -> Study:
+    """The run that a notebook's parameters, or make's variables, describe."""
+    _check_injected_parameters()
+    chosen = load_settings(profile, dataset, contexts, settings)
+    from_run = None if from_run is None else _checked_run_name(from_run)
+    standard = chosen == load_settings(profile) and not from_run
+    own_name = profile if standard else f"{profile}-{digest(chosen.model_dump(), from_run)[:6]}"
+    name = own_name if run is None else _checked_run_name(run)
+    if (name.lower() in PROFILES and name != own_name) or name == from_run:
+        raise InputError(f"These settings would overwrite the run {name}. Choose another RUN, or leave it out.")
+    return Study(name, profile, chosen, Path(data).expanduser().resolve() if data else None, from_run)
+
+
+def source_digest(*packages: str) -> str:
+    files = sorted(file for package in packages for file in (ROOT / "tsh" / package).rglob("*.py"))
+    return digest([file.read_text(encoding="utf-8") for file in files])
+
+
+def _checked_run_name(name: Any) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,99}", str(name)):
+        raise InputError(f"{name!r} cannot name a run. Use letters, digits, dots, dashes and underscores.")
+    return str(name)
+
+
+def _check_injected_parameters() -> None:
+    """Papermill only warns of a misspelt parameter, and goes on with the default."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    for cell in shell.user_ns["In"] if shell else ():
+        if cell.startswith("# Parameters\n"):
+            for node in ast.walk(ast.parse(cell)):
+                if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                    check_name("parameter", node.id, PARAMETERS)
