@@ -60,7 +60,8 @@ print(describe(firsts[0]))
 
 # %% [markdown]
 # Replies are cached one by one, so a stopped run goes on where it was. A reply whose final answer is not the gold one
-# is rejected and asked for again, a few times at most. A sample that never gets a good one is trained on its bare answer.
+# is rejected and asked for again, a few times at most. A sample that never gets a good one is trained on its bare
+# answer.
 
 # %%
 if study.settings.rationales == "endpoint" and not study.from_run:

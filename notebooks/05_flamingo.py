@@ -30,8 +30,9 @@ study
 # ## The architecture
 #
 # Each axis is cut into patches, and a learned position is added to each. A few *latents* then attend to the patches
-# and take their place: as many for two hours as for two seconds, and chosen before the question is known. The language
-# model reads the latents through cross-attention in every layer. Gates that start shut let it begin as the model it was.
+# and take their place: as many for two hours as for two seconds, and chosen before the question is known. The
+# language model reads the latents through cross-attention in every layer. Gates that start shut let it begin as the
+# model it was.
 
 # %%
 config = study.settings.flamingo
@@ -41,9 +42,9 @@ study.save_figure(figure, "flamingo_architecture", "this run's sizes")
 # %% [markdown]
 # ## Training
 #
-# One model learns all tasks and lengths together, with the loss on the rationale and answer alone. The checkpoint with
-# the best validation loss is kept. Much of the early fall in loss is the model learning how a rationale is worded, which
-# needs no signal.
+# One model learns all tasks and lengths together, with the loss on the rationale and answer alone. The checkpoint
+# with the best validation loss is kept. Much of the early fall in loss is the model learning how a rationale is
+# worded, which needs no signal.
 
 # %%
 train(study, "flamingo")

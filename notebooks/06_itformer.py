@@ -41,9 +41,9 @@ study.save_figure(figure, "itformer_architecture", "this run's sizes")
 # %% [markdown]
 # ## Training
 #
-# One model learns all tasks and lengths together, with the loss on the rationale and answer alone. The checkpoint with
-# the best validation loss is kept. Much of the early fall in loss is the model learning how a rationale is worded, which
-# needs no signal.
+# One model learns all tasks and lengths together, with the loss on the rationale and answer alone. The checkpoint
+# with the best validation loss is kept. Much of the early fall in loss is the model learning how a rationale is
+# worded, which needs no signal.
 
 # %%
 train(study, "itformer")

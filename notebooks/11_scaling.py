@@ -63,8 +63,8 @@ show(study.save_table(tables.comparison_table(results), "means"))
 # %% [markdown]
 # ## Table 2
 #
-# Percent correct by the strict rule, with 95% intervals. The intervals are over samples; they do not cover the choice of
-# test participants or of the seed.
+# Percent correct by the strict rule, with 95% intervals. The intervals are over samples; they do not cover the choice
+# of test participants or of the seed.
 
 # %%
 show(study.save_table(tables.table2(results), "table02"))

@@ -93,7 +93,7 @@ def _read_verdicts(text: str) -> list[bool]:
 def _read_counts(text: str) -> list[float]:
     if _BOUND.search(text):
         raise Unreadable
-    counts = [_NUMBERS[word] if word in _NUMBERS else float(word) for word, _ in _NUMBER.findall(text)]
+    counts: list[float] = [_NUMBERS[word] if word in _NUMBERS else float(word) for word, _ in _NUMBER.findall(text)]
     return counts or ([0] if re.search(rf"\b(none|never|no ({_NAME} )?bouts?)\b", text) else [])
 
 

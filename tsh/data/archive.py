@@ -13,7 +13,7 @@ from isal import igzip, isal_zlib
 from tsh._errors import InputError
 from tsh._files import digest
 
-_DAMAGED = (EOFError, zipfile.BadZipFile, igzip.BadGzipFile, zlib.error, isal_zlib.error)
+_DAMAGED: tuple[type[Exception], ...] = (EOFError, zipfile.BadZipFile, igzip.BadGzipFile, zlib.error, isal_zlib.error)
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def _read_dictionary(member: Member) -> dict[str, int]:
     codes: dict[str, int] = {}
     for rows in read_rows(member, {"annotation": pa.string(), _SCHEME: pa.string()}):
         for row, entry in zip(rows.numbers, rows.table.to_pylist(), strict=True):
-            annotation, label = plain(entry["annotation"] or ""), plain(entry[_SCHEME] or "")
+            annotation, label = entry["annotation"], plain(entry[_SCHEME] or "")
             if not annotation or label not in ACTIVITIES:
                 raise InputError(
                     f"{member}, row {row}: needs an annotation and one of {', '.join(ACTIVITIES)}; "

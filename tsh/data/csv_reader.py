@@ -61,16 +61,22 @@ def sensor_arrays(rows: Rows, member: Member) -> tuple[np.ndarray, np.ndarray]:
 
 
 def encode_labels(rows: Rows, column: str, codes: Mapping[str, int], member: Member) -> np.ndarray:
-    """Look up each row's label in `codes`, whose keys are `plain`; an empty label is -1."""
+    """Look up each row's label in `codes`; an empty label is -1."""
     encoded = pc.fill_null(rows.table[column], "").combine_chunks().dictionary_encode()
-    texts, indices = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
-    for index, text in enumerate(texts):
-        if plain(text) and plain(text) not in codes:
+    indices, found = encoded.indices.to_numpy(), []
+    for index, text in enumerate(encoded.dictionary.to_pylist()):
+        # The exact text comes first: Capture-24 has annotations that differ by one space, and by their class.
+        if text in codes or not text.strip():
+            matches = {codes.get(text, -1)}
+        else:
+            matches = {code for label, code in codes.items() if plain(label) == plain(text)}
+        if len(matches) != 1:
             raise InputError(
-                f"{member}, row {rows.numbers[np.argmax(indices == index)]}: unknown {column} {text!r}. "
-                "Correct it, or add it to the label dictionary."
+                f"{member}, row {rows.numbers[np.argmax(indices == index)]}: "
+                f"{'ambiguous' if matches else 'unknown'} {column} {text!r}. Write it as the label dictionary does."
             )
-    return np.array([codes.get(plain(text), -1) for text in texts], dtype=np.int16)[indices]
+        found.append(matches.pop())
+    return np.array(found, dtype=np.int16)[indices]
 
 
 def plain(text: str) -> str:

@@ -41,6 +41,7 @@ class FlamingoShape(Strict):
     head_width: PositiveInt
     latents: PositiveInt  # per axis
     expansion: PositiveInt  # of every feed-forward layer
+    head_start: bool  # initial weights for training from nothing, in minutes
 
 
 class ITFormerShape(Strict):

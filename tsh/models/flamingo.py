@@ -1,6 +1,7 @@
 """Flamingo for time series: patches, a Perceiver resampler, and gated cross-attention in every layer."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -23,17 +24,28 @@ class Flamingo(Bridge):
         self.axes = nn.Parameter(torch.randn(3, 1, shape.width))
         self.resampler = nn.ModuleList(ResamplerLayer(shape) for _ in range(shape.depth))
         self.latent_norm = nn.LayerNorm(shape.width)
-        self.blocks = nn.ModuleList()
+        self.blocks: Any = nn.ModuleList()
         for layer in decoder_layers:
             block = GatedCrossAttention(shape, text_width)
             self.blocks.append(block)
             layer.register_forward_pre_hook(block.before_layer)
+        if shape.head_start:
+            self._give_head_start()
+
+    @torch.no_grad()
+    def _give_head_start(self) -> None:
+        """Let movement outweigh posture and position in a patch; and with no pretraining to protect, open the gates."""
+        self.positions *= 0.2
+        nn.init.orthogonal_(self.embed.weight, gain=3)
+        self.embed.weight -= 0.8 * self.embed.weight.mean(dim=1, keepdim=True)
+        for block in self.blocks:
+            block.gates.fill_(0.5)
 
     def forward(self, signals: Sequence[Tensor], question: Tensor, question_mask: Tensor) -> Tensor:
         """Hands the latents to the gated blocks. They never see the question: that is the bottleneck."""
         latents = by_length(lambda group, _: self.resample(group), signals)
         for block in self.blocks:
-            block.memory = block.to_memory(latents)
+            block.remember(latents)
         return question[:, :0]
 
     def resample(self, signals: Sequence[Tensor]) -> Tensor:
@@ -93,6 +105,9 @@ class GatedCrossAttention(nn.Module):
         gates = self.gates.tanh()
         text = text + gates[0] * self.to_output(attend(self.to_query(self.norm(text)), key, value, self.heads))
         return text + gates[1] * self.feed_forward(text)
+
+    def remember(self, latents: Tensor) -> None:
+        self.memory = self.to_memory(latents)
 
     def before_layer(self, layer: nn.Module, inputs: tuple) -> tuple:
         return self(inputs[0]), *inputs[1:]

@@ -86,9 +86,9 @@ class SeriesLM(nn.Module):
         everything = isinstance(self.text, CompactText)
         return {name: p.detach() for name, p in self.named_parameters() if p.requires_grad or everything}
 
-    def load_state_dict(self, weights: Any, *args: Any, **kwargs: Any) -> Any:
-        result = super().load_state_dict(weights, strict=False)
-        return result._replace(missing_keys=sorted(self.state_dict().keys() - weights.keys()))
+    def load_state_dict(self, state_dict: Any, strict: bool = False, assign: bool = False) -> Any:
+        result = super().load_state_dict(state_dict, strict=False, assign=assign)
+        return result._replace(missing_keys=sorted(self.state_dict().keys() - state_dict.keys()))
 
     def _embed(self, ids: Tensor, question: Tensor, signals: list[Tensor]) -> Tensor:
         table = self.lm.get_input_embeddings()

@@ -15,8 +15,12 @@ from tsh.models.endpoint import check_key, endpoint_rationales, unanswered
 from tsh.models.examples import chosen_rows
 from tsh.report.study import ROOT, Study
 
-# By default glibc hands every large tensor back to the kernel, and half of a long step goes on page faults.
-_KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**32)}
+_CPU_TUNING = {
+    # By default glibc hands every large tensor back to the kernel, and half of a long step goes on page faults.
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(2**32),
+    "OMP_WAIT_POLICY": "PASSIVE",  # spinning threads make training ten times slower on a busy machine
+}
 
 
 def check_ready(study: Study, names: list[str]) -> None:
@@ -140,7 +144,7 @@ def _lay_out_job(study: Study, name: str) -> None:
 
 def _launch(folder: Path, launcher: list[str], threads: int) -> None:
     command = [sys.executable, *launcher, "-m", "tsh.models.training", str(folder)]
-    environment = {"OMP_NUM_THREADS": str(threads), **_KEEP_FREED_MEMORY, **os.environ, "TQDM_DISABLE": "1"}
+    environment = {"OMP_NUM_THREADS": str(threads), **_CPU_TUNING, **os.environ, "TQDM_DISABLE": "1"}
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     line = ""
     with (

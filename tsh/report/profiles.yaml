@@ -21,7 +21,7 @@ full: # the paper's settings
   torchrun: []
   flamingo: &flamingo
     encoder: {architecture: flamingo, patch: 4, positions: 180000, width: 128, depth: 6, heads: 8, head_width: 64,
-              latents: 64, expansion: 4}
+              latents: 64, expansion: 4, head_start: false}
     backbone: meta-llama/Llama-3.2-1B
     tuning: frozen
     train_embeddings: true
@@ -50,16 +50,16 @@ full: # the paper's settings
 laptop:
   extends: full
   dataset: selfback
-  sizes: {train: 2000}
+  sizes: {train: 1500}
   rationales: template
   needs_gpu: false
   flamingo: &small
-    encoder: {patch: 8, positions: 32, width: 32, depth: 2, heads: 2, head_width: 16, expansion: 2}
+    encoder: {patch: 16, positions: 16, width: 32, depth: 2, heads: 2, head_width: 16, expansion: 2, head_start: true}
     backbone: builtin
     tuning: tuned
     precision: fp32
     training: &small_training
-      {samples: 1000, long_samples: 20, val_samples: 10, epochs: 1, checks: 8, batch: 16, batch_seconds: 14400,
+      {samples: 1500, long_samples: 10, val_samples: 10, epochs: 1, checks: 8, batch: 16, batch_seconds: 14400,
        optimizer: muon, learning_rate: 8.0e-3, weight_decay: 0.03, warmup: 0.01, schedule: plateau, clip: 1.0,
        checkpointing: false}
     scoring: {long_samples: 30, batch: 75, batch_seconds: 28800, new_tokens: 100}
@@ -67,7 +67,7 @@ laptop:
     <<: *small
     # It answers from the timeline, so its encoder is the smallest that is still a Flamingo.
     encoder: {patch: 256, positions: 8, width: 8, depth: 1, heads: 1, head_width: 8, latents: 2, expansion: 1}
-    training: {<<: *small_training, samples: 2000, long_samples: 600, batch_seconds: 115200}
+    training: {<<: *small_training, long_samples: 450, batch_seconds: 115200}
     scoring: {long_samples: 150, batch: 75, batch_seconds: 360000, new_tokens: 100}
   itformer:
     <<: *small
@@ -80,11 +80,11 @@ quick:
   contexts: [2.56, 10, 100]
   flamingo: {training: {samples: 400}}
   itformer: {training: {samples: 400}}
-  oracle: {training: {samples: 1500}}
+  oracle: {training: {samples: 1000}}
 
 smoke:
   extends: quick
-  dataset_options: {participants: 8, hours: 0.5}
+  dataset_options: {participants: 12, hours: 0.5}
   contexts: [2.56, 10]
   sizes: {train: 10, val: 2, test: 4}
   insertion: {train: 100, test: 40}

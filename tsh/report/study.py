@@ -3,6 +3,7 @@
 import ast
 import re
 import sys
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -97,6 +98,7 @@ def open_study(
 ) -> Study:
     """The run that a notebook's parameters, or make's variables, describe."""
     _check_injected_parameters()
+    warnings.filterwarnings("ignore", "IProgress not found")  # our progress bars are text
     chosen = load_settings(profile, dataset, contexts, settings)
     from_run = None if from_run is None else _checked_run_name(from_run)
     standard = chosen == load_settings(profile) and not from_run

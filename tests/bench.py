@@ -1,0 +1,132 @@
+"""`make bench`: speed and memory against their targets. Each measurement has a process of its own."""
+
+import json
+import os
+import resource
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+import tsh
+from tests.files import DICTIONARY
+from tsh.benchmark.generate import PAPER_CONTEXTS
+
+
+def timed(work, clock=time.perf_counter):
+    started = clock()
+    work()
+    return clock() - started
+
+
+def write_files(folder):
+    """One day of a simulated person, in Capture-24's format."""
+    cohort = tsh.load_cohort(participants=1, hours=24)
+    labels = np.full(len(cohort.signal), None, dtype=object)
+    for bout in cohort.bouts.itertuples():
+        labels[bout.row : bout.row + round(bout.seconds * 100)] = f"7030 doing  {bout.activity};MET 1.5"
+    clock = np.datetime64("2016-11-13T02:18", "us") + np.arange(len(labels)) * 10_000
+    table = pa.table({"time": clock, **dict(zip("xyz", cohort.signal.T, strict=True)), "annotation": labels})
+    for people in 1, 4:
+        (Path(folder) / str(people)).mkdir()
+        (Path(folder) / str(people) / "annotation-label-dictionary.csv").write_text(DICTIONARY)
+    with pa.CompressedOutputStream(f"{folder}/1/P001.csv.gz", "gzip") as out:
+        pyarrow.csv.write_csv(table, out, pyarrow.csv.WriteOptions(quoting_style="none"))
+    for person in range(1, 5):
+        shutil.copy(f"{folder}/1/P001.csv.gz", f"{folder}/4/P00{person}.csv.gz")
+    tsh.load_cohort()
+    return {"rows": len(table)}
+
+
+def bare_read(folder):
+    return {"seconds": sum(timed(lambda f=file: pyarrow.csv.read_csv(f)) for file in Path(folder).glob("*.gz"))}
+
+
+def ingest(folder):
+    return {"seconds": timed(lambda: tsh.load_cohort("capture24", folder))}
+
+
+def rates():
+    cohort = tsh.load_cohort()
+    return {c: 13_000 / timed(lambda c=c: tsh.generate(cohort, [c]), time.process_time) for c in PAPER_CONTEXTS}
+
+
+def whole(folder):
+    seconds = timed(lambda: tsh.generate(tsh.load_cohort()).save(folder))
+    return {"seconds": seconds, "mb": (Path(folder) / "benchmark.parquet").stat().st_size / 1e6}
+
+
+def signals():
+    cohort, built, copied = tsh.load_cohort(), 0, 0
+    for sample in tsh.generate(cohort, [7200], sizes={"test": 20}):
+        row = min(sample._recipe.background[0][0], len(cohort.signal) - 720_000)
+        built += median(timed(lambda s=sample: s.signal) for _ in range(5))
+        copied += median(timed(cohort.signal[row : row + 720_000].copy) for _ in range(5))
+    return {"ratio": built / copied}
+
+
+def flamingo():
+    """The paper's encoder sizes, on the built-in language model."""
+    from tsh.models.checkpoint import Reader
+    from tsh.models.examples import compact_text
+    from tsh.models.network import build_network
+    from tsh.report.settings import load_settings
+
+    bench = tsh.generate(tsh.load_cohort(participants=3, hours=0.5), [7200], ["counting"], {"train": 1})
+    config = load_settings("full", overrides={"flamingo": {"scoring": {"new_tokens": 5}}}).flamingo
+    model = Reader(build_network(config, compact_text(bench, {})))
+    return {"seconds": timed(lambda: tsh.evaluate(model, bench, "train"))}
+
+
+def peak_gb():
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
+    # On Linux, ru_maxrss starts from the parent's.
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+
+        def measure(*arguments):
+            environment = os.environ | {"TSH_CACHE": f"{folder}/cache", "TQDM_DISABLE": "1"}
+            return json.loads(
+                subprocess.check_output([sys.executable, "-m", "tests.bench", *arguments], env=environment)
+            )
+
+        rows = measure("write_files", folder)["rows"]
+        one, four, bare = (
+            measure("ingest", f"{folder}/1"),
+            measure("ingest", f"{folder}/4"),
+            measure("bare_read", f"{folder}/4"),
+        )
+        paper, speeds = measure("whole", f"{folder}/samples"), measure("rates")
+        results = [
+            (f"ingest of {4 * rows:,} rows / bare pyarrow read", four["seconds"] / bare["seconds"], "<=", 1.5),
+            ("ingest, 1 day: peak GB", one["peak_gb"], "<=", 2),
+            ("ingest, 4 days: peak GB", four["peak_gb"], "<=", 2),
+            *((f"samples a CPU-second at {c:g} s", speeds[str(c)], ">=", 3000) for c in PAPER_CONTEXTS),
+            ("78,000 samples: seconds", paper["seconds"], "<=", 30),
+            ("78,000 samples: MB on disk", paper["mb"], "<=", 15),
+            ("78,000 samples: peak GB", paper["peak_gb"], "<=", 2),
+            ("2 h signal / plain copy", measure("signals")["ratio"], "<=", 3),
+            ("2 h through Flamingo: peak GB", measure("flamingo")["peak_gb"], "<=", 4),
+        ]
+    table = pd.DataFrame(results, columns=["work", "measured", "", "target"])
+    table["met"] = np.where(table[""] == "<=", table.measured <= table.target, table.measured >= table.target)
+    print(table.to_string(index=False, float_format="{:,.2f}".format))
+    return not table.met.all()
+
+
+if __name__ == "__main__":
+    if len(sys.argv) == 1:
+        sys.exit(main())
+    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:]) | {"peak_gb": peak_gb()}))

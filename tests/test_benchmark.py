@@ -1,0 +1,102 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import tsh
+from tsh.benchmark import store
+
+
+def test_a_sample_depends_on_nothing_but_its_own_name(cohort, bench):
+    alone = tsh.generate(cohort, [10], ["state_query"], {"test": 3})
+    for sample in alone:
+        assert (sample.question, sample.answer) == (bench[sample.id].question, bench[sample.id].answer)
+        assert np.array_equal(sample.signal, bench[sample.id].signal)
+
+
+def test_hash_seed_and_time_zone_change_nothing(bench):
+    code = (
+        "import tsh; cohort = tsh.load_cohort(participants=12, hours=0.5);"
+        "b = tsh.generate(cohort, [2.56, 10], sizes={'train': 20, 'val': 4, 'test': 10});"
+        "print(b._fingerprint(b.table.id))"
+    )
+    for seed, zone in ("1", "Asia/Tokyo"), ("2", "America/Lima"):
+        environment = os.environ | {"PYTHONHASHSEED": seed, "TZ": zone}
+        printed = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
+        assert printed.strip() == bench._fingerprint(bench.table.id)
+
+
+def test_ids_differ_by_cohort_and_settings(cohort, slow_cohort):
+    changes = [{}, {"seed": 1}, {"stitch": False}, {"difficulty": {"position": "end"}}, {"cohort": slow_cohort}]
+    base = {"cohort": cohort, "contexts": [10], "tasks": ["existence"], "sizes": {"test": 1}}
+    assert len({tsh.generate(**base | change).table.id[0] for change in changes}) == len(changes)
+
+
+def test_a_saved_benchmark_opens_whole(cohort, tmp_path):
+    bench = tsh.generate(cohort, [0.1, 5], sizes={"test": 2}, difficulty={"adjacency": 3})
+    bench.save(tmp_path)
+    loaded = tsh.load_benchmark(tmp_path)
+    pd.testing.assert_frame_equal(loaded.table, bench.table)
+    pd.testing.assert_frame_equal(loaded.infeasible, bench.infeasible)
+    assert loaded.settings == bench.settings
+    for old, new in zip(bench, loaded, strict=True):
+        assert np.array_equal(old.signal, new.signal) and (old.start, old.rationale) == (new.start, new.rationale)
+
+
+def test_loading_checks_the_cohort_and_both_versions(bench, slow_cohort, tmp_path, empty_cache, monkeypatch):
+    with pytest.raises(tsh.InputError, match="missing or damaged"):
+        tsh.load_benchmark(tmp_path)
+    bench.save(tmp_path)
+    for other in None, slow_cohort:
+        with pytest.raises(tsh.InputError, match=f'{bench.cohort.hash}.*load_cohort\\("simulated"'):
+            tsh.load_benchmark(tmp_path, other)
+    for version in "INSERTION_VERSION", "BENCHMARK_VERSION":
+        with monkeypatch.context() as patch:
+            patch.setattr(store, version, 99)
+            bench.save(tmp_path)
+        with pytest.raises(tsh.InputError, match="version 99"):
+            tsh.load_benchmark(tmp_path, bench.cohort)
+
+
+def test_a_cell_is_whole_or_listed(cohort):
+    bench = tsh.generate(cohort, [0.12, 0.3], sizes={"test": 20})
+    sizes = bench.table.groupby(["task", "context_seconds"]).size()
+    assert set(sizes) == {20} and len(sizes) + len(bench.infeasible) == 20 and len(bench.infeasible)
+    assert all(segment.stop > segment.start for sample in bench for segment in sample.timeline)
+    with pytest.raises(tsh.InputError, match="No cell can be built"):
+        tsh.generate(cohort, [0.01])
+
+
+def test_stitching_happens_only_where_needed_and_can_be_forbidden(short_bouts):
+    tasks, sizes = ["localization", "state_query"], {"train": 10}
+    table = tsh.generate(short_bouts, [2.56, 600], tasks, sizes).table
+    assert list(table.groupby(["task", "context_seconds"]).stitched.mean()) == [0, 1, 1, 1]
+    assert (table.query("context_seconds == 600").repeated > 0.5).all()
+    natural = tsh.generate(short_bouts, [2.56, 600], tasks, sizes, stitch=False)
+    assert not natural.table.stitched.any() and len(natural.infeasible) == 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"tasks": ["countng"]}, "existence, localization, counting"),
+        ({"tasks": []}, "existence"),
+        ({"contexts": [0]}, "contexts must be"),
+        ({"contexts": [float("nan")]}, "contexts must be"),
+        ({"contexts": [1e9]}, "86,400"),
+        ({"contexts": "10"}, "contexts must be"),
+        ({"sizes": {"validation": 1}}, "train, val, test"),
+        ({"sizes": {"test": 10**9}}, "1,000,000"),
+        ({"seed": "a"}, "seed must be"),
+        ({"difficulty": {"postion": "end"}}, "position"),
+        ({"difficulty": {"position": "late"}}, "beginning, middle, end"),
+        ({"difficulty": {"duration": [2, 10]}}, "0.02 for 2%"),
+        ({"difficulty": {"existence": {"bouts": 2}}}, "duration, distractors"),
+    ],
+)
+def test_bad_settings_say_what_is_valid(cohort, arguments, message):
+    with pytest.raises(tsh.InputError, match=message):
+        tsh.generate(cohort, **arguments)

@@ -1,0 +1,47 @@
+import hashlib
+
+import pytest
+
+import tsh
+from tests.files import write_selfback, zipped
+from tests.servers import serving
+from tsh.data import selfback
+from tsh.data.download import download
+
+
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory):
+    return zipped(write_selfback(tmp_path_factory.mktemp("download") / "data", people=3, rows=2000)).read_bytes()
+
+
+@pytest.mark.parametrize("honours_ranges", [True, False])
+def test_a_dropped_download_goes_on(tmp_path, archive, honours_ranges):
+    asked = []
+
+    def respond(request):
+        asked.append(int(request.headers.get("Range", "bytes=0-")[6:-1]))
+        if len(asked) == 1:
+            return 200, {"Content-Length": len(archive)}, archive[: len(archive) // 2]
+        return (206, {}, archive[asked[-1] :]) if honours_ranges else (200, {}, archive)
+
+    with serving(respond) as url:
+        for _ in range(2):
+            path = download(url, tmp_path / "data.zip", hashlib.sha256(archive).hexdigest())
+    assert path.read_bytes() == archive
+    assert len(asked) == 2 and asked[1] > 0
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "sha256"), [(200, None, "0" * 64), (200, b"<html>", None), (503, b"", None)]
+)
+def test_a_wrong_download_is_not_kept(tmp_path, archive, status, body, sha256):
+    with serving(lambda request: (status, {}, archive if body is None else body)) as url:
+        with pytest.raises(tsh.InputError, match="fetch it yourself"):
+            download(url, tmp_path / "data.zip", sha256)
+        assert not (tmp_path / "data.zip").exists() and not (tmp_path / "data.zip.part").exists()
+
+
+def test_a_cohort_without_a_path_is_downloaded(archive, empty_cache, monkeypatch):
+    with serving(lambda request: (200, {}, archive)) as url:
+        monkeypatch.setattr(selfback, "URL", url)
+        assert len(tsh.load_cohort("selfback").participants) == 3

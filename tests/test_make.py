@@ -1,0 +1,167 @@
+"""Whole runs, through make, in a copy of the project."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+import transformers
+import yaml
+from pypdf import PdfReader
+from tokenizers import ByteLevelBPETokenizer
+
+from tests.files import capture24_rows, write_capture24, zipped
+from tests.servers import serving
+from tsh.data.capture24 import ACTIVITIES
+from tsh.report.study import ROOT
+
+MODELS = ["chance", "blind", "solver", "flamingo", "flamingo-shuffled", "itformer", "itformer-shuffled"]
+MODELS += ["oracle", "oracle-untagged"]
+MINE = ("PROFILE=smoke", "CONTEXTS=5 30", "RUN=mine")
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("a project")
+    for name in "tsh", "notebooks", "paper":
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("*.pdf", "__pycache__"))
+    shutil.copy(ROOT / "Makefile", folder)
+    return folder
+
+
+def run(project, *command, fails=False):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "MFLAGS"))}
+    done = subprocess.run(command, cwd=project, env=environment, capture_output=True, text=True)
+    assert bool(done.returncode) == fails, done.stderr[-3000:]
+    return done.stdout + done.stderr
+
+
+def make(project, *arguments, fails=False):
+    return run(project, "make", f"PYTHON={sys.executable}", *arguments, fails=fails)
+
+
+def notebooks_run(log):
+    return [line.split("Running ")[1].split()[0] for line in log.splitlines() if "Running " in line]
+
+
+@pytest.fixture(scope="module")
+def smoke(project):
+    make(project, "paper", *MINE)
+    return project / "figures" / "mine"
+
+
+def test_a_run_scores_every_model_at_the_lengths_asked_for(smoke):
+    results = pd.read_csv(smoke / "retrieval.csv")
+    assert list(results.model.unique()) == MODELS and set(results.context_seconds) == {5, 30}
+    assert len(results) == len(MODELS) * 20 and set(results.status) == {"ok"} and set(results.n) == {4}
+    assert results.query("model == 'solver'").accuracy.min() == 1
+    assert list(pd.read_csv(smoke / "insertion.csv").status) == ["ok", "ok"]
+    assert json.loads((smoke / "run.json").read_text())["settings"]["contexts"] == [5, 30]
+
+
+def test_simulated_data_is_labelled_everywhere(project, smoke):
+    assert all("SIMULATED" in path.read_text() for path in smoke.glob("*.svg"))
+    assert all("SIMULATED" in page.extract_text() for page in PdfReader(project / "paper" / "mine.pdf").pages)
+
+
+def test_only_what_changed_is_made_again(project, smoke):
+    assert "up to date" in make(project, "paper", *MINE)
+    weights = project / "build/mine/models/flamingo/model.safetensors"
+    trained = weights.stat().st_mtime_ns
+    with (project / "notebooks" / "05_flamingo.py").open("a") as source:
+        source.write("#\n# More prose.\n")
+    (project / "my settings.yaml").write_text("insertion: {test: 20}")
+    log = make(project, "paper", *MINE, "SETTINGS=my settings.yaml")
+    assert notebooks_run(log) == ["02_insertion", "05_flamingo", "11_scaling"]
+    assert weights.stat().st_mtime_ns == trained
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["paper", "CONTEXT=10"], "PROFILE DATASET DATA CONTEXTS"),
+        (["papr"], "make paper"),
+        (["paper", "DATASET=selfback", "DATA=$(shell touch oops) `touch oops`.zip"], "`touch oops`.zip does not exist"),
+        (["paper", "FROM=nowhere"], "FROM=nowhere has no flamingo"),
+    ],
+)
+def test_make_refuses_bad_input_before_any_work(project, arguments, message):
+    assert message in make(project, *arguments, fails=True)
+    assert not (project / "oops").exists()
+
+
+def test_a_notebook_runs_alone_under_papermill_and_refuses_a_misspelling(project):
+    command = sys.executable, "-m", "papermill", "notebooks/03_tasks.ipynb", "out.ipynb", "-y"
+    assert "Unknown parameter 'context'" in run(project, *command, "context: [30]", fails=True)
+    run(project, *command, "{profile: smoke, contexts: [30, 300], run: alone}")
+    assert set(pd.read_parquet(project / "build/alone/samples/benchmark.parquet").context_seconds) == {30, 300}
+
+
+@pytest.mark.slow
+def test_from_scores_checkpoints_at_new_lengths_without_training(project, smoke):
+    make(project, "11_scaling", "PROFILE=smoke", "FROM=mine", "CONTEXTS=7", "RUN=again")
+    results = pd.read_csv(project / "figures/again/retrieval.csv")
+    assert set(results.context_seconds) == {7} and set(results.status) == {"ok"}
+    assert not (project / "build/again/models").exists()
+
+
+@pytest.mark.slow
+def test_plan_measures_each_model(project):
+    printed = make(project, "plan", "PROFILE=smoke")
+    assert all(word in printed for word in ("itformer", "oracle-untagged", "RAM (GB)", "training (h)", "requests: 0"))
+
+
+def write_backbone(folder, config):
+    tokenizer = ByteLevelBPETokenizer()
+    tokenizer.train_from_iterator([(ROOT / "notebooks" / "03_tasks.py").read_text()], 500, special_tokens=["<end>"])
+    transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer._tokenizer, eos_token="<end>").save_pretrained(
+        folder
+    )
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    model = transformers.AutoModelForCausalLM.from_config(config(vocab_size=512, num_key_value_heads=1, **sizes))
+    model.save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.mark.slow
+def test_the_full_profile_at_reduced_sizes_on_capture24_files(project, tmp_path, monkeypatch):
+    runs = [run for activity in ACTIVITIES for run in ((activity, 1500), (None, 200))]
+    data = zipped(write_capture24(tmp_path / "data", [capture24_rows(runs, seed) for seed in range(12)]))
+    small = {"precision": "fp32", "training": {"epochs": 1}, "scoring": {"new_tokens": 4}}
+    llama = small | {
+        "backbone": write_backbone(tmp_path / "llama", transformers.LlamaConfig),
+        "encoder": {"positions": 64, "depth": 1},
+    }
+    qwen = small | {
+        "backbone": write_backbone(tmp_path / "qwen", transformers.Qwen2Config),
+        "encoder": {"depth": 1, "fusion_width": 64},
+    }
+
+    def respond(request):
+        text = json.loads(request.rfile.read(int(request.headers["Content-Length"])))["messages"][1]["content"][0][
+            "text"
+        ]
+        reply = {"choices": [{"message": {"content": "The wrist moves. Answer: " + text.split("Correct answer: ")[1]}}]}
+        return 200, {"Content-Type": "application/json"}, json.dumps(reply).encode()
+
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-not-a-real-key")
+    with serving(respond) as url:
+        settings = {"needs_gpu": False, "sizes": {"train": 1, "val": 1, "test": 2}, "endpoint": {"base_url": url}}
+        settings |= {"insertion": {"train": 20, "test": 10}, "flamingo": llama, "oracle": llama, "itformer": qwen}
+        (tmp_path / "small.yaml").write_text(yaml.safe_dump(settings))
+        log = make(
+            project,
+            "paper",
+            "PROFILE=full",
+            f"DATA={data}",
+            "CONTEXTS=5",
+            f"SETTINGS={tmp_path}/small.yaml",
+            "RUN=small",
+        )
+    assert "Sending 20 requests" in log and "sk-not" not in log
+    assert not any(b"sk-not" in path.read_bytes() for path in (project / "build/small").rglob("*") if path.is_file())
+    results = pd.read_csv(project / "figures/small/retrieval.csv")
+    assert list(results.model.unique()) == MODELS and set(results.status) == {"ok"}

@@ -1,0 +1,115 @@
+from math import isnan
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tsh
+from tsh.answers.clock import DAY_MS, write_time
+
+RANGE = "From 02:09:52:000 PM to 02:10:02:000 PM."
+MIDNIGHT = "From 11:59:58:000 PM to 12:00:02:000 AM."
+ANOMALY = "Yes, there is anomalous sitting activity in the active background."
+ANOMALY_RANGE = "Yes, there is anomalous sitting activity from 02:09:52:000 PM to 02:10:02:000 PM."
+# (task, gold): outputs that are right, that are wrong, and that are not parsed
+CASES = {
+    ("existence", "Yes."): (
+        [
+            "yes",
+            "**Answer:** YES",
+            "No sign at first. Answer: no. Final **answer**: Yes",
+            "Yes, but no sports.",
+            "True",
+        ],
+        ["No", "There is no walking.", "No, there is not."],
+        ["", "Answer:", "yes or no", "Yes/No", "Maybe yes", "No idea", "Yesterday", "Nothing I know of", "Yes?"],
+    ),
+    ("counting", "3."): (
+        ["3", "Answer: three bouts", "`3.0`", "3 bouts of 5 seconds", "Three (3)", "3, the last at 02:10:00 PM"],
+        ["13", "none", "twice", "3.5"],
+        ["3 or 4", "2-3", "at least 3", "-3", "many", "twenty-three", "not 3"],
+    ),
+    ("state_query", "Household-chores."): (
+        [
+            "household chores",
+            "_Household_Chores_",
+            "It was household-chores, not sitting.",
+            "The household chores background",
+        ],
+        ["Sitting."],
+        ["sitting or household-chores", "chores", "not household-chores", "probably household chores", "sleepy"],
+    ),
+    ("antecedent", "Sports."): (["The bout before bicycling was sports."], ["walking"], ["sports, walking, sleep"]),
+    ("localization", RANGE): (
+        [
+            "2:09:52.000 p.m. - 2:10:02.000 p.m.",
+            "14:09:52-14:10:02",
+            "02:09:52:000 to 02:10:02:000",
+            "between **2:09:52** and **2:10:02 pm**",
+            "2:09:57 to 2:10:02",
+            "2:09:56.9 PM to 2:10:02 PM (5.1 s)",
+        ],
+        ["2:09:57.001 to 2:10:02", "2:09:52 AM to 2:10:02 AM", "2:10:02 to 2:09:52", "1:00 to 3:00"],
+        ["2:09:52 PM", "2:09:52 to 2:10:02 or 2:11:00 to 2:11:05", "2:09:52 to 2:70:02", "soon"],
+    ),
+    ("multi_hop", MIDNIGHT): (
+        ["23:59:58 to 00:00:02", "11:59:59 to 12:00:02", "12:00:00 AM to 12:00:02 AM"],
+        ["11:59:58 AM to 12:00:02 PM"],
+        [],
+    ),
+    ("anomaly_detection", ANOMALY): (
+        ["Yes: sitting", "There is anomalous sitting.", "Yes, sitting in the walking background"],
+        ["No.", "Yes", "Yes, sleep."],
+        ["Yes, sitting or sleep", "sitting"],
+    ),
+    ("anomaly_localization", "No."): (
+        ["no", "No anomaly: all is sitting and sleep.", "There is no anomaly"],
+        [ANOMALY_RANGE],
+        [],
+    ),
+    ("anomaly_localization", ANOMALY_RANGE): (["yes, sitting, 14:09:53 to 14:10:02"], ["Yes, sitting", "No"], []),
+}
+
+
+@pytest.mark.parametrize(("task", "gold"), CASES)
+def test_answers_are_read_as_a_person_would(task, gold):
+    right, wrong, unparsed = CASES[task, gold]
+    expected = dict.fromkeys([gold, *right], (True, True)) | dict.fromkeys(wrong, (True, False))
+    expected |= dict.fromkeys(unparsed, (False, False))
+    scores = {output: tsh.score(task, gold, output) for output in expected}
+    assert {output: (score.parsed, score.correct) for output, score in scores.items()} == expected
+
+
+def test_lenient_forgives_only_the_anomalys_activity():
+    assert tsh.score("anomaly_detection", ANOMALY, "Yes").lenient
+    assert tsh.score("anomaly_localization", ANOMALY_RANGE, "Yes, sleep, 2:09:52 to 2:10:02").lenient
+    assert not tsh.score("anomaly_localization", ANOMALY_RANGE, "Yes, sitting, 2:00:00 to 2:00:10").lenient
+    assert not tsh.score("state_query", "Sleep.", "Sitting").lenient
+
+
+def test_activity_names_are_text_whatever_they_hold():
+    names = ["walk", "walk_fast", "unknown", "Café (2)", "no motion", "active"]
+    for name in names:
+        for task, gold in ("state_query", f"{name}."), ("anomaly_detection", ANOMALY.replace("sitting", name)):
+            assert [n for n in names if tsh.score(task, gold, gold.replace(name, n.upper(), 1), names).correct] == [
+                name
+            ]
+    with pytest.raises(tsh.InputError, match="activities="):
+        tsh.score("state_query", "Jogging.", "Jogging.")
+
+
+@given(origin=st.integers(0, DAY_MS), edges=st.tuples(*[st.integers(0, 7_200_000)] * 4))
+def test_iou_is_the_same_at_any_time_of_day(origin, edges):
+    (a, b), (c, d) = sorted(edges[:2]), sorted(edges[2:])
+    gold, output = (
+        f"From {write_time(origin + start)} to {write_time(origin + stop + 1)}" for start, stop in ((a, b), (c, d))
+    )
+    overlap = max(0, min(b, d) + 1 - max(a, c))
+    for written in output, output.replace(" AM", "").replace(" PM", ""):
+        assert tsh.score("comparison", gold, written).iou == pytest.approx(overlap / (b - a + d - c + 2 - overlap))
+
+
+@given(output=st.text() | st.text("0123456789:. apmyesno"), case=st.sampled_from(list(CASES)))
+def test_no_output_breaks_the_scorer(output, case):
+    score = tsh.score(*case, output)
+    assert score.correct <= score.lenient <= score.parsed and (isnan(score.iou) or 0 <= score.iou <= 1)

@@ -1,0 +1,144 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from transformers import TrainerCallback
+
+import tsh
+from tsh.models import training
+from tsh.models.checkpoint import load_network
+from tsh.models.examples import batches, compact_text
+from tsh.models.network import SeriesLM
+from tsh.report import results
+from tsh.report.checkpoints import checkpoint_folder, is_trained, train
+from tsh.report.settings import load_settings
+from tsh.report.study import Study
+
+SMALL = {"samples": 2, "val_samples": 1, "batch": 8, "epochs": 2, "checks": 2}
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def stored(folder):
+    return json.loads((folder / "settings.json").read_text())
+
+
+def study_in(root, **overrides):
+    settings = load_settings("smoke", overrides={"tasks": ["existence", "counting"], **overrides})
+    return Study("test", "smoke", settings, root=root)
+
+
+@pytest.fixture(scope="module")
+def trained(bench, model_config, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("flamingo")
+    training.train(model_config("flamingo", training=SMALL), bench, folder, 0, {})
+    return folder
+
+
+def test_batches_hold_one_length_and_only_their_split(bench, model_config):
+    config = model_config("flamingo", training={"batch_seconds": 50})
+    grouped = batches(bench, config, "train", compact_text(bench, {}), {})
+    assert sorted(e.id for batch in grouped for e in batch) == sorted(bench.table.query("split == 'train'").id)
+    assert {(*{e.context_seconds for e in batch}, len(batch)) for batch in grouped} == {(2.56, 16), (2.56, 8), (10, 5)}
+
+
+@pytest.mark.parametrize(("name", "optimizer"), [("flamingo", "muon"), ("itformer", "adamw")])
+def test_a_resumed_run_equals_an_unbroken_one(bench, model_config, tmp_path, name, optimizer):
+    encoder = {"dropout": 0.1} if name == "itformer" else {}
+    config = model_config(name, encoder=encoder, training=SMALL | {"optimizer": optimizer})
+    steps = []
+
+    class Kill(TrainerCallback):
+        def on_step_end(self, args, state, control, **kwargs):
+            steps.append(state.global_step)
+            if len(steps) == 10:
+                raise KeyboardInterrupt
+
+    training.train(config, bench, tmp_path / "whole", 0, {})
+    with pytest.raises(KeyboardInterrupt):
+        training.train(config, bench, tmp_path / "broken", 0, {}, (Kill(),))
+    (tmp_path / "broken/progress/checkpoint-11").mkdir()
+    (tmp_path / "broken/progress/checkpoint-11/trainer_state.json").write_text('{"global')  # killed while saving
+    training.train(config, bench, tmp_path / "broken", 0, {}, (Kill(),))
+    assert steps == [*range(1, 11), 10, 11, 12]
+    torch.testing.assert_close(*(load_file(tmp_path / run / "model.safetensors") for run in ("whole", "broken")))
+
+
+def test_training_stops_when_validation_does_not_improve(bench, model_config, tmp_path):
+    changes = {"epochs": 50, "patience": 1, "learning_rate": 1e-30}
+    training.train(model_config("oracle", training=SMALL | changes), bench, tmp_path, 0, {})
+    assert stored(tmp_path)["history"][-1]["step"] == 6
+    with pytest.raises(tsh.InputError, match="is an oracle"):
+        tsh.load_model(tmp_path)
+
+
+def test_accumulation_mixed_precision_and_checkpointing_train(bench, model_config, tmp_path):
+    config = model_config("flamingo", precision="bf16", training=SMALL | {"accumulation": 2, "checkpointing": True})
+    training.train(config, bench, tmp_path, 0, {})
+    losses = [entry["eval_loss"] for entry in stored(tmp_path)["history"] if "eval_loss" in entry]
+    assert stored(tmp_path)["history"][-1]["step"] == 6 and losses[-1] < losses[0]
+
+
+def test_a_checkpoint_answers_at_new_lengths_and_starts_new_training(trained, cohort, short_bouts, model_config):
+    bench = tsh.generate(cohort, [30], ["counting"], {"test": 2})
+    assert len(tsh.evaluate(tsh.load_model(trained), bench)) == 2
+    with pytest.raises(tsh.InputError, match="no words for these activities"):
+        tsh.evaluate(tsh.load_model(trained), tsh.generate(short_bouts, [3], ["counting"], {"test": 1}))
+    saved = load_file(trained / "model.safetensors")
+    longer = load_network(trained, model_config("flamingo", encoder={"positions": 31})).state_dict()
+    torch.testing.assert_close(longer | {"bridge.positions": longer["bridge.positions"][::2]}, saved)
+    with pytest.raises(tsh.InputError, match="does not fit"):
+        load_network(trained, model_config("flamingo", encoder={"latents": 3}))
+    with pytest.raises(tsh.InputError, match="no whole checkpoint"):
+        tsh.load_model(trained / "nowhere")
+
+
+def test_running_out_of_memory_costs_only_that_length(tmp_path, monkeypatch):
+    study, embed = study_in(tmp_path), SeriesLM._embed
+
+    def limited(self, ids, question, signals):
+        if len(signals[0]) > 500:
+            torch.empty(2**60, dtype=torch.uint8)
+        return embed(self, ids, question, signals)
+
+    monkeypatch.setattr(SeriesLM, "_embed", limited)
+    training.train(study.settings.itformer, study.bench, checkpoint_folder(study, "itformer"), 0, {})
+    assert stored(checkpoint_folder(study, "itformer"))["contexts"] == [2.56]
+    table = results.score_trained(study, "itformer").results
+    assert list(table.status) == ["ok", "out of memory"] * 2 and list(table.accuracy.isna()) == [False, True] * 2
+
+
+def test_two_processes_share_the_batches_and_only_training_settings_retrain(tmp_path):
+    study = study_in(tmp_path, processes=2)
+    train(study, "flamingo")
+    record = stored(checkpoint_folder(study, "flamingo"))
+    assert (record["processes"], record["samples"], record["history"][-1]["step"]) == (2, 40, 2)
+    for unrelated in {"sizes": {"test": 3}}, {"flamingo": {"scoring": {"batch": 2}}}, {"oracle": {"longest": 5}}:
+        assert is_trained(study_in(tmp_path, **unrelated), "flamingo")
+    for related in {"seed": 1}, {"contexts": [5]}, {"flamingo": {"training": {"epochs": 2}}}:
+        assert not is_trained(study_in(tmp_path, **related), "flamingo")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "tuning"), [("flamingo", "frozen"), ("itformer", "lora")])
+def test_pretrained_weights_train_save_and_load(cohort, model_config, tmp_path, name, tuning):
+    bench = tsh.generate(cohort, [2.56], ["existence"], {"train": 4, "val": 1, "test": 2})
+    settings = {"batch": 1, "checks": 2, "optimizer": "adamw", "learning_rate": 1e-3, "checkpointing": True}
+    encoder = {"head_start": False} if name == "flamingo" else {}
+    config = model_config(
+        name, backbone=SMOL, tuning=tuning, train_embeddings=False, training=settings, encoder=encoder
+    )
+    training.train(config, bench, tmp_path, 0, {})
+    losses = [entry["eval_loss"] for entry in stored(tmp_path)["history"] if "eval_loss" in entry]
+    assert losses[-1] < losses[0] < 6  # an untrained backbone would start near 11
+    assert all("bridge" in key or "lora" in key for key in load_file(tmp_path / "model.safetensors"))
+    model = tsh.load_model(tmp_path)
+    assert list(tsh.evaluate(model, bench).output) == list(tsh.evaluate(model, bench, batch_size=1).output)
+
+
+@pytest.mark.slow
+def test_two_hours_go_through_the_papers_flamingo_encoder_in_4_gb():
+    printed = subprocess.check_output([sys.executable, "-m", "tests.bench", "flamingo"], text=True)
+    assert json.loads(printed)["peak_gb"] < 4
