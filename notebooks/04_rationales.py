@@ -65,7 +65,8 @@ print(describe(firsts[0]))
 
 # %%
 if study.settings.rationales == "endpoint" and not study.from_run:
-    written = endpoint_rationales(bench, rationale_ids(study, study.settings.train), study.settings.endpoint)
+    needed = rationale_ids(bench, [study.settings.model(name) for name in study.settings.train])
+    written = endpoint_rationales(bench, needed, study.settings.endpoint)
     accepted = [text for text in written.values() if text]
     print(f"{len(accepted):,} of {len(written):,} samples have an accepted rationale.", *accepted[:1], sep="\n\n")
 else:

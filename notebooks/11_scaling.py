@@ -1,10 +1,11 @@
 # %% [markdown]
 # # 11. Accuracy against length
 #
-# Does retrieval get harder as the context grows?
+# Does compression help classification and hurt retrieval, as the paper argues?
 #
-# This notebook gathers every model's scores into our Table 2 and Figure 2b, and puts the published ones beside them. It
-# trains nothing: a model without a checkpoint is listed with the command that makes one.
+# This notebook gathers every model's scores into our Table 2 and Figure 2, takes them apart by compression, by the
+# needle's place and by cost, and then goes through the paper's claims. It trains only the sweep over latents: any
+# other model without a checkpoint is listed with the command that makes one.
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
@@ -17,7 +18,9 @@ run = None  # names the output folders
 
 # %%
 import tsh
-from tsh.report import result_plots, tables
+from tsh.analysis.published import errata
+from tsh.report import result_plots, scaling, scaling_plots, tables
+from tsh.report.classification import classification_results, classify_all
 from tsh.report.results import all_results
 from tsh.report.study import open_study
 from tsh.report.style import show
@@ -74,6 +77,80 @@ show(study.save_table(tables.table2(results), "table02"))
 
 # %%
 show(study.save_table(tables.published_by_task(results), "table02_published"))
+
+# %% [markdown]
+# The same numbers as pictures, in which a task that is out of line stands out:
+
+# %%
+study.save_figure(scaling_plots.plot_heat_maps(results), "heat_maps", tables.results_note(results))
+
+# %% [markdown]
+# ## Figure 2: both halves
+#
+# The paper's thesis is that Flamingo's line rises on the left and falls on the right.
+
+# %%
+done = classify_all(study, untrained="not trained: run make 08_classification")
+figure = scaling_plots.plot_figure2(classification_results(study, done), results)
+study.save_figure(figure, "figure02", tables.results_note(results))
+
+# %% [markdown]
+# ## Length, or compression?
+#
+# With a fixed number of latents, a longer context is always a more compressed one, so the paper cannot say which of
+# the two matters. We can: hold the length still, and train a model for each number of latents.
+
+# %%
+compression = study.save_table(scaling.compression_results(study, results, done), "compression")
+study.save_figure(scaling_plots.plot_compression(compression), "compression", tables.size_note(results))
+show(compression[compression.varied == "latents"])
+
+# %% [markdown]
+# ## Where is the needle, and how long is it?
+#
+# Here we keep the samples that turn on one needle: localization, state query, antecedent, and the anomalies that are
+# there. A model that favours the ends of its context would show a U on the left.
+
+# %%
+needles = study.save_table(scaling.needle_table(study, results), "needles")
+study.save_figure(scaling_plots.plot_needles(needles), "needles", tables.results_note(results))
+study.save_figure(scaling_plots.plot_needle_maps(needles), "needle_maps", tables.results_note(results))
+
+# %% [markdown]
+# ## What does length cost?
+#
+# We time each encoder alone, at the paper's layer sizes, on one random 100 Hz signal in single precision. *Plain*
+# attention stores every score; *fused* attention does not. An exponent of 1 is linear growth, and 2 is quadratic.
+
+# %%
+cost, fits = scaling.cost_results(study)
+study.save_table(cost, "cost")
+study.save_figure(
+    scaling_plots.plot_cost(cost),
+    "cost",
+    f"the paper's layer sizes; {cost.device[0]}; one pass each",
+    data="random signal",
+)
+show(study.save_table(fits, "cost_fits"))
+
+# %% [markdown]
+# The last column is an extrapolation: the length at which training ITFormer on the paper's batch of 8 would fill a
+# 96 GB card, beside its backbone's weights. Half precision would about double the room.
+#
+# ## The paper, claim by claim
+#
+# Each claim is a quantity and a range. It *holds* if our whole 95% interval lies in the range, and *does not hold* if
+# none of it does. A verdict is about this run: a scaled-down model that differs from the paper's refutes nothing.
+
+# %%
+claims = study.save_table(scaling.claims(study, results, done), "claims")
+show(study.save_table(tables.claims_text(claims), "claims_text"))
+
+# %% [markdown]
+# Some statements in the paper do not match its own tables:
+
+# %%
+show(study.save_table(errata(), "errata"))
 
 # %% [markdown]
 # **Try:** your own model. Any function from a list of problems to a list of strings goes through the same scorer:

@@ -21,17 +21,17 @@
 #let picture(name, caption, width: 100%) = if has(name + ".svg") {
   figure(image(folder + name + ".svg", width: width), caption: caption)
 }
-#let ruled(header, body) = {
+#let ruled(header, body, columns: none) = {
   set text(8pt)
   set par(justify: false)
   table(
-    columns: header.len(), stroke: none, align: left, inset: (x: 4pt, y: 2.6pt),
+    columns: if columns == none { header.len() } else { columns }, stroke: none, align: left, inset: (x: 4pt, y: 2.6pt),
     table.hline(), table.header(..header.map(strong)), table.hline(stroke: 0.4pt), ..body.flatten(), table.hline(),
   )
 }
-#let listing(name, caption) = if has(name + ".csv") {
+#let listing(name, caption, columns: none) = if has(name + ".csv") {
   let (header, ..body) = csv(folder + name + ".csv")
-  if body.len() > 0 { figure(ruled(header, body), kind: table, caption: caption) }
+  if body.len() > 0 { figure(ruled(header, body, columns: columns), kind: table, caption: caption) }
 }
 // One table for each value of the first column.
 #let by-model(name, caption) = {
@@ -67,8 +67,52 @@ Three references frame our results. _Chance_ guesses uniformly. _Blind_ learns f
 A _shuffled_ model is scored with another sample's signal.
 
 #listing("models")[The models, and their accuracy over all the test samples that each was scored on. All intervals are 95% and over samples.]
+#picture("figure02")[*Figure 2.* The two halves of the paper's thesis: naming the activity of a whole window, and finding needles in it.]
+
+== The paper, claim by claim
+
+Each claim of the abstract and of section 4 is a quantity and a range. It holds if our whole interval lies in that range, and does not hold if none of it does. A verdict is about this run's data and model sizes. None rests on stitched classification windows.
+
+#listing("claims_text", columns: (2.2fr, 2.2fr, 1fr, auto, auto, 1.4fr, 1.5fr))[Claims, with retrieval by the lenient rule.]
+#listing("errata", columns: (1fr, 1.5fr))[Statements of the paper that do not match its own tables.]
+
+== Retrieval
+
 #picture("figure02b")[*Figure 2b.* Mean accuracy over tasks against context length, by the authors' lenient rule, which does not check the activity named as an anomaly.]
 #listing("means")[The numbers of Figure 2b, in percent.]
+#picture("heat_maps")[Accuracy by task and length, by the strict rule. Table 2, at the end, has the intervals.]
+#picture("needles", width: 90%)[Accuracy by the needle's place and duration, on the samples that turn on one needle. All lengths are pooled.]
+#picture("needle_maps", width: 90%)[Accuracy by the needle's place and the context length.]
+
+== Classification
+
+A window takes the activity that covers most of it, and is resampled to 50 Hz. Each language model learns the lengths in turn, shortest first. These intervals come from resampling the #people.test test participants.
+
+#picture("figure02a", width: 90%)[*Figure 2a.* Classification against context length.]
+#listing("table09")[*Table 9.* Classification, in percent. Published rows are for Capture-24 and full-size models, on natural windows.]
+#picture("confusion")[Confusion matrices.]
+
+== Compression and cost
+
+Length and compression rise together in the paper. Varying the number of latents at one length separates them.
+
+#picture("compression", width: 90%)[Flamingo's scores against compression.]
+#picture("cost", width: 90%)[Time and memory of each encoder alone, at the paper's layer sizes, for one signal in single precision. A line ends where the next length was not tried.]
+
+#let fits = rows("cost_fits")
+#figure(
+  ruled(
+    ("Encoder", "Attention", "Pass", "Fitted over (s)", "Time exponent", "Memory exponent"),
+    fits.map(r => (r.encoder, r.attention, r.pass, r.fitted_from + " to " + r.fitted_to, fixed(r.time_exponent, 2), fixed(r.memory_exponent, 2))),
+  ),
+  kind: table,
+  caption: [Growth with length: an exponent of 1 is linear, and 2 is quadratic.],
+)
+
+#for r in fits.filter(r => r.outgrows_at_seconds != "") [
+  With #r.attention attention, training ITFormer on the paper's batches would outgrow a #published.card_gb GB card at about #fixed(float(r.outgrows_at_seconds) / 60, 0) minutes of context, extrapolated from #r.fitted_to s.
+]
+The paper reports running out of memory at #(published.itformer_out_of_memory_points / 100) s and beyond.
 
 = Data
 
@@ -137,6 +181,15 @@ One solver a task computes the gold answer from the finished timeline. A range i
     ]
   ]
 ]
+
+= Classification tables
+
+#listing("table03")[*Table 3.* Natural windows with a majority activity.]
+#listing("table04")[*Table 4.* Windows used.]
+#listing("table05")[*Table 5.* Classes of the training windows.]
+#listing("table06")[*Table 6.* Classes of the validation windows.]
+#listing("table07")[*Table 7.* Classes of the test windows.]
+#by-model("table08", model => [*Table 8,* #model: F1 of each class, in percent.])
 
 = Table 2
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -63,7 +64,7 @@ def test_a_run_scores_every_model_at_the_lengths_asked_for(smoke):
 
 
 def test_simulated_data_is_labelled_everywhere(project, smoke):
-    assert all("SIMULATED" in path.read_text() for path in smoke.glob("*.svg"))
+    assert [path.name for path in smoke.glob("*.svg") if "SIMULATED" not in path.read_text()] == ["cost.svg"]
     assert all("SIMULATED" in page.extract_text() for page in PdfReader(project / "paper" / "mine.pdf").pages)
 
 
@@ -151,6 +152,9 @@ def test_the_full_profile_at_reduced_sizes_on_capture24_files(project, tmp_path,
     with serving(respond) as url:
         settings = {"needs_gpu": False, "sizes": {"train": 1, "val": 1, "test": 2}, "endpoint": {"base_url": url}}
         settings |= {"insertion": {"train": 20, "test": 10}, "flamingo": llama, "oracle": llama, "itformer": qwen}
+        few = {"train": 4, "val": 2, "test": 4}
+        settings["classification"] = {"contexts": [2.56], "sizes": few, "flamingo": {"training": {"epochs": 1}}}
+        settings |= {"sweep": {"latents": []}, "cost": {"contexts": [2.56, 10]}}
         (tmp_path / "small.yaml").write_text(yaml.safe_dump(settings))
         log = make(
             project,
@@ -165,3 +169,22 @@ def test_the_full_profile_at_reduced_sizes_on_capture24_files(project, tmp_path,
     assert not any(b"sk-not" in path.read_bytes() for path in (project / "build/small").rglob("*") if path.is_file())
     results = pd.read_csv(project / "figures/small/retrieval.csv")
     assert list(results.model.unique()) == MODELS and set(results.status) == {"ok"}
+
+
+def test_the_index_maps_every_figure_and_table_to_a_file_that_its_notebook_made(project, smoke):
+    rows = re.findall(r"^\| (.+?) \|.*\| `(\w+)` \| `(.+?)` \|$", (ROOT / "docs/figures.md").read_text(), re.MULTILINE)
+    wanted = {f"Figure {number}" for number in range(1, 13)} | {f"Table {number}" for number in range(1, 12)}
+    assert wanted <= {name for name, _, _ in rows}
+    for _, notebook, file in rows:
+        assert (
+            f"figures/mine/{file}" in json.loads((project / f"build/mine/stamps/{notebook}.json").read_text())["files"]
+        )
+        assert (smoke / file).stat().st_size
+    text = " ".join(page.extract_text() for page in PdfReader(project / "paper/mine.pdf").pages)
+    assert wanted <= set(re.findall(r"(?:Figure|Table) \d+", text))
+
+
+def test_every_classifier_is_scored(smoke):
+    results = pd.read_csv(smoke / "classification.csv")
+    assert list(results.model.unique()) == ["majority", "xgboost", "flamingo", "itformer"]
+    assert set(results.status) == {"ok"} and set(pd.read_csv(smoke / "compression.csv").varied) == {"length", "latents"}

@@ -9,7 +9,6 @@ from tsh.report.checkpoints import check_ready
 from tsh.report.pipeline import NOTEBOOKS, read_source
 from tsh.report.settings import PROFILES, load_settings
 from tsh.report.study import PARAMETERS, ROOT, Study, open_study
-from tsh.report.tables import published_table2
 
 
 @pytest.mark.parametrize("profile", PROFILES)
@@ -67,19 +66,14 @@ def test_full_stops_at_its_start_for_what_it_lacks(tmp_path, monkeypatch, overri
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     monkeypatch.setattr("tsh.report.checkpoints.gpu_count", lambda: 0)
     with pytest.raises(tsh.InputError, match=message):
-        check_ready(Study("full", "full", load_settings("full", overrides=overrides), root=tmp_path), ["flamingo"])
+        settings = load_settings("full", overrides=overrides)
+        check_ready(Study("full", "full", settings, root=tmp_path), {"flamingo": settings.flamingo})
 
 
 def test_text_in_a_result_file_is_never_a_formula(tmp_path):
     study = Study("test", "smoke", load_settings("smoke"), root=tmp_path)
     study.save_table(pd.DataFrame({"name": ["=1+1", "walk"], "gain": [-0.5, 1]}), "table")
     assert (study.figures / "table.csv").read_text() == "name,gain\n'=1+1,-0.5\nwalk,1\n"
-
-
-def test_published_averages_add_up():
-    table = published_table2().set_index(["model", "context_seconds"])
-    means = table[table.task != "average"].groupby(level=[0, 1]).accuracy.mean()
-    assert (means - table[table.task == "average"].accuracy).abs().max() < 0.001
 
 
 def test_every_notebook_is_in_the_pipeline():

@@ -13,7 +13,7 @@ from tsh.models.checkpoint import load_network
 from tsh.models.examples import batches, compact_text
 from tsh.models.network import SeriesLM
 from tsh.report import results
-from tsh.report.checkpoints import checkpoint_folder, is_trained, train
+from tsh.report.checkpoints import checkpoint_folder, is_trained, retrieval_job, train
 from tsh.report.settings import load_settings
 from tsh.report.study import Study
 
@@ -28,6 +28,10 @@ def stored(folder):
 def study_in(root, **overrides):
     settings = load_settings("smoke", overrides={"tasks": ["existence", "counting"], **overrides})
     return Study("test", "smoke", settings, root=root)
+
+
+def is_current(study):
+    return is_trained(study, retrieval_job(study, "flamingo"))
 
 
 @pytest.fixture(scope="module")
@@ -116,9 +120,9 @@ def test_two_processes_share_the_batches_and_only_training_settings_retrain(tmp_
     record = stored(checkpoint_folder(study, "flamingo"))
     assert (record["processes"], record["samples"], record["history"][-1]["step"]) == (2, 40, 2)
     for unrelated in {"sizes": {"test": 3}}, {"flamingo": {"scoring": {"batch": 2}}}, {"oracle": {"longest": 5}}:
-        assert is_trained(study_in(tmp_path, **unrelated), "flamingo")
+        assert is_current(study_in(tmp_path, **unrelated))
     for related in {"seed": 1}, {"contexts": [5]}, {"flamingo": {"training": {"epochs": 2}}}:
-        assert not is_trained(study_in(tmp_path, **related), "flamingo")
+        assert not is_current(study_in(tmp_path, **related))
 
 
 @pytest.mark.slow

@@ -3,17 +3,20 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from math import ceil
 
 import numpy as np
 
 from tsh.answers.clock import Clock
 from tsh.data.cohort import Cohort
+from tsh.data.resample import resample
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.recipe import Recipe, build_signal, build_timeline
 from tsh.haystack.timeline import Segment, run_at
 from tsh.tasks import BY_NAME
 from tsh.tasks.task import Query, Scene
 
+CLASSIFICATION, CLASSIFICATION_RATE = "classification", 50.0
 SERIES_MARK = "[accelerometer data x/y/z axes]"
 # The paper's Table 11.
 _PROMPT = (
@@ -54,7 +57,7 @@ class Sample:
     query: Query
     _cohort: Cohort = field(repr=False)
     _recipe: Recipe = field(repr=False)
-    _difficulty: Difficulty = field(repr=False)
+    _difficulty: Difficulty | None = field(repr=False)
 
     @property
     def rate(self) -> float:
@@ -90,5 +93,27 @@ class Sample:
 
     @property
     def _scene(self) -> Scene:
-        clock = Clock.starting(self.start, self.rate)
-        return Scene(self.timeline, clock, self._cohort.regimes, self._difficulty)
+        assert self._difficulty
+        return Scene(self.timeline, Clock.starting(self.start, self.rate), self._cohort.regimes, self._difficulty)
+
+
+class Window(Sample):
+    """A sample of the classification benchmark: no needles, resampled, and answered without a rationale."""
+
+    @property
+    def rate(self) -> float:
+        return CLASSIFICATION_RATE
+
+    @property
+    def signal(self) -> np.ndarray:
+        return resample(super().signal, self._cohort.rate, self.rate)
+
+    @cached_property
+    def timeline(self) -> list[Segment]:
+        segments = build_timeline(self._cohort, self._recipe)
+        edges = [ceil(edge * self.rate / self._cohort.rate) for edge in (0, *(s.stop for s in segments))]
+        return [Segment(s.activity, a, b) for s, a, b in zip(segments, edges, edges[1:], strict=False) if a < b]
+
+    @property
+    def rationale(self) -> str:
+        return f"Answer: {self.answer}."

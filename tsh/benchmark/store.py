@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from tsh._errors import InputError, check_version
 from tsh._files import atomic, digest
-from tsh.benchmark.sample import Sample
+from tsh.benchmark.sample import CLASSIFICATION, Sample, Window
 from tsh.data.cohort import Cohort, find_cohort
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.recipe import INSERTION_VERSION, Recipe
@@ -62,12 +62,12 @@ class Benchmark:
         (row,) = self._rows.slice(self._index[sample_id], 1).to_pylist()
         query, background, needles = json.loads(row.pop("recipe"))
         del row["stitched"], row["repeated"]
-        return Sample(
+        return (Window if row["task"] == CLASSIFICATION else Sample)(
             **row,
             query=query,
             _cohort=self.cohort,
             _recipe=Recipe(background, needles),
-            _difficulty=self._difficulties[row["task"]],
+            _difficulty=self._difficulties.get(row["task"]),
         )
 
     def save(self, folder: str | Path) -> None:

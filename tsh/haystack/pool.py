@@ -36,9 +36,9 @@ class States(NamedTuple):
 
 
 class Pool:
-    def __init__(self, cohort: Cohort, split: str, stitch: bool = True) -> None:
+    def __init__(self, cohort: Cohort, split: str, stitch: bool = True, only: str | None = None) -> None:
         self.cohort, self.stitch = cohort, stitch
-        people = set(cohort.splits[split])
+        people = {person for person in cohort.splits[split] if only in (None, person)}
         self._recording_stops = {run.recording: run.stop for run in cohort._runs}
         self._bouts: dict[str, list[Run]] = defaultdict(list)
         for run in cohort._runs:

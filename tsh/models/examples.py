@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tsh._files import progress
+from tsh.answers.clock import Clock
 from tsh.benchmark.evaluate import CELL
 from tsh.benchmark.sample import Sample
 from tsh.benchmark.store import Benchmark
@@ -38,14 +39,14 @@ def chosen_rows(bench: Benchmark, config: ModelConfig, split: str) -> pd.DataFra
 
 
 def prompt_of(sample: Sample, config: ModelConfig) -> Prompt:
-    scene = sample._scene
-    timeline = scene.timeline if config.timeline != "none" else ()
-    return Prompt(sample.question, scene.clock, scene.n, timeline, config.timeline == "tagged")
+    clock, timeline = Clock.starting(sample.start, sample.rate), sample.timeline
+    shown = timeline if config.timeline != "none" else ()
+    return Prompt(sample.question, clock, timeline[-1].stop, shown, config.timeline == "tagged")
 
 
 def compact_text(bench: Benchmark, rationales: Mapping[str, str]) -> CompactText:
     known = bench.table[bench.table.split == "train"].groupby(CELL).head(_VOCABULARY_SAMPLES)
-    texts = [bench[sample_id].rationale for sample_id in known.id]
+    texts = [*known.question, *(bench[sample_id].rationale for sample_id in known.id)]
     texts += [wording for task in BY_NAME.values() for wording in task.wordings]
     texts += [word for words in (*CHOICES.values(), bench.cohort.regimes) for word in words]
     return CompactText.learned_from([*texts, *rationales.values()], bench.cohort.activities)

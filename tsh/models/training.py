@@ -38,7 +38,10 @@ def train(
     rationales: Mapping[str, str],
     callbacks: tuple[TrainerCallback, ...] = (),
 ) -> None:
-    """Train jointly on all tasks and lengths, going on from the last whole checkpoint in `folder`."""
+    """Train jointly on all tasks and lengths, going on from the last whole checkpoint in `folder`.
+
+    If every length runs out of memory, no checkpoint is written.
+    """
     set_seed(seed)
     network = starting_network(config, bench, rationales)
     training, validation = (batches(bench, config, split, network.text, rationales) for split in ("train", "val"))
@@ -46,6 +49,8 @@ def train(
         raise InputError(f"Training needs train and val samples of at most {config.longest:g} s. Add some.")
     trainer = make_trainer(network, bench, folder / "progress", seed, training, validation)
     (longest,) = broadcast_object_list([_longest_that_fits(trainer, training)])
+    if not longest:
+        return
     for dataset in training, validation:
         dataset[:] = [batch for batch in dataset if batch[0].context_seconds <= longest]
     steps = ceil(len(training) / config.training.accumulation / trainer.args.world_size)
@@ -137,7 +142,7 @@ def _collate(network: SeriesLM, bench: Benchmark, items: Batches) -> dict[str, A
 
 
 def _longest_that_fits(trainer: Any, training: Batches) -> float:
-    """Lengths that run out of memory are left out of training, as in the paper."""
+    """Lengths that run out of memory are left out of training, as in the paper. 0 if none fits."""
     # Batches are in order of text length, so the last whole one of a context is its largest.
     largest = {batch[0].context_seconds: batch for batch in sorted(training, key=len)}
     for seconds in sorted(largest, reverse=True):
@@ -153,7 +158,7 @@ def _longest_that_fits(trainer: Any, training: Batches) -> float:
         finally:
             moments = []  # noqa: F841
             trainer.model.zero_grad()
-    raise InputError("Every context length runs out of memory. Lower `batch`, or set `checkpointing: true`.")
+    return 0
 
 
 def _last_checkpoint(folder: Path) -> str | None:

@@ -3,16 +3,19 @@
 import os
 import subprocess
 import sys
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tsh._errors import InputError
 from tsh._files import digest, read_json, write_json
 from tsh.benchmark.evaluate import CELL
-from tsh.models.config import BUILTIN
+from tsh.benchmark.store import Benchmark
+from tsh.models.config import BUILTIN, ModelConfig
 from tsh.models.endpoint import check_key, endpoint_rationales, unanswered
 from tsh.models.examples import chosen_rows
+from tsh.report.settings import TRAINED
 from tsh.report.study import ROOT, Study
 
 _CPU_TUNING = {
@@ -23,23 +26,31 @@ _CPU_TUNING = {
 }
 
 
-def check_ready(study: Study, names: list[str]) -> None:
+class Job(NamedTuple):
+    name: str  # of its folder under models/
+    config: ModelConfig
+    bench: Benchmark
+    samples: str  # the folder that holds `bench`
+
+
+def check_ready(study: Study, models: Mapping[str, ModelConfig]) -> None:
     """Stop now for what would stop these models later."""
     if study.from_run:
-        for name in names:
+        for name in models:
             folder = checkpoint_folder(study, name)
             if not (folder / "settings.json").exists():
-                raise InputError(f"FROM={study.from_run} has no {name} in {folder}. Train it, or drop it from `train`.")
+                raise InputError(f"FROM={study.from_run} has no {name} in {folder}. Train it, or leave it out.")
             stored = read_json(folder / "settings.json")
             if stored["vocabulary"] and not set(study.cohort.activities) <= set(stored["activities"]):
                 raise InputError(f"FROM={study.from_run} learnt other activities. Give its PROFILE or DATASET too.")
-    if names:
+    if models:
         check_gpu(study)
-    if names and not study.from_run:
+    if models and not study.from_run:
         # Once a job is laid out, its rationales are in the cache.
-        if study.settings.rationales == "endpoint" and not (study.build / "models").exists():
+        unwritten = [m for m in models if m in TRAINED and not (checkpoint_folder(study, m) / "job.json").exists()]
+        if study.settings.rationales == "endpoint" and unwritten:
             check_key()
-        check_backbones(study, names)
+        check_backbones(models.values())
 
 
 def check_gpu(study: Study) -> None:
@@ -47,8 +58,8 @@ def check_gpu(study: Study) -> None:
         raise InputError(f"The profile {study.profile} needs a CUDA GPU, and torch finds none. Try PROFILE=laptop.")
 
 
-def check_backbones(study: Study, names: list[str]) -> None:
-    for backbone in sorted({study.settings.model(name).backbone for name in names} - {BUILTIN}):
+def check_backbones(configs: Iterable[ModelConfig]) -> None:
+    for backbone in sorted({config.backbone for config in configs} - {BUILTIN}):
         from transformers import AutoConfig
 
         from tsh.models.network import backbone_error
@@ -69,50 +80,74 @@ def checkpoint_folder(study: Study, name: str) -> Path:
     return study.root / "build" / (study.from_run or study.name) / "models" / name
 
 
-def rationale_ids(study: Study, names: list[str]) -> list[str]:
-    rows = (chosen_rows(study.bench, study.settings.model(n), split) for n in names for split in ("train", "val"))
+def rationale_ids(bench: Benchmark, configs: list[ModelConfig]) -> list[str]:
+    rows = (chosen_rows(bench, config, split) for config in configs for split in ("train", "val"))
     return list(dict.fromkeys(sample_id for chosen in rows for sample_id in chosen.id))
 
 
-def is_trained(study: Study, name: str) -> bool:
-    folder = checkpoint_folder(study, name)
+def retrieval_job(study: Study, name: str) -> Job:
+    return Job(name, study.settings.model(name), study.bench, "samples")
+
+
+def is_trained(study: Study, job: Job) -> bool:
+    folder = checkpoint_folder(study, job.name)
     if not (folder / "settings.json").exists():
         return False
     if study.from_run:
         return True
-    if study.settings.rationales == "endpoint":  # asking must not send requests
-        waiting = unanswered(study.bench, rationale_ids(study, [name]), study.settings.endpoint)
-        return not waiting and _key_in(folder) == _job(study, name)["key"]
-    return _key_in(folder) == _job(study, name)["key"]
+    # Asking must not send requests.
+    if _uses_endpoint(study, job) and unanswered(
+        job.bench, rationale_ids(job.bench, [job.config]), study.settings.endpoint
+    ):
+        return False
+    return _key_in(folder) == _describe(study, job)["key"]
 
 
 def train(study: Study, *names: str) -> None:
-    """Train whichever of these models is not up to date, from where it stopped."""
-    waiting = [name for name in names if not is_trained(study, name)]
-    if not waiting:
+    """Train whichever of these retrieval models is not up to date, from where it stopped."""
+    train_chains(study, [[retrieval_job(study, name)] for name in names])
+    for name in names:
+        if not (checkpoint_folder(study, name) / "settings.json").exists():
+            raise InputError(f"{name} runs out of memory at every length. Lower `batch`, or set `checkpointing: true`.")
+
+
+def train_chains(study: Study, chains: list[list[Job]]) -> None:
+    """The jobs of a chain run in order. One that runs out of memory leaves no checkpoint, and ends its chain."""
+    chains = [chain for chain in chains if not all(is_trained(study, job) for job in chain)]
+    if not chains:
         return
-    check_ready(study, waiting)
-    for name in waiting:
-        _lay_out_job(study, name)
-    waiting = [name for name in waiting if not is_trained(study, name)]
+    check_ready(study, {job.name: job.config for chain in chains for job in chain})
     processes = study.settings.processes or max(1, gpu_count())
     launcher = ["-m", "torch.distributed.run", f"--nproc-per-node={processes}"]
     launcher += study.settings.torchrun or ["--standalone", "--local-addr=127.0.0.1"]
     alone = processes == 1 and not study.settings.torchrun
     # A small model gains little from a second core, so on a CPU those train side by side.
-    small = all(study.settings.model(name).backbone == BUILTIN for name in waiting)
-    at_once = max(1, len(waiting)) if alone and small and not gpu_count() else 1
-    threads = max(1, min(8, (os.cpu_count() or 1) // (at_once * processes)))
+    small = all(chain[0].config.backbone == BUILTIN for chain in chains) and study.settings.rationales == "template"
+    cores = os.cpu_count() or 1
+    at_once = min(len(chains), cores) if alone and small and not gpu_count() else 1
+    threads = max(1, cores // (at_once * processes))
+
+    def run(chain: list[Job]) -> None:
+        for job in chain:
+            folder = _lay_out(study, job)
+            if not (folder / "settings.json").exists():
+                _launch(folder, [] if alone else launcher, min(threads, 4) if small else threads)
+            if not (folder / "settings.json").exists():
+                return
+
     with ThreadPoolExecutor(at_once) as pool:
-        list(
-            pool.map(lambda name: _launch(checkpoint_folder(study, name), [] if alone else launcher, threads), waiting)
-        )
+        list(pool.map(run, chains))
 
 
-def _job(study: Study, name: str) -> dict[str, Any]:
-    bench, config, ids = study.bench, study.settings.model(name), rationale_ids(study, [name])
-    rationales = {}
-    if study.settings.rationales == "endpoint":
+def _uses_endpoint(study: Study, job: Job) -> bool:
+    return study.settings.rationales == "endpoint" and bool(job.bench.settings["difficulty"])  # windows have none
+
+
+def _describe(study: Study, job: Job) -> dict[str, Any]:
+    """The contents of job.json. Its key covers all that training depends on."""
+    bench, config = job.bench, job.config
+    ids, rationales = rationale_ids(bench, [config]), {}
+    if _uses_endpoint(study, job):
         written = endpoint_rationales(bench, ids, study.settings.endpoint)
         rationales = {i: text or f"Answer: {bench[i].answer}" for i, text in written.items()}
     firsts = chosen_rows(bench, config, "train").groupby(CELL).head(1).id
@@ -123,23 +158,24 @@ def _job(study: Study, name: str) -> dict[str, Any]:
         rationales or [bench[sample_id].rationale for sample_id in firsts],
         start.read_text() if start and start.exists() else None,
     )
-    job = {"key": key, "config": config.model_dump(), "seed": study.settings.seed, "benchmark": "../../samples"}
-    return job | {"rationales": rationales}
+    described = {"key": key, "config": config.model_dump(), "seed": study.settings.seed}
+    return described | {"benchmark": f"../../{job.samples}", "rationales": rationales}
 
 
 def _key_in(folder: Path) -> str | None:
     return read_json(folder / "job.json")["key"] if (folder / "job.json").exists() else None
 
 
-def _lay_out_job(study: Study, name: str) -> None:
+def _lay_out(study: Study, job: Job) -> Path:
     """Work done under other settings is set aside, and comes back if they do."""
-    folder, job = checkpoint_folder(study, name), _job(study, name)
-    if (old_key := _key_in(folder)) != job["key"]:
+    folder, described = checkpoint_folder(study, job.name), _describe(study, job)
+    if (old_key := _key_in(folder)) != described["key"]:
         if folder.exists():
-            folder.rename(folder.with_name(f"{name}.{old_key}"))
-        if (aside := folder.with_name(f"{name}.{job['key']}")).exists():
+            folder.rename(folder.with_name(f"{job.name}.{old_key}"))
+        if (aside := folder.with_name(f"{job.name}.{described['key']}")).exists():
             aside.rename(folder)
-        write_json(folder / "job.json", job)
+        write_json(folder / "job.json", described)
+    return folder
 
 
 def _launch(folder: Path, launcher: list[str], threads: int) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import subprocess
 import sys
 import time
@@ -19,7 +20,7 @@ from nbconvert import HTMLExporter
 from tsh._files import atomic, digest, read_json, write_json, write_text
 from tsh.report.checkpoints import check_ready, checkpoint_folder
 from tsh.report.results import NOTEBOOK_OF
-from tsh.report.settings import Settings
+from tsh.report.settings import READERS, Settings
 from tsh.report.study import BENCHMARK_SETTINGS, ROOT, Study, source_digest
 
 COMMITTED_RUN = "laptop"
@@ -34,6 +35,7 @@ NOTEBOOKS = {
     "05_flamingo": (*_RATIONALES, "flamingo"),
     "06_itformer": (*_RATIONALES, "itformer"),
     "07_oracle": (*_RATIONALES, "oracle", "train"),
+    "08_classification": ("seed", "classification", *READERS),
     "11_scaling": tuple(Settings.model_fields),
 }
 _PACKAGES = ("tsh", "numpy", "pandas", "pyarrow", "scikit-learn", "torch", "transformers", "accelerate", "peft")
@@ -43,10 +45,12 @@ def make(study: Study, parameters: dict[str, Any], target: str) -> None:
     """`target` is `paper` or a notebook. The last notebook needs those of the models."""
     models = {notebook: _models_of(study, notebook) for notebook in NOTEBOOKS}
     unused = {notebook for notebook in NOTEBOOK_OF.values() if not models[notebook]}
-    names = {"paper": list(NOTEBOOKS), "11_scaling": [*NOTEBOOK_OF.values(), target]}.get(target, [target])
+    names = {"paper": list(NOTEBOOKS), "11_scaling": [*NOTEBOOK_OF.values(), "08_classification", target]}.get(
+        target, [target]
+    )
     names = [name for name in names if name == target or name not in unused]
     untrained = [m for n in names for m in models[n] if not (checkpoint_folder(study, m) / "settings.json").exists()]
-    check_ready(study, untrained)
+    check_ready(study, {model: study.settings.model(model) for model in untrained})
     study.build.mkdir(parents=True, exist_ok=True)
     with FileLock(study.build / "lock"):
         stale = False
@@ -72,15 +76,23 @@ def _models_of(study: Study, notebook: str) -> list[str]:
     return [name for name in study.settings.train if NOTEBOOK_OF[name.removesuffix("-untagged")] == notebook]
 
 
+def _checkpoints(study: Study) -> list[Path]:
+    """The settings of each, but for those set aside under a key."""
+    paths = sorted(checkpoint_folder(study, "").glob("*/settings.json"))
+    return [path for path in paths if not re.search(r"\.[0-9a-f]{16}$", path.parent.name)]
+
+
 def _notebook_key(study: Study, name: str) -> str:
     models = study.settings.train if name == "11_scaling" else _models_of(study, name)
     checkpoints = [checkpoint_folder(study, model) / "settings.json" for model in models]
+    if name in ("08_classification", "11_scaling"):
+        checkpoints += [path for path in _checkpoints(study) if path.parent.name.startswith("classify")]
     files = [ROOT / "notebooks" / f"{name}.py", *sorted((ROOT / "paper" / "published").iterdir()), *checkpoints]
     return digest(
         study.settings.model_dump(include=set(NOTEBOOKS[name])),
         study.cohort.hash,
         study.from_run,
-        source_digest("."),
+        source_digest("**/*.py"),
         [path.read_bytes() for path in files if path.exists()],
     )
 
@@ -180,6 +192,10 @@ def _run_record(study: Study, stamps: dict[str, Any]) -> dict[str, Any]:
             "gpus": [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())],
         },
         "seconds": {name: stamp["seconds"] for name, stamp in stamps.items()},
+        # A notebook that reuses a checkpoint is quick, so training is timed apart.
+        "training_seconds": {
+            path.parent.name: round(read_json(path)["history"][-1]["train_runtime"]) for path in _checkpoints(study)
+        },
         "files": sorted(Path(f).name for s in stamps.values() for f in s["files"] if f.startswith("figures")),
         "settings": study.settings.model_dump(),
     }

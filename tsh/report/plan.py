@@ -25,7 +25,8 @@ _KEPT_COPIES = 7  # of the trained weights: two resumable checkpoints with two m
 def print_plan(study: Study) -> None:
     settings = study.settings
     check_gpu(study)
-    check_backbones(study, settings.train)
+    configs = [settings.model(name) for name in settings.train]
+    check_backbones(configs)
     print(f"{study}; {len(study.bench):,} samples")
     rows = []
     for name in settings.train:
@@ -43,7 +44,7 @@ def print_plan(study: Study) -> None:
     print(f"The cohort takes {study.cohort.signal.nbytes / 1e9:.2f} GB in the cache.")
     requests = 0
     if settings.rationales == "endpoint":
-        requests = len(unanswered(study.bench, rationale_ids(study, settings.train), settings.endpoint))
+        requests = len(unanswered(study.bench, rationale_ids(study.bench, configs), settings.endpoint))
     print(f"Endpoint requests: {requests:,}, and at most {requests * settings.endpoint.attempts:,}.")
 
 

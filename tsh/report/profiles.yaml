@@ -46,6 +46,19 @@ full: # the paper's settings
     precision: fp16
     training: {<<: *training, epochs: 3, batch: 8, batch_seconds: 57600, learning_rate: 1.0e-5, weight_decay: 1.0e-6,
                warmup: 0.1, schedule: cosine, clip: 0.1}
+  classification:
+    contexts: [2.56, 10, 60, 300, 900]
+    sizes: {train: 80000, val: 15000, test: 15000}
+    stitched_sizes: {train: 1000, val: 150, test: 150}
+    models: [flamingo, itformer]
+    flamingo:
+      training: {samples: 80000, long_samples: 80000, val_samples: 15000, epochs: 50, learning_rate: 5.0e-5}
+      scoring: &short_answers {long_samples: 15000, new_tokens: 12}
+    itformer:
+      training: {samples: 80000, long_samples: 80000, val_samples: 15000}
+      scoring: *short_answers
+  sweep: {latents: [4, 16, 64, 256], seconds: 100}
+  cost: {contexts: [2.56, 10, 100, 300, 900, 3600, 7200], training_longest: 900}
 
 laptop:
   extends: full
@@ -73,6 +86,13 @@ laptop:
     <<: *small
     encoder: {width: 32, depth: 1, heads: 2, fusion_width: 32, fusion_heads: 2, dropout: 0}
     longest: 900
+  classification:
+    sizes: {train: 8000, val: 400, test: 3000}
+    stitched_sizes: {train: 360, val: 36, test: 180}
+    flamingo: &small_classifier
+      training: {epochs: 3, checks: 2, patience: 4, batch: 32, learning_rate: 4.0e-3}
+    itformer: *small_classifier
+  sweep: {latents: [1, 8, 64], seconds: 10}
 
 quick:
   extends: laptop
@@ -81,6 +101,13 @@ quick:
   flamingo: {training: {samples: 400}}
   itformer: {training: {samples: 400}}
   oracle: {training: {samples: 1000}}
+  classification:
+    contexts: [2.56, 10, 60]
+    sizes: {train: 1000, val: 200, test: 1000}
+    flamingo: {training: {epochs: 2}}
+    itformer: {training: {epochs: 2}}
+  sweep: {latents: []}
+  cost: {contexts: [2.56, 10, 100, 300], training_longest: 300}
 
 smoke:
   extends: quick
@@ -93,3 +120,9 @@ smoke:
     scoring: {new_tokens: 24}
   itformer: *smoke
   oracle: *smoke
+  classification:
+    contexts: [2.56, 10]
+    sizes: {train: 40, val: 10, test: 20}
+    stitched_sizes: {train: 20, val: 10, test: 10}
+  sweep: {latents: [2], seconds: 2.56}
+  cost: {contexts: [2.56, 10, 30], training_longest: 30}

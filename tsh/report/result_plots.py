@@ -8,33 +8,43 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
+from tsh.analysis.published import published_facts, published_table2
 from tsh.analysis.retrieval import task_means
 from tsh.report.style import PALETTE, length_name, new_figure, task_name
-from tsh.report.tables import published_facts, published_table2
 
-_COLOURS = {"flamingo": PALETTE[0], "itformer": PALETTE[1], "oracle": PALETTE[2], "blind": PALETTE[4]}
-_MARKERS = {"flamingo": "o", "itformer": "s", "oracle": "^", "blind": "D"}
+_COLOURS = {
+    "flamingo": PALETTE[0],
+    "itformer": PALETTE[1],
+    "oracle": PALETTE[2],
+    "blind": PALETTE[4],
+    "xgboost": PALETTE[3],
+}
+_MARKERS = {"flamingo": "o", "itformer": "s", "oracle": "^", "blind": "D", "xgboost": "v"}
+
+
+def draw_retrieval(panel: Any, results: pd.DataFrame) -> None:
+    means = task_means(results)
+    for model, rows in means.groupby("model", sort=False):
+        errors = [100 * (rows.lenient - rows.lenient_low), 100 * (rows.lenient_high - rows.lenient)]
+        panel.errorbar(rows.context_seconds, 100 * rows.lenient, errors, label=model, capsize=2, **model_line(model))
+    length_axis(panel, sorted(results.context_seconds.unique()))
+    panel.set(ylabel="mean accuracy over tasks (%, lenient)", ylim=(0, 103))
 
 
 def plot_scaling(results: pd.DataFrame) -> Figure:
     """Our Figure 2b, beside the published one."""
     figure, (ours, theirs) = new_figure(1, 2, 3.6, sharey=True)
-    means = task_means(results)
-    for model, rows in means.groupby("model", sort=False):
-        errors = [100 * (rows.lenient - rows.lenient_low), 100 * (rows.lenient_high - rows.lenient)]
-        ours.errorbar(rows.context_seconds, 100 * rows.lenient, errors, label=model, capsize=2, **_line(model))
-    _length_axis(ours, sorted(results.context_seconds.unique()))
-    ours.set(title="Ours, with 95% intervals", ylabel="mean accuracy over tasks (%, lenient)", ylim=(0, 103))
+    draw_retrieval(ours, results)
+    ours.set_title("Ours, with 95% intervals")
     published = published_table2().query("task == 'average'")
     for model, rows in published.groupby("model"):
-        theirs.plot(rows.context_seconds, 100 * rows.accuracy, **_line(model))
+        theirs.plot(rows.context_seconds, 100 * rows.accuracy, **model_line(model))
     oracle = published_facts()["oracle"]
     theirs.axhspan(100 * oracle["lowest"], 100 * oracle["highest"], color=_COLOURS["oracle"], alpha=0.2, linewidth=0)
     theirs.text(0.5, oracle["mean"] / 1.03, "oracle: range over lengths", ha="center", transform=theirs.transAxes)
-    _length_axis(theirs, sorted(published.context_seconds.unique()))
+    length_axis(theirs, sorted(published.context_seconds.unique()))
     theirs.set_title("Published: Capture-24, 1 to 1.5 B models")
-    if len(means):
-        figure.legend(*ours.get_legend_handles_labels(), loc="outside right center")
+    figure.legend(*ours.get_legend_handles_labels(), loc="outside right center")
     return figure
 
 
@@ -81,15 +91,15 @@ def plot_learning(checkpoints: Mapping[str, dict[str, Any]]) -> Figure:
     return figure
 
 
-def _line(model: str) -> dict[str, Any]:
+def model_line(model: str) -> dict[str, Any]:
     """A control shares its model's colour, dashed and hollow."""
     family, _, variant = model.partition("-")
-    style = "--" if variant else ":" if model == "chance" else "-"
+    style = "--" if variant else ":" if model in ("chance", "majority") else "-"
     colour, marker = _COLOURS.get(family, "0.35"), _MARKERS.get(family, "")
     return {"color": colour, "marker": marker, "linestyle": style, "markerfacecolor": "white" if variant else colour}
 
 
-def _length_axis(panel: Any, contexts: list[float]) -> None:
+def length_axis(panel: Any, contexts: list[float]) -> None:
     panel.set(xscale="log", xlabel="context", xlim=(contexts[0] / 1.5, contexts[-1] * 1.5))
     panel.set_xticks(contexts, [length_name(seconds) for seconds in contexts], size=7.5)
     panel.minorticks_off()

@@ -5,15 +5,16 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import Field, PositiveInt, field_validator, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from tsh._errors import InputError, check_name
-from tsh.benchmark.generate import checked_contexts, checked_sizes, configured_tasks
+from tsh.benchmark.generate import MAX_CONTEXT_SECONDS, checked_contexts, checked_sizes, configured_tasks
 from tsh.data.cohort import SPLITS
 from tsh.data.load import DATASETS
 from tsh.models.config import Endpoint, ModelConfig, Strict
 
-TRAINED = ("flamingo", "itformer", "oracle", "oracle-untagged")
+READERS = ("flamingo", "itformer")  # the models that have only the signal
+TRAINED = (*READERS, "oracle", "oracle-untagged")
 PROFILES: dict[str, dict[str, Any]] = yaml.safe_load(Path(__file__).with_name("profiles.yaml").read_bytes())
 
 
@@ -21,6 +22,29 @@ class Insertion(Strict):
     contexts: list[float]
     train: Annotated[int, Field(ge=2)]
     test: Annotated[int, Field(ge=2)]
+
+    _contexts = field_validator("contexts", mode="before")(lambda value: read_contexts(value))
+
+
+class Classification(Strict):
+    contexts: list[float]
+    sizes: dict[str, int]
+    stitched_sizes: dict[str, int]
+    models: list[str]
+    flamingo: dict[str, Any]  # changes to the retrieval model of that name
+    itformer: dict[str, Any]
+
+    _contexts = field_validator("contexts", mode="before")(lambda value: read_contexts(value))
+
+
+class Sweep(Strict):
+    latents: list[PositiveInt]
+    seconds: Annotated[float, Field(gt=0, le=MAX_CONTEXT_SECONDS)]
+
+
+class Cost(Strict):
+    contexts: list[float]
+    training_longest: PositiveFloat
 
     _contexts = field_validator("contexts", mode="before")(lambda value: read_contexts(value))
 
@@ -44,6 +68,9 @@ class Settings(Strict):
     flamingo: ModelConfig
     itformer: ModelConfig
     oracle: ModelConfig
+    classification: Classification
+    sweep: Sweep
+    cost: Cost
 
     _contexts = field_validator("contexts", mode="before")(lambda value: read_contexts(value))
 
@@ -51,11 +78,15 @@ class Settings(Strict):
     def _known_choices(self) -> Self:
         check_name("data set", self.dataset, DATASETS)
         configured_tasks(self.tasks, self.difficulty)
-        if len(checked_sizes(self.sizes)) < len(SPLITS):
-            raise InputError(f"sizes must give some samples to each of {', '.join(SPLITS)}.")
+        for sizes in self.sizes, self.classification.sizes, self.classification.stitched_sizes:
+            if len(checked_sizes(sizes)) < len(SPLITS):
+                raise InputError(f"sizes must give some samples to each of {', '.join(SPLITS)}.")
+        classifiers = [self.classifier(name) for name in (*self.classification.models, *READERS)]
         for name in self.train:
             check_name("model", name, TRAINED)
-        if (self.flamingo.timeline, self.itformer.timeline, self.oracle.timeline) != ("none", "none", "tagged"):
+        if {m.timeline for m in (self.flamingo, self.itformer, *classifiers)} != {
+            "none"
+        } or self.oracle.timeline != "tagged":
             raise InputError("timeline cannot be changed: only a model named as an oracle is given one.")
         return self
 
@@ -64,6 +95,14 @@ class Settings(Strict):
         if name == "oracle-untagged":
             return self.oracle.model_copy(update={"timeline": "untagged"})
         return getattr(self, name)
+
+    def classifier(self, name: str) -> ModelConfig:
+        check_name("classifier", name, READERS)
+        return changed(self.model(name), getattr(self.classification, name), f"classification.{name}")
+
+
+def changed(config: ModelConfig, changes: dict[str, Any], source: str = "Settings") -> ModelConfig:
+    return ModelConfig.checked(_merged(config.model_dump(), changes), source)
 
 
 def load_settings(profile: str, dataset: str | None = None, contexts: Any = None, overrides: Any = None) -> Settings:

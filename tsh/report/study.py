@@ -4,6 +4,7 @@ import ast
 import re
 import sys
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,7 @@ from tsh._errors import InputError, check_name
 from tsh._files import atomic, digest, write_text
 from tsh.benchmark.generate import generate
 from tsh.benchmark.store import Benchmark, load_benchmark
+from tsh.benchmark.windows import classification_benchmark
 from tsh.data.cohort import Cohort
 from tsh.data.load import load_cohort
 from tsh.report.settings import PROFILES, Settings, load_settings
@@ -22,6 +24,7 @@ from tsh.report.settings import PROFILES, Settings, load_settings
 ROOT = Path(__file__).resolve().parents[2]
 PARAMETERS = ("profile", "dataset", "data", "contexts", "settings", "from_run", "run")
 BENCHMARK_SETTINGS = ("contexts", "tasks", "sizes", "seed", "difficulty", "stitch")
+_GENERATOR = ("haystack/*.py", "answers/*.py", "tasks/*.py", "benchmark/*.py")
 _DATA_NAMES = {"simulated": "SIMULATED data", "selfback": "selfBACK recordings", "capture24": "Capture-24 recordings"}
 
 
@@ -56,12 +59,24 @@ class Study:
 
     @cached_property
     def bench(self) -> Benchmark:
-        """Generated once for each cohort, set of settings and state of the generator's code."""
-        folder, options = self.build / "samples", self.settings.model_dump(include=set(BENCHMARK_SETTINGS))
-        key = digest(self.cohort.hash, options, source_digest("haystack", "answers", "tasks", "benchmark"))
+        return self.retrieval(self.settings.contexts, "samples")
+
+    def retrieval(self, contexts: list[float], folder: str) -> Benchmark:
+        options = self.settings.model_dump(include=set(BENCHMARK_SETTINGS)) | {"contexts": contexts}
+        return self._stored(folder, generate, options)
+
+    def windows(self, seconds: float) -> Benchmark:
+        options = self.settings.classification.model_dump(include={"sizes", "stitched_sizes"})
+        options |= {"seconds": seconds, "seed": self.settings.seed}
+        return self._stored(windows_folder(seconds), classification_benchmark, options)
+
+    def _stored(self, name: str, build: Callable[..., Benchmark], options: dict[str, Any]) -> Benchmark:
+        """Built once for each cohort, set of options and state of the generator's code."""
+        folder = self.build / name
+        key = digest(self.cohort.hash, options, source_digest(*_GENERATOR))
         if (folder / "key").exists() and (folder / "key").read_text() == key:
             return load_benchmark(folder, self.cohort)
-        bench = generate(self.cohort, **options)
+        bench = build(self.cohort, **options)
         (folder / "key").unlink(missing_ok=True)
         bench.save(folder)
         write_text(folder / "key", key)
@@ -79,9 +94,9 @@ class Study:
         with atomic(self.build / "predictions" / f"{name}.parquet") as temporary:
             outputs.to_parquet(temporary, index=False)
 
-    def save_figure(self, figure: Any, name: str, note: str = "") -> None:
+    def save_figure(self, figure: Any, name: str, note: str = "", data: str | None = None) -> None:
         """Every figure says what data it shows."""
-        label = "; ".join(filter(None, [self.data_label, note]))
+        label = "; ".join(filter(None, [data or self.data_label, note]))
         figure.text(1, 0, label, ha="right", va="top", fontsize=7, color="0.35")
         with atomic(self.figures / f"{name}.svg") as temporary:
             figure.savefig(temporary, format="svg", bbox_inches="tight", metadata={"Date": None})
@@ -109,8 +124,12 @@ def open_study(
     return Study(name, profile, chosen, Path(data).expanduser().resolve() if data else None, from_run)
 
 
-def source_digest(*packages: str) -> str:
-    files = sorted(file for package in packages for file in (ROOT / "tsh" / package).rglob("*.py"))
+def windows_folder(seconds: float) -> str:
+    return f"windows-{seconds:g}s"
+
+
+def source_digest(*patterns: str) -> str:
+    files = sorted(file for pattern in patterns for file in (ROOT / "tsh").glob(pattern))
     return digest([file.read_text(encoding="utf-8") for file in files])
 
 

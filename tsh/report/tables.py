@@ -1,31 +1,18 @@
-"""Tables as they are printed, and the published numbers that stand beside ours."""
+"""Tables as they are printed."""
 
 from typing import Any
 
 import pandas as pd
 
-from tsh._files import read_json
+from tsh.analysis.published import published_table2
 from tsh.analysis.retrieval import task_means
 from tsh.benchmark.evaluate import wilson
 from tsh.benchmark.store import Benchmark
 from tsh.data.cohort import Cohort
-from tsh.report.study import ROOT
 from tsh.report.style import length_name, task_name
 from tsh.tasks import BY_NAME
 
-_PUBLISHED = ROOT / "paper" / "published"
 _PARTS = {"verdict": "yes or no", "count": "a number", "activity": "an activity", "span": "a time range"}
-
-
-def published_facts() -> dict[str, Any]:
-    return read_json(_PUBLISHED / "facts.json")
-
-
-def published_table2() -> pd.DataFrame:
-    """model, task, context_seconds, accuracy; the task `average` is the paper's own."""
-    wide = pd.read_csv(_PUBLISHED / "table2.csv")
-    cells = wide.melt(["model", "task"], var_name="context_seconds", value_name="accuracy").dropna()
-    return cells.assign(context_seconds=cells.context_seconds.astype(float), accuracy=cells.accuracy / 100)
 
 
 def cohort_table(cohort: Cohort) -> pd.DataFrame:
@@ -65,27 +52,27 @@ def table10(bench: Benchmark) -> pd.DataFrame:
 def table2(results: pd.DataFrame) -> pd.DataFrame:
     """Percent correct, with its interval, for each model, task and length; the status where there is none."""
     cells = [
-        (r.model, task_name(r.task), r.context_seconds, _percent(r.accuracy, r.ci_low, r.ci_high))
+        (r.model, task_name(r.task), r.context_seconds, percent(r.accuracy, r.ci_low, r.ci_high))
         if r.status == "ok"
         else (r.model, task_name(r.task), r.context_seconds, r.status.partition(":")[0])
         for r in results.itertuples()
     ]
     for r in task_means(results).itertuples():
-        cells.append((r.model, "Mean", r.context_seconds, _percent(r.accuracy, r.ci_low, r.ci_high)))
+        cells.append((r.model, "Mean", r.context_seconds, percent(r.accuracy, r.ci_low, r.ci_high)))
     for (model, seconds), n in results.groupby(["model", "context_seconds"]).n.max().dropna().items():
         cells.append((model, "n a task", seconds, str(n)))
-    return _wide(cells, "Task")
+    return wide(cells, "Task")
 
 
 def comparison_table(results: pd.DataFrame) -> pd.DataFrame:
     """Means over tasks by the authors' lenient rule, with the published ones."""
     cells = [
-        (r.model, "ours", r.context_seconds, _percent(r.lenient, r.lenient_low, r.lenient_high))
+        (r.model, "ours", r.context_seconds, percent(r.lenient, r.lenient_low, r.lenient_high))
         for r in task_means(results).itertuples()
     ]
     for r in published_table2().query("task == 'average'").itertuples():
         cells.append((r.model, "published", r.context_seconds, f"{100 * r.accuracy:.1f}"))
-    return _wide(cells, "Source")
+    return wide(cells, "Source")
 
 
 def published_by_task(results: pd.DataFrame) -> pd.DataFrame:
@@ -96,7 +83,7 @@ def published_by_task(results: pd.DataFrame) -> pd.DataFrame:
         (r.model, task_name(r.task), r.context_seconds, f"{100 * r.lenient:.1f} / {100 * r.accuracy:.1f}")
         for r in both.itertuples()
     ]
-    return _wide([(*cell[:3], cell[3].replace("nan", "–")) for cell in cells], "Task")
+    return wide([(*cell[:3], cell[3].replace("nan", "–")) for cell in cells], "Task")
 
 
 def models_table(results: pd.DataFrame) -> pd.DataFrame:
@@ -106,7 +93,7 @@ def models_table(results: pd.DataFrame) -> pd.DataFrame:
         ok = cells[cells.status == "ok"]
         n = int(ok.n.sum())
         pooled = [float((ok[score] * ok.n).sum()) / max(n, 1) for score in ("accuracy", "parsed")]
-        scores = [_percent(pooled[0], *wilson(pooled[0], n)), f"{100 * pooled[1]:.1f}"] if n else ["", ""]
+        scores = [percent(pooled[0], *wilson(pooled[0], n)), f"{100 * pooled[1]:.1f}"] if n else ["", ""]
         rows.append((model, cells.model_size.iloc[0], f"{len(ok)} of {len(cells)}", f"{n:,}", *scores))
     return pd.DataFrame(rows, columns=["Model", "Size", "Cells", "n", "Correct (%)", "Parsed (%)"])
 
@@ -118,7 +105,11 @@ def results_note(results: pd.DataFrame) -> str:
         f"{_range(ok.n)} samples a cell",
         f"{_range(100 * ok.groupby('context_seconds').stitched.mean())}% stitched",
     ]
-    return "; ".join(notes + ["scaled-down models"] * bool(ok.model_size.str.startswith("scaled-down").any()))
+    return "; ".join(filter(None, [*notes, size_note(results)]))
+
+
+def size_note(results: pd.DataFrame) -> str:
+    return "scaled-down models" * bool(results.model_size.str.startswith("scaled-down").any())
 
 
 def _range(values: pd.Series) -> str:
@@ -134,11 +125,20 @@ def examples_table(bench: Benchmark, predictions: pd.DataFrame | None, each: int
     return picked[["correct", "question", "output", "answer"]].rename(columns={"answer": "gold"})
 
 
-def _percent(share: float, low: float, high: float) -> str:
+def claims_text(claims: pd.DataFrame) -> pd.DataFrame:
+    rows = []
+    for r in claims.itertuples():
+        ours = "" if pd.isna(r.ours) else f"{r.ours:.1f} ({r.ci_low:.1f} to {r.ci_high:.1f})"
+        published = "" if pd.isna(r.published) else f"{r.published:.1f}"
+        rows.append((r.claim, r.quantity, r.needs, published, ours, r.verdict, r.note))
+    return pd.DataFrame(rows, columns=["Claim", "Quantity (points)", "Needs", "Published", "Ours", "Verdict", "Note"])
+
+
+def percent(share: float, low: float, high: float) -> str:
     return f"{100 * share:.1f} ({100 * low:.0f}–{100 * high:.0f})"
 
 
-def _wide(cells: list[tuple[str, str, float, str]], second: str) -> pd.DataFrame:
+def wide(cells: list[tuple[str, str, float, str]], second: str) -> pd.DataFrame:
     """Lengths as columns; rows in order of first appearance, those of a model together."""
     long = pd.DataFrame(cells, columns=["Model", second, "seconds", "text"])
     wide = long.pivot(index=["Model", second], columns="seconds", values="text").rename(columns=length_name)
