@@ -107,6 +107,9 @@ draw("anomaly_detection", "anomaly_localization")
 show(study.save_table(tables.table10(bench), "table10"))
 
 # %% [markdown]
+# The paper's settings leave shortcuts, and we keep them. An anomalous sample has one needle more than a normal one, the
+# answer to multi-hop is the outermost needle, and counting and comparison have no distractors.
+#
 # ## What had to be stitched
 #
 # Where a split has fewer than five separate stretches of the needed kind for an activity, the background or needle is

@@ -18,8 +18,8 @@ run = None  # names the output folders
 # %%
 from tsh.analysis.retrieval import signal_gain
 from tsh.report import diagrams, result_plots, tables
-from tsh.report.checkpoints import train
-from tsh.report.results import checkpoint_settings, model_size, score_trained
+from tsh.report.checkpoints import train, trained_checkpoints
+from tsh.report.results import describe_checkpoints, model_size, score_trained
 from tsh.report.study import open_study
 from tsh.report.style import show
 
@@ -43,14 +43,14 @@ study.save_figure(figure, "flamingo_architecture", "this run's sizes")
 # ## Training
 #
 # One model learns all tasks and lengths together, with the loss on the rationale and answer alone. The checkpoint
-# with the best validation loss is kept. Much of the early fall in loss is the model learning how a rationale is
-# worded, which needs no signal.
+# with the best validation loss is kept. The CPU profiles take few samples beyond 100 s, which are slow. Much of the
+# early fall in loss is the model learning how a rationale is worded, which needs no signal.
 
 # %%
 train(study, "flamingo")
-stored = checkpoint_settings(study, "flamingo")
-print(f"{model_size(stored)}; trained on {stored['samples']:,} samples")
-study.save_figure(result_plots.plot_learning({"flamingo": stored}), "flamingo_learning", model_size(stored))
+trained = trained_checkpoints(study, "flamingo")
+print(describe_checkpoints(trained))
+study.save_figure(result_plots.plot_learning(trained), "flamingo_learning", "".join(map(model_size, trained.values())))
 
 # %% [markdown]
 # ## Scores

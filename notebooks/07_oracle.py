@@ -21,8 +21,8 @@ import pandas as pd
 
 from tsh.models.examples import prompt_of
 from tsh.report import diagrams, result_plots, signal_plots, tables
-from tsh.report.checkpoints import train
-from tsh.report.results import checkpoint_settings, model_size, score_trained
+from tsh.report.checkpoints import train, trained_checkpoints
+from tsh.report.results import describe_checkpoints, model_size, score_trained
 from tsh.report.study import open_study
 from tsh.report.style import show
 
@@ -59,10 +59,9 @@ study.save_figure(figure, "oracle_architecture", "this run's sizes")
 # %%
 names = [name for name in study.settings.train if name.startswith("oracle")] or ["oracle"]
 train(study, *names)
-stored = {name: checkpoint_settings(study, name) for name in names}
-size = model_size(stored[names[0]])
-print(f"{size}; trained on {stored[names[0]]['samples']:,} samples")
-study.save_figure(result_plots.plot_learning(stored), "oracle_learning", size)
+trained = trained_checkpoints(study, *names)
+print(describe_checkpoints(trained))
+study.save_figure(result_plots.plot_learning(trained), "oracle_learning", "".join({*map(model_size, trained.values())}))
 
 # %% [markdown]
 # ## Scores

@@ -64,7 +64,7 @@ show(counts)
 
 # %%
 train_chains(study, [classification.curriculum(study, model) for model in plan.models])
-done = classification.classify_all(study, untrained="out of memory")
+done = classification.classify_all(study)
 results = study.save_table(classification.classification_results(study, done), "classification")
 
 # %% [markdown]

@@ -90,7 +90,7 @@ study.save_figure(scaling_plots.plot_heat_maps(results), "heat_maps", tables.res
 # The paper's thesis is that Flamingo's line rises on the left and falls on the right.
 
 # %%
-done = classify_all(study, untrained="not trained: run make 08_classification")
+done = classify_all(study)
 figure = scaling_plots.plot_figure2(classification_results(study, done), results)
 study.save_figure(figure, "figure02", tables.results_note(results))
 

@@ -13,7 +13,7 @@
 ])
 #set text(10pt)
 #set par(justify: true)
-#set heading(numbering: "1")
+#set heading(numbering: "1.1")
 #set figure(numbering: none)
 #show figure.caption: set text(9pt)
 #show figure.where(kind: table): set figure.caption(position: top)
@@ -71,7 +71,7 @@ A _shuffled_ model is scored with another sample's signal.
 
 == The paper, claim by claim
 
-Each claim of the abstract and of section 4 is a quantity and a range. It holds if our whole interval lies in that range, and does not hold if none of it does. A verdict is about this run's data and model sizes. None rests on stitched classification windows.
+Each claim of the abstract and of section 4 is a quantity and a range. It holds if our whole interval lies in that range, and does not hold if none of it does. A verdict is about this run's data and model sizes. None rests on stitched classification windows, or on two lengths with very different amounts of training.
 
 #listing("claims_text", columns: (2.2fr, 2.2fr, 1fr, auto, auto, 1.4fr, 1.5fr))[Claims, with retrieval by the lenient rule.]
 #listing("errata", columns: (1fr, 1.5fr))[Statements of the paper that do not match its own tables.]
@@ -140,6 +140,8 @@ A detector whose features are tied to positions is a weak one: its failure does 
 = Tasks
 
 One solver a task computes the gold answer from the finished timeline. A range is right if its intersection with the gold range is at least half their union. An answer that is empty, hedged or double is wrong.
+
+By default we keep the shortcuts of the paper's construction: an anomalous sample has one needle more than a normal one, the answer to multi-hop is the outermost needle, and counting and comparison have no distractors.
 
 #picture("figure01", width: 90%)[*Figure 1.* How a sample is made.]
 #listing("table01")[*Table 1.* The tasks. Each has twenty wordings.]

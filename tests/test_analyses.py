@@ -29,18 +29,20 @@ def test_errata_are_recomputed():
         assert figures in text
 
 
-def verdicts(n=10**6, f1=None, reverse=False):
+def verdicts(n=10**6, f1=None, reverse=False, long_samples=1000):
     """Of a run that reproduces the published retrieval numbers, or their mirror image in length."""
     results = published_table2().query("task != 'average'").rename(columns={"accuracy": "lenient"})
+    results["n_train"] = [long_samples if seconds > 100 else 1000 for seconds in results.context_seconds]
     if reverse:
         results["context_seconds"] = results.context_seconds.replace({2.56: 900, 900: 2.56})
-    table = claims_table(results.assign(n=n, status="ok", stitched=0.0), f1 or {}, {900: 176})
+    table = claims_table(results.assign(n=n, status="ok", stitched=0.0, preset="paper"), f1 or {}, {900: 176})
     return table.set_index("claim")
 
 
 def test_a_verdict_follows_from_the_interval():
     claim = "Flamingo retrieves worse with length"
     assert [v.verdict[claim] for v in (verdicts(), verdicts(reverse=True), verdicts(n=5))] == [HOLDS, FAILS, UNTOLD]
+    assert verdicts(long_samples=10).verdict[claim] == UNTOLD
     assert verdicts().ours[claim] == pytest.approx(verdicts().published[claim]) == pytest.approx(-6.4, abs=0.05)
     assert verdicts().verdict["The oracle does well"] == UNTOLD  # it was not run
 

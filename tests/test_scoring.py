@@ -80,7 +80,35 @@ def test_answers_are_read_as_a_person_would(task, gold):
     assert {output: (score.parsed, score.correct) for output, score in scores.items()} == expected
 
 
+@pytest.mark.parametrize(
+    ("task", "gold", "output", "correct"),
+    [
+        ("existence", "Yes.", "There is absolutely no walking.", False),
+        ("existence", "Yes.", "There is nothing resembling walking.", False),
+        ("existence", "Yes.", "It does appear that walking is absent.", False),
+        ("existence", "Yes.", "Answer:\n\n**Yes**\n\nAny other questions?", True),
+        ("existence", "Yes.", "Answer:\n\nMaybe yes", False),
+        ("counting", "3.", "3 sections", True),
+        ("counting", "3.", "3 bouts, one after another", True),
+        ("counting", "1.", "A single bout", True),
+        ("state_query", "Sitting.", "The person was sitting when walking occurred.", True),
+        ("state_query", "Sitting.", "The activity around the walking bout was sitting.", True),
+        ("state_query", "Sitting.", "Walking happened during sleep.", False),
+        ("antecedent", "Sitting.", "Walking was preceded by sitting.", True),
+        ("antecedent", "Walking.", "Walking was preceded by sitting.", False),
+        ("localization", RANGE, "start:14:09:52 end:14:10:02", True),
+        ("anomaly_detection", ANOMALY, "Yes, sitting in an otherwise walking recording.", True),
+        ("anomaly_detection", ANOMALY, "Yes, sitting, which is unlikely in an active regime.", True),
+        ("anomaly_detection", "No.", "The recording contains no anomalies.", True),
+        ("anomaly_localization", ANOMALY_RANGE, "Sitting, from 2:09:52 to 2:10:02", True),
+    ],
+)
+def test_answers_in_whole_sentences(task, gold, output, correct):
+    assert tsh.score(task, gold, output).correct == correct
+
+
 def test_lenient_forgives_only_the_anomalys_activity():
+    assert tsh.score("anomaly_detection", ANOMALY, "Yes, walking or sleep").lenient
     assert tsh.score("anomaly_detection", ANOMALY, "Yes").lenient
     assert tsh.score("anomaly_localization", ANOMALY_RANGE, "Yes, sleep, 2:09:52 to 2:10:02").lenient
     assert not tsh.score("anomaly_localization", ANOMALY_RANGE, "Yes, sitting, 2:00:00 to 2:00:10").lenient
@@ -112,4 +140,4 @@ def test_iou_is_the_same_at_any_time_of_day(origin, edges):
 @given(output=st.text() | st.text("0123456789:. apmyesno"), case=st.sampled_from(list(CASES)))
 def test_no_output_breaks_the_scorer(output, case):
     score = tsh.score(*case, output)
-    assert score.correct <= score.lenient <= score.parsed and (isnan(score.iou) or 0 <= score.iou <= 1)
+    assert score.correct <= min(score.lenient, score.parsed) and (isnan(score.iou) or 0 <= score.iou <= 1)

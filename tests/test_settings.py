@@ -1,8 +1,10 @@
 import ast
+import re
 
 import nbformat
 import pandas as pd
 import pytest
+import yaml
 
 import tsh
 from tsh.report.checkpoints import check_ready
@@ -87,3 +89,15 @@ def test_a_committed_notebook_equals_its_source_and_has_the_parameters(name):
     for notebook in source, committed:
         (cell,) = [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ())]
         assert tuple(line.targets[0].id for line in ast.parse(cell.source).body) == PARAMETERS
+
+
+def test_the_docs_snippets_work(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = "".join(path.read_text() for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")))
+    snippets = re.findall(r"```(python|yaml)\n(.*?)```", text, re.DOTALL)
+    assert {language for language, _ in snippets} == {"python", "yaml"}
+    for language, snippet in snippets:
+        if language == "python":
+            exec(snippet, {})
+        else:
+            load_settings("quick", overrides=yaml.safe_load(snippet))

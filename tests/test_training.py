@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 import torch
@@ -13,7 +14,7 @@ from tsh.models.checkpoint import load_network
 from tsh.models.examples import batches, compact_text
 from tsh.models.network import SeriesLM
 from tsh.report import results
-from tsh.report.checkpoints import checkpoint_folder, is_trained, retrieval_job, train
+from tsh.report.checkpoints import _lay_out, checkpoint_folder, is_trained, retrieval_job, train
 from tsh.report.settings import load_settings
 from tsh.report.study import Study
 
@@ -108,10 +109,24 @@ def test_running_out_of_memory_costs_only_that_length(tmp_path, monkeypatch):
         return embed(self, ids, question, signals)
 
     monkeypatch.setattr(SeriesLM, "_embed", limited)
-    training.train(study.settings.itformer, study.bench, checkpoint_folder(study, "itformer"), 0, {})
-    assert stored(checkpoint_folder(study, "itformer"))["contexts"] == [2.56]
+    job = retrieval_job(study, "itformer")
+    training.train(job.config, job.bench, _lay_out(study, job), 0, {})
     table = results.score_trained(study, "itformer").results
-    assert list(table.status) == ["ok", "out of memory"] * 2 and list(table.accuracy.isna()) == [False, True] * 2
+    assert list(table.status) == ["ok", "out of memory in training"] * 2
+    assert list(table.accuracy.isna()) == [False, True] * 2 and list(table.n_train) == [10, 0] * 2
+    borrower = replace(study, name="other", from_run="test")
+    assert list(results.score_trained(borrower, "itformer").results.status) == ["ok", "out of memory"] * 2
+    other_sizes = study_in(tmp_path, itformer={"encoder": {"patch": 5}}).settings
+    with pytest.raises(tsh.InputError, match="another encoder"):
+        train(replace(borrower, settings=other_sizes), "itformer")
+
+
+def test_a_model_with_no_length_in_its_budget_gets_a_status(tmp_path):
+    study = study_in(tmp_path, itformer={"longest": 1}, difficulty={"position": "end"})
+    train(study, "itformer")
+    assert set(results.score_trained(study, "itformer").results.status) == {"outside the profile's budget"}
+    untrained = results.score_trained(study, "oracle-untagged").results
+    assert set(untrained.status) == {"not trained: run make 07_oracle"} and set(untrained.preset) == {"custom"}
 
 
 def test_two_processes_share_the_batches_and_only_training_settings_retrain(tmp_path):

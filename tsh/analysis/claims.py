@@ -29,6 +29,7 @@ class Claim(NamedTuple):
     least: float = -inf
     most: float = inf
     note: str = ""
+    confounded: bool = False
 
 
 def verdict(low: float, high: float, least: float, most: float) -> str:
@@ -45,7 +46,7 @@ def claims_table(
     rows = []
     for claim in (*rises, *falls):
         value, low, high = (nan, nan, nan) if claim.ours is None else interval(claim.ours)
-        told = UNTOLD if isnan(value) else verdict(low, high, claim.least, claim.most)
+        told = UNTOLD if isnan(value) or claim.confounded else verdict(low, high, claim.least, claim.most)
         needs = " and ".join(f"{w} {b:.3g}" for w, b in (("above", claim.least), ("below", claim.most)) if abs(b) < inf)
         rows.append((claim.text, claim.quantity, needs, claim.published, value, low, high, told, claim.note))
     columns = ["claim", "quantity", "needs", "published", "ours", "ci_low", "ci_high", "verdict", "note"]
@@ -89,7 +90,10 @@ def _classification_claims(
 def _retrieval_claims(retrieval: pd.DataFrame) -> list[Claim]:
     facts, published = published_facts(), published_table2()
     oracle, lengths = facts["oracle"], sorted(set(published.context_seconds))
-    short, cells = lengths[:3], retrieval[retrieval.status == "ok"].set_index(["model", "task", "context_seconds"])
+    short, cells = (
+        lengths[:3],
+        retrieval.query("status == 'ok' and preset == 'paper'").set_index(["model", "task", "context_seconds"]),
+    )
     rng = np.random.default_rng(0)
     # Jeffreys' posterior, which keeps some doubt in a cell that is all right or all wrong.
     draws = {
@@ -98,7 +102,7 @@ def _retrieval_claims(retrieval: pd.DataFrame) -> list[Claim]:
     }
     for drawn in draws.values():
         drawn[1:] += drawn[0] - drawn[1:].mean()  # or its pull towards a half adds up over many cells
-    stitched = cells.stitched
+    stitched, learnt_from = cells.stitched, cells.n_train.dropna().groupby(["model", "context_seconds"]).max()
 
     def ours(model: str, seconds: Sequence[float], tasks: Sequence[str] = TASKS) -> pd.Series:
         """The mean over cells; NaN unless this run has them all."""
@@ -111,7 +115,14 @@ def _retrieval_claims(retrieval: pd.DataFrame) -> list[Claim]:
         )
 
     def change(text: str, quantity: str, one: tuple, other: tuple, least: float = -inf, most: float = inf) -> Claim:
-        return Claim(text, quantity, theirs(*one) - theirs(*other), ours(*one) - ours(*other), least, most, seams(*one))
+        claim = Claim(
+            text, quantity, theirs(*one) - theirs(*other), ours(*one) - ours(*other), least, most, seams(*one)
+        )
+        # A length with far fewer training samples may be worse for that reason alone.
+        learnt = [learnt_from.get((model, seconds[0]), nan) for model, seconds, *_ in (one, other)]
+        if max(learnt) > 2 * min(learnt):
+            return claim._replace(note=f"trained on {learnt[0]:,.0f} and {learnt[1]:,.0f} a cell", confounded=True)
+        return claim
 
     def seams(model: str, seconds: Sequence[float], tasks: Sequence[str] = TASKS) -> str:
         share = stitched.reindex(pd.MultiIndex.from_product([[model], tasks, seconds])).mean(skipna=False)
@@ -130,6 +141,7 @@ def _retrieval_claims(retrieval: pd.DataFrame) -> list[Claim]:
             ("flamingo", [2.56]),
             most=0,
         ),
+        change("It is worse by 100 s", "mean, 100 s less 2.56 s", ("flamingo", [100]), ("flamingo", [2.56]), most=0),
         change(
             "It then stays level", "mean, 2 h less 15 min", ("flamingo", [7200]), ("flamingo", [900]), -_LEVEL, _LEVEL
         ),

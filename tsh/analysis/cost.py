@@ -1,5 +1,6 @@
 """Time and memory of the two encoders against length, measured on one signal with random weights."""
 
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate, product
@@ -14,6 +15,7 @@ from tsh.models.config import FlamingoShape, ITFormerShape
 RATE = 100
 _TEXT_WIDTH, _QUESTION_TOKENS = 1536, 16
 _FITTED = 3  # the longest lengths; short ones measure overhead
+_FAR_ENOUGH = 300  # seconds; below this, the quadratic term is too small to extrapolate from
 _SERIES = ["encoder", "attention", "pass"]
 
 
@@ -21,6 +23,7 @@ def measure_cost(
     shapes: Mapping[str, FlamingoShape | ITFormerShape], contexts: Sequence[float], training_longest: float
 ) -> pd.DataFrame:
     """On a GPU if there is one; else on one CPU thread, in CPU-seconds, so that other work does not count."""
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # the profiler would announce each start and stop
     import torch
 
     threads, rows = torch.get_num_threads(), []
@@ -51,7 +54,15 @@ def fit_cost(cost: pd.DataFrame, batch: int, free_gb: float) -> pd.DataFrame:
         (_, linear, square), _ = nnls(np.vander(lengths, 3, increasing=True), last.peak_gb.to_numpy())
         room = free_gb / batch  # the root below is written so that it holds for square = 0 too
         outgrows = 2 * room / (linear + np.sqrt(linear**2 + 4 * square * room)) if linear or square else np.nan
-        rows.append((*key, lengths.min(), lengths.max(), *exponents, outgrows if key[2] == "training" else np.nan))
+        rows.append(
+            (
+                *key,
+                lengths.min(),
+                lengths.max(),
+                *exponents,
+                outgrows if key[2] == "training" and lengths.max() >= _FAR_ENOUGH else np.nan,
+            )
+        )
     columns = ["fitted_from", "fitted_to", "time_exponent", "memory_exponent", "outgrows_at_seconds"]
     return pd.DataFrame(rows, columns=[*_SERIES, *columns])
 
@@ -82,9 +93,8 @@ def _series(shape: FlamingoShape | ITFormerShape, attention: str, mode: str, len
             )
             if bridge.training:
                 encoded.square().sum().backward()
-                bridge.zero_grad()
 
-    step(1)  # the first call pays for setting up
+    step(1)  # the first call pays for setting up, and makes room for the gradients
     measured_at, peak = 1.0, 0.0
     for seconds in lengths:
         # Running out of RAM kills the process, so stop where quadratic growth could.
@@ -98,7 +108,7 @@ def _series(shape: FlamingoShape | ITFormerShape, attention: str, mode: str, len
 
 
 def _measure(work: Callable[[], Any], device: str) -> tuple[float, float]:
-    """Seconds, and the most bytes of tensors held at once beyond the weights."""
+    """Seconds, and the most bytes of tensors held at once beyond the weights and their gradients."""
     import torch
 
     if device == "cuda":

@@ -7,6 +7,7 @@ import pandas as pd
 
 from tsh.benchmark.evaluate import CELL, Model, summarize, wilson
 from tsh.benchmark.store import Benchmark
+from tsh.tasks import BY_NAME
 
 Cell = tuple[str, float]
 _SCORES = ["n", "accuracy", "lenient", "ci_low", "ci_high", "lenient_iou25", "parsed"]
@@ -16,6 +17,8 @@ def result_rows(
     model: str, bench: Benchmark, predictions: pd.DataFrame | None, excuses: Mapping[Cell, str]
 ) -> pd.DataFrame:
     """A row for every cell: its scores, or a status that says why it has none."""
+    table_10 = all(axes == BY_NAME[task].difficulty for task, axes in bench._difficulties.items())
+    preset = "paper" if table_10 else "custom"
     missing = bench.infeasible[bench.infeasible.split == "test"]
     statuses = {**excuses, **{(r.task, r.context_seconds): f"infeasible: {r.reason}" for r in missing.itertuples()}}
     cells = pd.MultiIndex.from_product([list(bench.settings["difficulty"]), bench.settings["contexts"]], names=CELL)
@@ -26,7 +29,7 @@ def result_rows(
             [summarize(predictions).set_index(CELL), sources.groupby(CELL)[["stitched", "repeated"]].mean()]
         )
     rows = rows.reindex(columns=[*_SCORES, "stitched", "repeated", "status"]).astype({"n": "Int64"})
-    return rows.reset_index().assign(model=model, preset="paper")[["model", "preset", *CELL, *rows.columns]]
+    return rows.reset_index().assign(model=model, preset=preset)[["model", "preset", *CELL, *rows.columns]]
 
 
 def task_means(results: pd.DataFrame) -> pd.DataFrame:

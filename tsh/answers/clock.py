@@ -7,7 +7,7 @@ from datetime import datetime
 DAY_MS = 86_400_000
 _HALF_DAY_MS = DAY_MS // 2
 TIME = re.compile(
-    r"(?<![\d:])(\d{1,2}):(\d\d)(?::(\d\d)(?:([.:,])(\d{1,9})(?!\d|:\d))?)?(?!\d|:\d)"
+    r"(?<!\d)(?<!\d:)(\d{1,2}):(\d\d)(?::(\d\d)(?:([.:,])(\d{1,9})(?!\d|:\d))?)?(?!\d|:\d)"
     r"(?:\s*([ap])\.?\s?m\b)?",
     re.IGNORECASE,
 )

@@ -1,6 +1,5 @@
 """Compares an output with a gold answer."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from math import nan
 from typing import Any
@@ -22,24 +21,26 @@ class Score:
 
 
 def score_answer(kind: Kind, gold: str, output: str, activities: tuple[str, ...]) -> Score:
-    truth: dict[str, Any] = {}
-    given: dict[str, Any] = {}
-    with suppress(Unreadable):
-        truth = read_answer(gold, kind, activities)
+    def read(text: str, lenient: bool = False) -> dict[str, Any]:
+        try:
+            return read_answer(text, kind, activities, lenient)
+        except Unreadable:
+            return {}
+
+    truth, strict = read(gold), read(output)
     if len(truth) < len(kind) and truth != {"verdict": False}:
         raise InputError(
             f"The gold answer {gold!r} must give one {' and one '.join(kind)}. "
             f"If it names an activity other than {', '.join(activities)}, pass activities=cohort.activities."
         )
-    with suppress(Unreadable):
-        given = read_answer(output, kind, activities)
+    given = strict or read(output, lenient=True)
     right = {part: given.get(part) == value for part, value in truth.items()}
     iou = nan
     if "span" in truth:
         iou = _iou(truth["span"], given["span"]) if "span" in given else 0.0
         right["span"] = iou >= MIN_IOU
     lenient = all(right[part] for part in right if part != "activity" or "verdict" not in kind)
-    return Score(bool(given), all(right.values()), lenient, iou)
+    return Score(bool(strict), all(right.values()), lenient, iou)
 
 
 def _iou(gold: tuple[tuple[int, ...], ...], given: tuple[tuple[int, ...], ...]) -> float:

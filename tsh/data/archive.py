@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 from isal import igzip, isal_zlib
 
 from tsh._errors import InputError
 from tsh._files import digest
 
-_DAMAGED: tuple[type[Exception], ...] = (EOFError, zipfile.BadZipFile, igzip.BadGzipFile, zlib.error, isal_zlib.error)
+_DAMAGED: Any = (EOFError, zipfile.BadZipFile, igzip.BadGzipFile, zlib.error, isal_zlib.error)
 
 
 @dataclass(frozen=True)

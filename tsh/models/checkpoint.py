@@ -1,6 +1,6 @@
 """Checkpoints: safetensors weights with their settings beside them, and the model that they load as."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from tsh._files import atomic, read_json, write_json
 from tsh.answers.clock import Clock
 from tsh.benchmark.sample import Problem
 from tsh.benchmark.store import Benchmark
+from tsh.haystack.timeline import Segment
 from tsh.models.config import ModelConfig
 from tsh.models.flamingo import stretch
 from tsh.models.network import SeriesLM, build_network
@@ -71,7 +72,7 @@ class Reader:
     """A network as a model for `evaluate`."""
 
     network: SeriesLM
-    bench: Benchmark | None = None  # where an oracle gets its timelines
+    timeline_of: Callable[[Problem], Sequence[Segment]] | None = None  # for a network that reads timelines
 
     def __call__(self, problems: list[Problem]) -> list[str]:
         network, config = self.network.eval(), self.network.settings
@@ -87,7 +88,7 @@ class Reader:
         text, kind = self.network.text, self.network.settings.timeline
         if isinstance(text, CompactText) and not {name.lower() for name in problem.activities} <= {*text.vocabulary}:
             raise InputError("This built-in model has no words for these activities. Train one on this cohort.")
-        timeline = self.bench[problem.id].timeline if self.bench and kind != "none" else ()
+        timeline = self.timeline_of(problem) if self.timeline_of and kind != "none" else ()
         clock = Clock.starting(problem.start, problem.rate)
         return Prompt(problem.question, clock, len(problem.signal), timeline, kind == "tagged")
 
@@ -96,4 +97,5 @@ def load_reader(folder: Path, bench: Benchmark | None) -> Reader:
     network = load_network(folder)
     if network.settings.timeline != "none" and bench is None:
         raise InputError(f"{folder} is an oracle. Pass bench=, so that it can read the true timelines.")
-    return Reader(network.to("cuda" if torch.cuda.is_available() else "cpu"), bench)
+    network.to("cuda" if torch.cuda.is_available() else "cpu")
+    return Reader(network, None if bench is None else lambda problem: bench[problem.id].timeline)

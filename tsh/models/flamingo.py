@@ -35,7 +35,7 @@ class Flamingo(Bridge):
     @torch.no_grad()
     def _give_head_start(self) -> None:
         """Let movement outweigh posture and position in a patch; and with no pretraining to protect, open the gates."""
-        self.positions *= 0.2
+        self.positions.mul_(0.2)
         nn.init.orthogonal_(self.embed.weight, gain=3)
         self.embed.weight -= 0.8 * self.embed.weight.mean(dim=1, keepdim=True)
         for block in self.blocks:

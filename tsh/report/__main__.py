@@ -8,6 +8,7 @@ from typing import Any
 from papermill import PapermillExecutionError
 
 from tsh._errors import InputError, check_name
+from tsh.report.checkpoints import CPU_TUNING
 from tsh.report.pipeline import NOTEBOOKS, make
 from tsh.report.plan import print_plan
 from tsh.report.study import PARAMETERS, open_study
@@ -19,6 +20,7 @@ def main(target: str) -> None:
     parameters: dict[str, Any] = {name: value for name, value in given.items() if value}
     for name in parameters.keys() & {"data", "settings"}:
         parameters[name] = str(Path(parameters[name]).expanduser().resolve())
+    os.environ.update(CPU_TUNING | os.environ)  # for the notebooks' kernels
     study = open_study(**parameters)
     if study.data and not study.data.exists():
         raise InputError(f"DATA={study.data} does not exist. Give the data set's zip or its folder.")

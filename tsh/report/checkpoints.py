@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tsh._errors import InputError
-from tsh._files import digest, read_json, write_json
+from tsh._files import digest, read_json, write_json, write_text
 from tsh.benchmark.evaluate import CELL
 from tsh.benchmark.store import Benchmark
 from tsh.models.config import BUILTIN, ModelConfig
@@ -18,12 +18,23 @@ from tsh.models.examples import chosen_rows
 from tsh.report.settings import TRAINED
 from tsh.report.study import ROOT, Study
 
-_CPU_TUNING = {
+CPU_TUNING = {
     # By default glibc hands every large tensor back to the kernel, and half of a long step goes on page faults.
     "MALLOC_MMAP_MAX_": "0",
     "MALLOC_TRIM_THRESHOLD_": str(2**32),
     "OMP_WAIT_POLICY": "PASSIVE",  # spinning threads make training ten times slower on a busy machine
 }
+
+
+NOTEBOOK_OF = {
+    "flamingo": "05_flamingo",
+    "itformer": "06_itformer",
+    "oracle": "07_oracle",
+    "classify": "08_classification",
+    "sweep": "11_scaling",
+}
+OVER_BUDGET = "outside the profile's budget"
+_NO_ROOM = "out-of-memory"
 
 
 class Job(NamedTuple):
@@ -36,13 +47,8 @@ class Job(NamedTuple):
 def check_ready(study: Study, models: Mapping[str, ModelConfig]) -> None:
     """Stop now for what would stop these models later."""
     if study.from_run:
-        for name in models:
-            folder = checkpoint_folder(study, name)
-            if not (folder / "settings.json").exists():
-                raise InputError(f"FROM={study.from_run} has no {name} in {folder}. Train it, or leave it out.")
-            stored = read_json(folder / "settings.json")
-            if stored["vocabulary"] and not set(study.cohort.activities) <= set(stored["activities"]):
-                raise InputError(f"FROM={study.from_run} learnt other activities. Give its PROFILE or DATASET too.")
+        for name, config in models.items():
+            _check_borrowed(study, name, config)
     if models:
         check_gpu(study)
     if models and not study.from_run:
@@ -51,6 +57,22 @@ def check_ready(study: Study, models: Mapping[str, ModelConfig]) -> None:
         if study.settings.rationales == "endpoint" and unwritten:
             check_key()
         check_backbones(models.values())
+
+
+def _check_borrowed(study: Study, name: str, config: ModelConfig) -> None:
+    """Figures describe a model by this run's settings, so they must be those of the checkpoint."""
+    path, remedy = (
+        checkpoint_folder(study, name) / "settings.json",
+        "Give that run's PROFILE, DATASET and SETTINGS too.",
+    )
+    if not path.exists():
+        raise InputError(f"FROM={study.from_run} has no {name} in {path.parent}. {remedy}")
+    stored = read_json(path)
+    if stored["vocabulary"] and not set(study.cohort.activities) <= set(stored["activities"]):
+        raise InputError(f"FROM={study.from_run} learnt other activities. {remedy}")
+    saved = ModelConfig.checked(stored["config"], path)
+    if (saved.encoder, saved.backbone, saved.tuning) != (config.encoder, config.backbone, config.tuning):
+        raise InputError(f"The {name} of FROM={study.from_run} has another encoder, backbone or tuning. {remedy}")
 
 
 def check_gpu(study: Study) -> None:
@@ -103,17 +125,34 @@ def is_trained(study: Study, job: Job) -> bool:
     return _key_in(folder) == _describe(study, job)["key"]
 
 
+def why_untrained(study: Study, job: Job) -> str:
+    """The status of a job that has no checkpoint."""
+    if _nothing_to_learn(job):
+        return OVER_BUDGET
+    if (checkpoint_folder(study, job.name) / _NO_ROOM).exists():
+        return "out of memory"
+    return f"not trained: run make {NOTEBOOK_OF[job.name.partition('-')[0]]}"
+
+
+def trained_checkpoints(study: Study, *names: str) -> dict[str, dict[str, Any]]:
+    """The stored settings of those of these retrieval models that are trained."""
+    return {n: checkpoint_settings(study, n) for n in names if is_trained(study, retrieval_job(study, n))}
+
+
+def checkpoint_settings(study: Study, name: str) -> dict[str, Any]:
+    return read_json(checkpoint_folder(study, name) / "settings.json")
+
+
 def train(study: Study, *names: str) -> None:
     """Train whichever of these retrieval models is not up to date, from where it stopped."""
     train_chains(study, [[retrieval_job(study, name)] for name in names])
-    for name in names:
-        if not (checkpoint_folder(study, name) / "settings.json").exists():
-            raise InputError(f"{name} runs out of memory at every length. Lower `batch`, or set `checkpointing: true`.")
 
 
 def train_chains(study: Study, chains: list[list[Job]]) -> None:
     """The jobs of a chain run in order. One that runs out of memory leaves no checkpoint, and ends its chain."""
-    chains = [chain for chain in chains if not all(is_trained(study, job) for job in chain)]
+    if study.from_run:
+        check_ready(study, {job.name: job.config for chain in chains for job in chain})
+    chains = [chain for chain in chains if not all(is_trained(study, job) or _nothing_to_learn(job) for job in chain)]
     if not chains:
         return
     check_ready(study, {job.name: job.config for chain in chains for job in chain})
@@ -133,10 +172,17 @@ def train_chains(study: Study, chains: list[list[Job]]) -> None:
             if not (folder / "settings.json").exists():
                 _launch(folder, [] if alone else launcher, min(threads, 4) if small else threads)
             if not (folder / "settings.json").exists():
+                # Later stages would start from this one, and are longer still.
+                for failed in chain[chain.index(job) :]:
+                    write_text(checkpoint_folder(study, failed.name) / _NO_ROOM, "")
                 return
 
     with ThreadPoolExecutor(at_once) as pool:
         list(pool.map(run, chains))
+
+
+def _nothing_to_learn(job: Job) -> bool:
+    return chosen_rows(job.bench, job.config, "train").empty or chosen_rows(job.bench, job.config, "val").empty
 
 
 def _uses_endpoint(study: Study, job: Job) -> bool:
@@ -153,7 +199,7 @@ def _describe(study: Study, job: Job) -> dict[str, Any]:
     firsts = chosen_rows(bench, config, "train").groupby(CELL).head(1).id
     start = config.training.init and Path(config.training.init) / "settings.json"
     key = digest(
-        config.model_dump(exclude={"scoring"}),
+        config.model_dump(exclude={"scoring": True, "training": {"init"}}),  # a path; its contents come below
         bench._fingerprint(ids),
         rationales or [bench[sample_id].rationale for sample_id in firsts],
         start.read_text() if start and start.exists() else None,
@@ -170,8 +216,9 @@ def _lay_out(study: Study, job: Job) -> Path:
     """Work done under other settings is set aside, and comes back if they do."""
     folder, described = checkpoint_folder(study, job.name), _describe(study, job)
     if (old_key := _key_in(folder)) != described["key"]:
-        if folder.exists():
+        if old_key:
             folder.rename(folder.with_name(f"{job.name}.{old_key}"))
+        (folder / _NO_ROOM).unlink(missing_ok=True)
         if (aside := folder.with_name(f"{job.name}.{described['key']}")).exists():
             aside.rename(folder)
         write_json(folder / "job.json", described)
@@ -180,7 +227,7 @@ def _lay_out(study: Study, job: Job) -> Path:
 
 def _launch(folder: Path, launcher: list[str], threads: int) -> None:
     command = [sys.executable, *launcher, "-m", "tsh.models.training", str(folder)]
-    environment = {"OMP_NUM_THREADS": str(threads), **_CPU_TUNING, **os.environ, "TQDM_DISABLE": "1"}
+    environment = {"OMP_NUM_THREADS": str(threads), **CPU_TUNING, **os.environ, "TQDM_DISABLE": "1"}
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     line = ""
     with (

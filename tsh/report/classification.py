@@ -15,8 +15,8 @@ from tsh.benchmark.sample import CLASSIFICATION, CLASSIFICATION_RATE
 from tsh.benchmark.store import load_benchmark
 from tsh.models import classifiers
 from tsh.models.config import FlamingoShape, ModelConfig
-from tsh.report.checkpoints import Job, checkpoint_folder, is_trained
-from tsh.report.results import answer_cells, checkpoint_settings, model_size
+from tsh.report.checkpoints import OVER_BUDGET, Job, checkpoint_folder, checkpoint_settings, is_trained, why_untrained
+from tsh.report.results import answer_cells, model_size
 from tsh.report.settings import changed
 from tsh.report.study import Study, source_digest, windows_folder
 
@@ -53,21 +53,21 @@ def curriculum(study: Study, model: str) -> list[Job]:
     return jobs
 
 
-def classify_all(study: Study, untrained: str) -> list[Classified]:
-    """Every classifier at every length. Nothing is trained but the baselines; `untrained` is the status then."""
+def classify_all(study: Study) -> list[Classified]:
+    """Every classifier at every length. Nothing is trained but the baselines."""
     lengths = study.settings.classification.contexts
     done = [_classify_by_baseline(study, name, seconds) for name in BASELINES for seconds in lengths]
     for model in study.settings.classification.models:
         jobs = curriculum(study, model)
-        done += [classify(study, job, model, untrained) for job in jobs]
-        done += [Classified(model, seconds, "", "outside the profile's budget") for seconds in lengths[len(jobs) :]]
+        done += [classify(study, job, model) for job in jobs]
+        done += [Classified(model, seconds, "", OVER_BUDGET) for seconds in lengths[len(jobs) :]]
     return done
 
 
-def classify(study: Study, job: Job, model: str, untrained: str) -> Classified:
+def classify(study: Study, job: Job, model: str) -> Classified:
     (seconds,) = job.bench.settings["contexts"]
     if not is_trained(study, job):
-        return Classified(model, seconds, "", untrained)
+        return Classified(model, seconds, "", why_untrained(study, job))
     outputs, excuses = answer_cells(study, job)
     size = model_size(checkpoint_settings(study, job.name))
     if excuses:

@@ -18,9 +18,10 @@ from filelock import FileLock
 from nbconvert import HTMLExporter
 
 from tsh._files import atomic, digest, read_json, write_json, write_text
-from tsh.report.checkpoints import check_ready, checkpoint_folder
-from tsh.report.results import NOTEBOOK_OF
-from tsh.report.settings import READERS, Settings
+from tsh.report.checkpoints import NOTEBOOK_OF, check_ready, checkpoint_folder
+from tsh.report.classification import curriculum
+from tsh.report.scaling import sweep_jobs
+from tsh.report.settings import READERS, TRAINED, Settings
 from tsh.report.study import BENCHMARK_SETTINGS, ROOT, Study, source_digest
 
 COMMITTED_RUN = "laptop"
@@ -43,14 +44,11 @@ _PACKAGES = ("tsh", "numpy", "pandas", "pyarrow", "scikit-learn", "torch", "tran
 
 def make(study: Study, parameters: dict[str, Any], target: str) -> None:
     """`target` is `paper` or a notebook. The last notebook needs those of the models."""
-    models = {notebook: _models_of(study, notebook) for notebook in NOTEBOOKS}
-    unused = {notebook for notebook in NOTEBOOK_OF.values() if not models[notebook]}
-    names = {"paper": list(NOTEBOOKS), "11_scaling": [*NOTEBOOK_OF.values(), "08_classification", target]}.get(
-        target, [target]
-    )
+    unused = {NOTEBOOK_OF[name.partition("-")[0]] for name in TRAINED}
+    unused = {notebook for notebook in unused if not _models_of(study, notebook)}
+    names = {"paper": list(NOTEBOOKS), "11_scaling": list(NOTEBOOK_OF.values())}.get(target, [target])
     names = [name for name in names if name == target or name not in unused]
-    untrained = [m for n in names for m in models[n] if not (checkpoint_folder(study, m) / "settings.json").exists()]
-    check_ready(study, {model: study.settings.model(model) for model in untrained})
+    _check_start(study, names)
     study.build.mkdir(parents=True, exist_ok=True)
     with FileLock(study.build / "lock"):
         stale = False
@@ -72,8 +70,21 @@ def read_source(name: str) -> Any:
     return notebook
 
 
+def _check_start(study: Study, notebooks: list[str]) -> None:
+    models = {name: study.settings.model(name) for notebook in notebooks for name in _models_of(study, notebook)}
+    if not study.from_run:
+        trained = {path.parent.name for path in _checkpoints(study)}
+        return check_ready(study, {name: config for name, config in models.items() if name not in trained})
+    check_ready(study, models)
+    chains = [
+        curriculum(study, name) for name in study.settings.classification.models if "08_classification" in notebooks
+    ]
+    chains += map(list, sweep_jobs(study) if "11_scaling" in notebooks else [])
+    return check_ready(study, {job.name: job.config for chain in chains for job in chain})
+
+
 def _models_of(study: Study, notebook: str) -> list[str]:
-    return [name for name in study.settings.train if NOTEBOOK_OF[name.removesuffix("-untagged")] == notebook]
+    return [name for name in study.settings.train if NOTEBOOK_OF[name.partition("-")[0]] == notebook]
 
 
 def _checkpoints(study: Study) -> list[Path]:

@@ -105,5 +105,5 @@ def _time_length(trainer: Any, optimizer: Any, bench: Benchmark, seconds: float,
         step = (time.perf_counter() - started) / len(batch)
     asked = ids.head(batch_size(config.scoring, seconds))
     started = time.perf_counter()
-    Reader(network, bench)([bench[i].problem for i in asked])
+    Reader(network, lambda problem: bench[problem.id].timeline)([bench[i].problem for i in asked])
     return step, (time.perf_counter() - started) / len(asked)

@@ -83,7 +83,10 @@ def plot_learning(checkpoints: Mapping[str, dict[str, Any]]) -> Figure:
             entries = [entry for entry in stored["history"] if key in entry]
             steps, losses = [entry["step"] for entry in entries], [entry[key] for entry in entries]
             panel.plot(steps, losses, line, color=colour, label=f"{name}, {label}")
-    panel.set(xlabel="step", ylabel="loss (nats a token)", yscale="log")
+    panel.set(xlabel="step", ylabel="loss (nats a token)")
+    if not checkpoints:
+        return figure
+    panel.set_yscale("log")
     panel.yaxis.set_major_formatter("{x:g}")
     panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     panel.yaxis.set_minor_formatter("")

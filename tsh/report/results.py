@@ -1,22 +1,31 @@
 """Scores a run's models on its test samples. Trained models' outputs are kept cell by cell, so scoring resumes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from tsh._files import atomic, digest, progress, read_json
+from tsh._files import atomic, digest, progress
 from tsh.analysis.retrieval import Cell, result_rows, shuffled
 from tsh.benchmark.evaluate import CELL, Model, collect, scored
 from tsh.benchmark.store import Benchmark
 from tsh.models import baselines
-from tsh.models.config import BUILTIN, batch_size
+from tsh.models.config import BUILTIN, LONG_SECONDS, batch_size
 from tsh.models.examples import chosen_rows
-from tsh.report.checkpoints import Job, checkpoint_folder, is_trained, retrieval_job
-from tsh.report.study import Study
+from tsh.report.checkpoints import (
+    OVER_BUDGET,
+    Job,
+    checkpoint_folder,
+    checkpoint_settings,
+    is_trained,
+    retrieval_job,
+    why_untrained,
+)
+from tsh.report.study import Study, source_digest
 
-NOTEBOOK_OF = {"flamingo": "05_flamingo", "itformer": "06_itformer", "oracle": "07_oracle"}
+_MODEL_CODE = tuple(f"models/{name}.py" for name in ("checkpoint", "network", "text", "layers", "flamingo", "itformer"))
 BASELINES = {"chance": baselines.chance, "blind": baselines.blind, "solver": baselines.solver}
 
 
@@ -29,9 +38,8 @@ def all_results(study: Study) -> pd.DataFrame:
     """The contents of retrieval.csv. Nothing is trained here."""
     tables = [score_baseline(study, name).results for name in BASELINES]
     for name in study.settings.train:
-        ready = is_trained(study, retrieval_job(study, name))
-        for shuffle in (False,) if name.startswith("oracle") else (False, True):
-            tables.append(score_trained(study, name, shuffle).results if ready else _untrained(study, name, shuffle))
+        shuffles = (False,) if name.startswith("oracle") else (False, True)
+        tables += [score_trained(study, name, shuffle).results for shuffle in shuffles]
     return pd.concat(tables, ignore_index=True)
 
 
@@ -52,21 +60,31 @@ def score_trained(study: Study, name: str, shuffle: bool = False) -> Scored:
 
 
 def score_job(study: Study, job: Job, shuffle: bool = False) -> Scored:
-    outputs, excuses = answer_cells(study, job, shuffle)
-    size = model_size(checkpoint_settings(study, job.name))
-    return _scored(study, job.bench, job.name + "-shuffled" * shuffle, outputs, excuses, size)
+    label = job.name + "-shuffled" * shuffle
+    if not is_trained(study, job):
+        return _scored(study, job.bench, label, [], dict.fromkeys(_cells(job.bench), why_untrained(study, job)), "")
+    stored = checkpoint_settings(study, job.name)
+    results, predictions = _scored(study, job.bench, label, *answer_cells(study, job, shuffle), model_size(stored))
+    settings, seconds = stored["config"]["training"], results.context_seconds
+    taken = np.where(seconds > LONG_SECONDS, settings["long_samples"], settings["samples"])
+    learnt = np.minimum(taken, job.bench.settings["sizes"]["train"]) * seconds.isin(stored["contexts"])
+    return Scored(results.assign(n_train=learnt.astype("Int64")), predictions)
 
 
 def answer_cells(study: Study, job: Job, shuffle: bool = False) -> tuple[list[pd.DataFrame], dict[Cell, str]]:
     """A checkpoint's outputs for each cell of test samples, and why any cell has none."""
     bench, config, label = job.bench, job.config, job.name + "-shuffled" * shuffle
-    stored, load = checkpoint_settings(study, job.name), _loader(study, job)
-    excuses = dict.fromkeys(_cells(bench), "outside the profile's budget")
+    stored, load, code = checkpoint_settings(study, job.name), _loader(study, job), source_digest(*_MODEL_CODE)
+    excuses = dict.fromkeys(_cells(bench), OVER_BUDGET)
+    offered = set() if study.from_run else set(chosen_rows(bench, config, "train").context_seconds)
     outputs = []
     for cell, rows in progress(chosen_rows(bench, config, "test").groupby(CELL), desc=f"Scoring {label}"):
         ids = list(rows.id)
-        key = digest(stored, config.scoring.model_dump(), bench._fingerprint(ids))
+        key = digest(stored, config.scoring.model_dump(), bench._fingerprint(ids), code)
         path = study.build / "predictions" / label / f"{key}.parquet"
+        if cell[1] in offered and cell[1] not in stored["contexts"]:
+            excuses[cell] = "out of memory in training"
+            continue
         if shuffle and len(ids) < 2:
             excuses[cell] = "one sample cannot be shuffled"
             continue
@@ -83,8 +101,11 @@ def answer_cells(study: Study, job: Job, shuffle: bool = False) -> tuple[list[pd
     return outputs, excuses
 
 
-def checkpoint_settings(study: Study, name: str) -> dict[str, Any]:
-    return read_json(checkpoint_folder(study, name) / "settings.json")
+def describe_checkpoints(trained: Mapping[str, dict[str, Any]]) -> str:
+    lines = [
+        f"{name}: {model_size(stored)}; {stored['samples']:,} training samples" for name, stored in trained.items()
+    ]
+    return "\n".join(lines) or "Nothing was trained; the table of scores says why."
 
 
 def model_size(stored: dict[str, Any]) -> str:
@@ -122,13 +143,6 @@ def _cells(bench: Benchmark) -> list[Cell]:
     return list(bench.table[CELL].drop_duplicates().itertuples(index=False, name=None))
 
 
-def _untrained(study: Study, name: str, shuffle: bool) -> pd.DataFrame:
-    excuse = f"not trained: run make {NOTEBOOK_OF[name.removesuffix('-untagged')]}"
-    return _scored(
-        study, study.bench, name + "-shuffled" * shuffle, [], dict.fromkeys(_cells(study.bench), excuse), "not trained"
-    ).results
-
-
 def _scored(
     study: Study, bench: Benchmark, label: str, outputs: list[pd.DataFrame], excuses: dict[Cell, str], size: str
 ) -> Scored:
@@ -136,4 +150,7 @@ def _scored(
     if predictions is not None:
         study.save_outputs(predictions, label)
     results = result_rows(label, bench, predictions, excuses)
-    return Scored(results.assign(dataset=study.settings.dataset, model_size=size), predictions)
+    return Scored(
+        results.assign(dataset=study.settings.dataset, model_size=size, n_train=pd.NA).astype({"n_train": "Int64"}),
+        predictions,
+    )

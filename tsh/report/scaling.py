@@ -13,7 +13,7 @@ from tsh.analysis.published import published_facts
 from tsh.analysis.retrieval import task_means
 from tsh.benchmark.sample import CLASSIFICATION_RATE
 from tsh.models.config import FlamingoShape, ModelConfig
-from tsh.report.checkpoints import Job, gpu_count, is_trained, train_chains
+from tsh.report.checkpoints import Job, gpu_count, train_chains
 from tsh.report.classification import Classified, classify, scores_of, window_job
 from tsh.report.results import score_job
 from tsh.report.settings import READERS, changed, load_settings
@@ -35,14 +35,11 @@ def compression_results(study: Study, retrieval: pd.DataFrame, done: list[Classi
     rows = _retrieval_rows(study, "length", settings.flamingo, retrieval[retrieval.model == "flamingo"])
     for one in (one for one in done if one.model == "flamingo"):
         rows += _classification_rows(study, "length", settings.classifier("flamingo"), one)
-    pairs = _sweep_jobs(study)
+    pairs = sweep_jobs(study)
     train_chains(study, [[job] for jobs in zip(*pairs, strict=True) for job in jobs])
     for finding, naming in pairs:
-        if is_trained(study, finding):
-            rows += _retrieval_rows(study, "latents", finding.config, score_job(study, finding).results)
-        rows += _classification_rows(
-            study, "latents", naming.config, classify(study, naming, "flamingo", "out of memory")
-        )
+        rows += _retrieval_rows(study, "latents", finding.config, score_job(study, finding).results)
+        rows += _classification_rows(study, "latents", naming.config, classify(study, naming, "flamingo"))
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 
@@ -74,7 +71,7 @@ def claims(study: Study, retrieval: pd.DataFrame, done: list[Classified]) -> pd.
     return claims_table(retrieval, f1, {s: compression(config, s, CLASSIFICATION_RATE) for s in lengths})
 
 
-def _sweep_jobs(study: Study) -> list[tuple[Job, Job]]:
+def sweep_jobs(study: Study) -> list[tuple[Job, Job]]:
     """For each number of latents, a retrieval model and a classifier, trained at the sweep's length alone."""
     settings, seconds = study.settings, study.settings.sweep.seconds
     if not settings.sweep.latents:

@@ -97,7 +97,7 @@ class Study:
     def save_figure(self, figure: Any, name: str, note: str = "", data: str | None = None) -> None:
         """Every figure says what data it shows."""
         label = "; ".join(filter(None, [data or self.data_label, note]))
-        figure.text(1, 0, label, ha="right", va="top", fontsize=7, color="0.35")
+        figure.text(1, -0.015, label, ha="right", va="top", fontsize=7, color="0.35")
         with atomic(self.figures / f"{name}.svg") as temporary:
             figure.savefig(temporary, format="svg", bbox_inches="tight", metadata={"Date": None})
 

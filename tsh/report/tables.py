@@ -61,13 +61,21 @@ def table2(results: pd.DataFrame) -> pd.DataFrame:
         cells.append((r.model, "Mean", r.context_seconds, percent(r.accuracy, r.ci_low, r.ci_high)))
     for (model, seconds), n in results.groupby(["model", "context_seconds"]).n.max().dropna().items():
         cells.append((model, "n a task", seconds, str(n)))
+    for (model, seconds), n in results.groupby(["model", "context_seconds"]).n_train.max().dropna().items():
+        cells.append((model, "trained on, a task", seconds, f"{n:,}"))
     return wide(cells, "Task")
 
 
 def comparison_table(results: pd.DataFrame) -> pd.DataFrame:
     """Means over tasks by the authors' lenient rule, with the published ones."""
+    tasks = results.task.nunique()
+    ours = (
+        "ours"
+        + f", {tasks} of the tasks" * (tasks < len(BY_NAME))
+        + ", own difficulty" * ("custom" in {*results.preset})
+    )
     cells = [
-        (r.model, "ours", r.context_seconds, percent(r.lenient, r.lenient_low, r.lenient_high))
+        (r.model, ours, r.context_seconds, percent(r.lenient, r.lenient_low, r.lenient_high))
         for r in task_means(results).itertuples()
     ]
     for r in published_table2().query("task == 'average'").itertuples():
@@ -102,9 +110,11 @@ def results_note(results: pd.DataFrame) -> str:
     """What a figure of these results must say of them."""
     ok = results[results.status == "ok"]
     notes = [
-        f"{_range(ok.n)} samples a cell",
+        f"tested on {_range(ok.n)} a cell",
         f"{_range(100 * ok.groupby('context_seconds').stitched.mean())}% stitched",
     ]
+    if ok.n_train.nunique() > 1:
+        notes.append(f"trained on {_range(ok.n_train)} a cell")
     return "; ".join(filter(None, [*notes, size_note(results)]))
 
 
@@ -130,7 +140,8 @@ def claims_text(claims: pd.DataFrame) -> pd.DataFrame:
     for r in claims.itertuples():
         ours = "" if pd.isna(r.ours) else f"{r.ours:.1f} ({r.ci_low:.1f} to {r.ci_high:.1f})"
         published = "" if pd.isna(r.published) else f"{r.published:.1f}"
-        rows.append((r.claim, r.quantity, r.needs, published, ours, r.verdict, r.note))
+        numbers = (text.replace("-", "−") for text in (r.needs, published, ours))
+        rows.append((r.claim, r.quantity, *numbers, r.verdict, r.note))
     return pd.DataFrame(rows, columns=["Claim", "Quantity (points)", "Needs", "Published", "Ours", "Verdict", "Note"])
 
 
