@@ -6,8 +6,9 @@ CONTEXTS =
 SETTINGS =
 FROM =
 RUN =
+PRESET =
 
-VARIABLES := PROFILE DATASET DATA CONTEXTS SETTINGS FROM RUN PYTHON
+VARIABLES := PROFILE DATASET DATA CONTEXTS SETTINGS FROM RUN PRESET PYTHON
 GIVEN := $(foreach name,$(.VARIABLES),$(if $(filter command line,$(origin $(name))),$(name)))
 ifneq ($(filter-out $(VARIABLES),$(GIVEN)),)
 $(error Unknown variable $(filter-out $(VARIABLES),$(GIVEN)). Use one of: $(VARIABLES))
@@ -22,6 +23,7 @@ export TSH_MAKE_contexts := $(value CONTEXTS)
 export TSH_MAKE_settings := $(value SETTINGS)
 export TSH_MAKE_from_run := $(value FROM)
 export TSH_MAKE_run := $(value RUN)
+export TSH_MAKE_preset := $(value PRESET)
 
 # environment.yml sets TSH_ENVIRONMENT. With neither that nor PYTHON=, everything runs in .venv.
 ifneq ($(TSH_ENVIRONMENT),)
@@ -39,7 +41,7 @@ help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile | expand -t 16
 	@echo 'One notebook:   make $(NOTEBOOKS)'
 	@echo 'Variables:      PROFILE=smoke|quick|laptop|full DATASET=name DATA=path CONTEXTS="10 30"'
-	@echo '                SETTINGS=file.yaml FROM=run RUN=name'
+	@echo '                SETTINGS=file.yaml FROM=run RUN=name PRESET=paper|hardened'
 
 paper: $(READY) ## every figure, table and notebook, and the PDF
 	@$(PYTHON) -m tsh.report $@

@@ -4,7 +4,8 @@
 # How is one activity put inside another, and can the join be seen?
 #
 # A needle pasted in as it is would give itself away by a jump at each end. The paper removes the jump in two steps
-# (appendix B.2), and then checks with a classifier that nothing is left to detect (appendix B.3). We do both.
+# (appendix B.2), and then checks with a classifier that nothing is left to detect (appendix B.3). We do both, then
+# try harder detectors, and build an insertion that they cannot find.
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
@@ -14,15 +15,15 @@ contexts = None  # seconds, such as [30, 300]
 settings = None  # a YAML file that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
 run = None  # names the output folders
+preset = None  # paper or hardened
 
 # %%
 import tsh
-from tsh.analysis.insertion import validate_insertion
-from tsh.report import result_plots, signal_plots
+from tsh.report import auditing, finding_plots, signal_plots
 from tsh.report.study import open_study
 from tsh.report.style import show
 
-study = open_study(profile, dataset, data, contexts, settings, from_run, run)
+study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset)
 study
 
 # %% [markdown]
@@ -32,14 +33,14 @@ study
 # it starts. That is the paper's equation 1: `needle - mean(needle) + mean(target)`. Then it fades in and out along
 # half a cosine, over a quarter of its length or 50 samples, whichever is less.
 #
-# To make that easy to see, we ask for a needle much longer than the benchmark's, from the opposite regime.
+# To make that easy to see, we ask for a needle much longer than the benchmark's, and take one that is lively for its
+# background.
 
 # %%
-easy = {"duration": [0.25, 0.3], "distractors": 0, "position": "middle"}
-demo = tsh.generate(study.cohort, [5], ["anomaly_detection"], {"train": 20}, study.settings.seed, difficulty=easy)
-sample = max((s for s in demo if s.answer != "No."), key=lambda s: "sedentary" in s.answer)
-print(sample.answer)
-study.save_figure(signal_plots.plot_insertion(sample), "insertion_steps")
+easy = {"duration": [0.25, 0.3], "bouts": 1, "position": "middle"}
+demo = tsh.generate(study.cohort, [5], ["counting"], {"train": 20}, study.settings.seed, difficulty=easy)
+sample = max(demo, key=lambda s: s.signal.std(axis=0).sum() - 2 * s.signal[: round(s.rate)].std(axis=0).sum())
+study.save_figure(signal_plots.plot_insertion(sample), "insertion_steps", f"a needle of {sample.query['activity']}")
 
 # %% [markdown]
 # Notice what step 2 costs. The levels of the three axes were the needle's posture, and they are gone: a sitting
@@ -52,28 +53,55 @@ study.save_figure(signal_plots.plot_insertion(sample), "insertion_steps")
 print(f"This cohort's grid: {f'1/{1 / study.cohort.grid:g} g' if study.cohort.grid else 'none'}")
 
 # %% [markdown]
+# ## A seamless insertion
+#
+# Those two steps leave marks. The mean of 500 samples is not the level at the join, so the ramps must climb to it; and
+# a blend of two signals is smoother than either. Our `seamless` method, which the hardened preset uses, changes two
+# things:
+#
+# 1. It draws 32 crops, and takes the one whose own surroundings move most like the background's.
+# 2. It averages nothing. It adds an offset that makes each end meet the background, and fades that offset out.
+#
 # ## Can a classifier see the join?
 #
 # Half of the windows are left alone. The other half get a needle of the *same* activity from another person, 2 to 8%
-# of the window long, so that only the insertion differs. XGBoost (100 trees of depth 6) reads the flattened samples.
-# It is trained on the training participants and scored on the test participants. An AUC of 0.5 is a coin toss.
+# of the window long, so that only the insertion differs. Each detector is trained anew for each method and length, on
+# the training participants, and is scored on the test participants. An AUC of 0.5 is a coin toss.
+#
+# | Detector | What it reads |
+# |---|---|
+# | flattened | the paper's: XGBoost (100 trees of depth 6) on the raw samples, for up to 3 s and 500 test windows |
+# | grid | the share of values off the sensor's grid, if there is one |
+# | energy | XGBoost on how far the loudest and stillest stretches stand out, wherever they lie |
+# | convolutional | a small network, taught which samples lie in a needle |
+#
+# A detector that finds nothing may just be broken, so there are two *controls* that it must find: a needle `pasted` in
+# as it is, and the paper's insertion left `unrounded`.
 
 # %%
-insertion = study.settings.insertion
-results, scores = validate_insertion(
-    study.cohort, insertion.contexts, insertion.train, insertion.test, study.settings.seed
-)
-study.save_outputs(scores, "insertion")
+results = auditing.insertion_results(study)
+note = f"{study.settings.insertion.train:,} training windows a point"
+study.save_figure(finding_plots.plot_auc(results), "insertion_auc", note)
 show(study.save_table(results, "insertion"))
 
 # %%
-study.save_figure(result_plots.plot_auc(results), "insertion_auc", f"{insertion.test} test windows a length")
-for row in results[results.status == "ok"].itertuples():
-    verdict = "includes" if row.ci_low <= 0.5 <= row.ci_high else "does not include"
-    print(f"At {row.context_seconds:g} s the AUC is {row.auc:.3f}, and its interval {verdict} chance.")
+for (method, seconds), rows in results.query("status == 'ok'").groupby(["method", "context_seconds"], sort=False):
+    best = rows.loc[rows.auc.idxmax()]
+    print(f"{method} at {seconds:g} s: the strongest detector is {best.detector}, with an AUC of {best.auc:.2f}")
 
 # %% [markdown]
-# An AUC near chance shows that *this* detector fails, and no more. Each of its features is one sample at one position,
-# so what it learns of a join at one place is no use at another.
+# Each feature of the paper's detector is one sample at one position, so what it learns of a join at one place is no
+# use at another. An AUC near chance shows that *a* detector fails, and no more; that holds for ours too.
 #
+# ## Is the needle still itself?
+#
+# An insertion could hide a needle by erasing it. So we put needles into backgrounds of *another* activity, as the
+# benchmark does, cut them out again at their true ends, and train trees to name them. `recorded` needles were never
+# inserted, and keep their posture.
+
+# %%
+naming = study.save_table(auditing.naming_results(study), "naming")
+show(study.save_table(auditing.naming_table(naming), "naming_text"))
+
+# %% [markdown]
 # **Try:** more windows, with `insertion: {train: 20000}` in a settings file.

@@ -14,6 +14,7 @@ contexts = None  # seconds, such as [30, 300]
 settings = None  # a YAML file that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
 run = None  # names the output folders
+preset = None  # paper or hardened
 
 # %%
 import tsh
@@ -21,7 +22,7 @@ from tsh.report import result_plots, signal_plots, tables
 from tsh.report.study import open_study
 from tsh.report.style import show
 
-study = open_study(profile, dataset, data, contexts, settings, from_run, run)
+study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset)
 study
 
 # %% [markdown]
@@ -107,8 +108,9 @@ draw("anomaly_detection", "anomaly_localization")
 show(study.save_table(tables.table10(bench), "table10"))
 
 # %% [markdown]
-# The paper's settings leave shortcuts, and we keep them. An anomalous sample has one needle more than a normal one, the
-# answer to multi-hop is the outermost needle, and counting and comparison have no distractors.
+# The paper's settings leave shortcuts, and by default we keep them. An anomalous sample has one needle more than a
+# normal one, the answer to multi-hop is the outermost needle, and counting and comparison have no distractors.
+# Notebook 10 measures them, and closes them in the `hardened` preset.
 #
 # ## What had to be stitched
 #

@@ -14,6 +14,7 @@ contexts = None  # seconds, such as [30, 300]
 settings = None  # a YAML file that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
 run = None  # names the output folders
+preset = None  # paper or hardened
 
 # %%
 import pandas as pd
@@ -24,7 +25,7 @@ from tsh.report.checkpoints import rationale_ids
 from tsh.report.study import open_study
 from tsh.report.style import show
 
-study = open_study(profile, dataset, data, contexts, settings, from_run, run)
+study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset)
 study
 
 # %% [markdown]

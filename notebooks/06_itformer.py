@@ -14,6 +14,7 @@ contexts = None  # seconds, such as [30, 300]
 settings = None  # a YAML file that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
 run = None  # names the output folders
+preset = None  # paper or hardened
 
 # %%
 from tsh.analysis.retrieval import signal_gain
@@ -23,7 +24,7 @@ from tsh.report.results import describe_checkpoints, model_size, score_trained
 from tsh.report.study import open_study
 from tsh.report.style import show
 
-study = open_study(profile, dataset, data, contexts, settings, from_run, run)
+study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset)
 study
 
 # %% [markdown]

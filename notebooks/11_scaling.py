@@ -15,17 +15,21 @@ contexts = None  # seconds, such as [30, 300]
 settings = None  # a YAML file that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
 run = None  # names the output folders
+preset = None  # paper or hardened
 
 # %%
+import pandas as pd
+
 import tsh
 from tsh.analysis.published import errata
 from tsh.report import result_plots, scaling, scaling_plots, tables
 from tsh.report.classification import classification_results, classify_all
-from tsh.report.results import all_results
+from tsh.report.results import paper_results
+from tsh.report.segmenting import segmenter_results
 from tsh.report.study import open_study
 from tsh.report.style import show
 
-study = open_study(profile, dataset, data, contexts, settings, from_run, run)
+study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset)
 study
 
 # %% [markdown]
@@ -48,7 +52,9 @@ for output in "**Answer:** 23:59:59 - 00:00:02", "Answer: 11:59:50 to 11:59:59",
 # - `solver` reads the true timeline. It must score 100%, or the questions, the gold answers and the scorer disagree.
 
 # %%
-results = study.save_table(all_results(study), "retrieval")
+everything = pd.concat([*paper_results(study), *segmenter_results(study)], ignore_index=True)
+study.save_table(everything, "retrieval")
+results = everything[everything.preset == everything.preset[0]]  # notebook 9 shows the other preset
 assert (results.query("model == 'solver' and status == 'ok'").accuracy == 1).all()
 show(study.save_table(tables.models_table(results), "models"))
 

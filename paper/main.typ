@@ -49,7 +49,7 @@
 
 #let people = run.dataset.participants
 #block(fill: luma(242), inset: 9pt, width: 100%)[
-  This is the run *#run.run* (profile #run.profile), on *#data*: #run.dataset.hours hours from #people.values().sum()
+  This is the run *#run.run* (profile #run.profile), on *#data*, with the #run.settings.preset preset: #run.dataset.hours hours from #people.values().sum()
   people, of whom #people.train train, #people.val validate and #people.test test.
   #if run.dataset.name == "simulated" [Simulated signals exercise the code, and say nothing about people.]
   #if rows("models").any(row => row.Size.starts-with("scaled-down")) [
@@ -114,6 +114,37 @@ Length and compression rise together in the paper. Varying the number of latents
 ]
 The paper reports running out of memory at #(published.itformer_out_of_memory_points / 100) s and beyond.
 
+#if has("segmenter.svg") [
+  = Segment, then reason
+
+  A U-Net labels each of #run.settings.segmenter.frames frames of a window, and a decoder turns the labels into timelines. The _segmenter_ recognises our question wordings: it draws timelines that fit the signal, the question and the task's habits in training, solves each, and gives the answer that suits most. _Segmenter-lm_ is the untagged oracle's language model, reading the one likeliest timeline. Neither sees the true timeline or query.
+  On the paper's preset the network can read the marks of insertion, and the first reader can use the shortcuts of the next section. The hardened preset takes both away.
+
+  #picture("segmenter")[Mean accuracy over tasks by the strict rule, with a segmenter trained on each preset.]
+  #listing("segmenter_means")[The same numbers, in percent.]
+  #picture("segmenter_timelines", width: 88%)[The first test sample of each length, with its true and its predicted timeline.]
+  #picture("segmenter_errors")[What became of the true needles in the likeliest timeline.]
+  #listing("segmenter_tasks")[The segmenter, task by task.]
+]
+
+= An audit of the benchmark
+
+For each task and length, a forest learns to answer from a view that holds neither the signal nor any needle's activity: the question and clock; those and the background's labels; the number of needles; or their positions. We compare each with the best constant answer, by the lenient rule, on #run.settings.audit_samples test samples a cell.
+The _hardened_ preset inserts seamlessly, keeps a quarter of the wordings for test, and changes the settings that give answers away.
+
+#let gain(preset, view) = {
+  let gains = rows("audit").filter(r => r.task == "mean" and r.preset == preset and r.view == view).map(r => float(r.gain))
+  if gains.len() > 0 { fixed(100 * gains.sum() / gains.len(), 1) } else [–]
+}
+#for preset in ("paper", "hardened") [
+  On the #preset preset, over all tasks and lengths, the question gains #gain(preset, "question") points, the background #gain(preset, "background") and the count #gain(preset, "count"); positions gain #gain(preset, "positions"), against #gain(preset, "random needle") for a needle picked at random.
+]
+
+#picture("audit")[What each view scores without solving the task.]
+#listing("audit_means")[The mean over tasks: the constant's accuracy in percent, and each view's gain over it in points.]
+#listing("hardened_difficulty")[The hardened preset's settings.]
+#picture("ceiling")[The ceiling: how often the segmenter's network names a needle whose boundaries are given.]
+
 = Data
 
 A bout is a stretch of one activity with no gap in its labels or its clock. No participant is in two splits, in backgrounds or in needles.
@@ -129,13 +160,21 @@ A needle $bold(x)$ is moved to the local mean of its background, $bold(x)' = bol
 
 #picture("insertion_steps", width: 75%)[One insertion, with a needle longer than the benchmark's.]
 
-The paper's check trains XGBoost on flattened windows, with and without a needle of the same activity.
-#for row in rows("insertion") {
-  if row.status == "ok" [At #row.context_seconds s our AUC is #fixed(row.auc, 3) (#fixed(row.ci_low, 3) to #fixed(row.ci_high, 3), from #row.n windows). ] else [At #row.context_seconds s it is #row.status. ]
-}
-A detector whose features are tied to positions is a weak one: its failure does not show that no detector could succeed.
+The paper's check trains XGBoost on flattened windows, with and without a needle of the same activity. Its features are tied to positions, so we add detectors that are not: trees on shift-invariant energy features, and a small convolutional network.
+Our _seamless_ insertion takes, of 32 crops, the one whose surroundings are most like the background's, and adds a fading offset so that both ends meet it. Every detector is trained anew on each method.
 
-#picture("insertion_auc", width: 85%)[The insertion check, on held-out participants.]
+#let detected = rows("insertion").filter(r => r.status == "ok")
+#let strongest(method) = detected.filter(r => r.method == method).map(r => r.context_seconds).dedup().map(seconds => {
+  let best = detected.filter(r => r.method == method and r.context_seconds == seconds).sorted(key: r => float(r.auc)).last()
+  [#fixed(best.auc, 2) at #seconds s (#fixed(best.ci_low, 2) to #fixed(best.ci_high, 2))]
+}).join(", ", last: " and ")
+#if detected.len() > 0 [
+  On the paper's insertion, the paper's detector has an AUC of #detected.filter(r => r.method == "paper" and r.detector == "flattened").map(r => [#fixed(r.auc, 2) at #r.context_seconds s]).join(" and "), and the strongest has #strongest("paper"). On the seamless one the strongest has #strongest("seamless").
+  A better detector may yet find it.
+]
+
+#picture("insertion_auc")[Detecting insertions, on held-out participants. The controls are a needle pasted in as it is, and the paper's insertion without rounding to the sensor's grid.]
+#listing("naming_text")[Percent of #run.settings.insertion.train test needles whose activity trees name rightly, when they are cut out again at their true ends.]
 
 = Tasks
 

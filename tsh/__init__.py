@@ -30,6 +30,9 @@ __all__ = [
 
 def load_model(folder: str | Path, bench: _Benchmark | None = None) -> _Model:
     """A checkpoint as a model for `evaluate`. An oracle needs `bench`, to read its true timelines."""
-    from tsh.models.checkpoint import load_reader  # brings in torch
+    from tsh.models.checkpoint import load_reader  # these bring in torch
+    from tsh.models.segmenter.reader import load_segmenter
+    from tsh.models.weights import read_checkpoint
 
-    return load_reader(Path(folder).expanduser(), bench)
+    folder = Path(folder).expanduser()
+    return load_segmenter(folder) if "habits" in read_checkpoint(folder)[0] else load_reader(folder, bench)

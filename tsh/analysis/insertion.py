@@ -1,35 +1,123 @@
-"""The paper's test of insertions (appendix B.3): can XGBoost tell a window with a needle from one without?"""
+"""Tests of an insertion: can it be detected (appendix B.3), and can the needle's activity still be told?"""
 
+from collections.abc import Iterator
 from random import Random
 
 import numpy as np
 import pandas as pd
 
 from tsh._files import progress
+from tsh._process import in_own_process
+from tsh.analysis.detectors import DETECTORS, Trial
+from tsh.benchmark.evaluate import wilson
 from tsh.data.cohort import Cohort
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.draw import Draw
 from tsh.haystack.pool import Pool, Redraw
-from tsh.haystack.recipe import Recipe, build_signal
+from tsh.haystack.recipe import INSERTIONS, Recipe, build_signal, insert, join, length_of
+from tsh.haystack.seamless import fitting_crop
 from tsh.haystack.timeline import run_at
+from tsh.models.classifiers import features
 
 _NEEDLE = Difficulty(duration=(0.02, 0.08))
 _ATTEMPTS = 200
 _RESAMPLES = 1000
+_B3_WINDOWS, _B3_SECONDS = 500, 3  # the paper's detector is tested on so many windows, of at most this length
+# Positive controls, at the shortest length: insertions that these detectors must find.
+CONTROLS = {"pasted": ("energy", "convolutional"), "unrounded": ("grid",)}
+_TRIAL = ["method", "detector", "context_seconds", "status"]
 
 
-def draw_recipes(cohort: Cohort, split: str, seconds: float, count: int, seed: int) -> list[Recipe]:
+def draw_recipes(
+    cohort: Cohort, split: str, seconds: float, count: int, seed: int, method: str = "paper"
+) -> list[Recipe]:
     """Pure backgrounds; every second one has a needle of the same activity from another participant."""
+    recipes = [_with_own_activity(draw, method) for draw in _draws(cohort, split, seconds, count, seed)]
+    # Both classes are drawn alike, so that only the needle tells them apart.
+    return [recipe if index % 2 else recipe._replace(needles=[]) for index, recipe in enumerate(recipes)]
+
+
+def auc_with_interval(labels: np.ndarray, scores: np.ndarray, seed: int) -> dict[str, float]:
+    """AUC, and its 95% interval from resampling each class."""
+    rng, without, within = np.random.default_rng(seed), scores[labels == 0], scores[labels == 1]
+
+    def auc(negatives: np.ndarray, positives: np.ndarray) -> float:
+        below = [np.sort(negatives).searchsorted(positives, side) for side in ("left", "right")]  # a tie counts half
+        return float(np.mean(below) / len(negatives))
+
+    draws = [auc(rng.choice(without, len(without)), rng.choice(within, len(within))) for _ in range(_RESAMPLES)]
+    low, high = np.quantile(draws, [0.025, 0.975])
+    return {"auc": auc(without, within), "ci_low": low, "ci_high": high}
+
+
+def detector_scores(
+    cohort: Cohort, contexts: list[float], train: int, test: int, seed: int, split: str = "test"
+) -> pd.DataFrame:
+    """The score of each window, for each method, detector and length. Every detector is trained anew."""
+    plan = [(method, s, list(DETECTORS)) for method in INSERTIONS for s in contexts]
+    plan += [(control, min(contexts), list(names)) for control, names in CONTROLS.items()]
+    rows: list[tuple] = []
+    for method, seconds, names in progress(plan, desc="Training detectors"):
+        names = [n for n in names if (n != "flattened" or seconds <= _B3_SECONDS) and (n != "grid" or cohort.grid)]
+        try:
+            known, marks = _windows(cohort, "train", seconds, train, seed, method)
+            unseen, hidden = _windows(cohort, split, seconds, test, seed, method)
+        except Redraw as reason:
+            rows += [(method, name, seconds, f"infeasible: {reason}", False, np.nan) for name in names]
+            continue
+        for name in names:
+            trial = Trial(known, marks, unseen[:_B3_WINDOWS] if name == "flattened" else unseen, cohort.grid, seed)
+            scores = in_own_process(DETECTORS[name], trial) if name == "convolutional" else DETECTORS[name](trial)
+            rows += [
+                (method, name, seconds, "ok", *pair) for pair in zip(hidden.any(axis=1), scores.tolist(), strict=False)
+            ]
+    return pd.DataFrame(rows, columns=[*_TRIAL, "needle", "score"])
+
+
+def detection(scores: pd.DataFrame, train: int) -> pd.DataFrame:
+    rows = []
+    for trial, own in scores.groupby(_TRIAL, sort=False):
+        rows.append(dict(zip(_TRIAL, trial, strict=True)))
+        if rows[-1]["status"] == "ok":
+            rows[-1] |= auc_with_interval(own.needle.to_numpy(), own.score.to_numpy(), 0) | {
+                "n_train": train,
+                "n": len(own),
+            }
+    return pd.DataFrame(rows, columns=[*_TRIAL[:3], "auc", "ci_low", "ci_high", "n_train", "n", "status"])
+
+
+def recognition(
+    cohort: Cohort, contexts: list[float], train: int, test: int, seed: int, split: str = "test"
+) -> pd.DataFrame:
+    """How often trees name a needle that is cut out again at its true ends: as recorded, and after each insertion."""
+    from xgboost import XGBClassifier
+
+    def needles(split: str, seconds: float, count: int, method: str) -> tuple[np.ndarray, np.ndarray]:
+        cut_out = [_cut_out(draw, method) for draw in _draws(cohort, split, seconds, count, seed)]
+        return np.stack([features(rows, cohort.rate) for rows, _ in cut_out]), np.array([name for _, name in cut_out])
+
+    rows = []
+    for seconds in progress(contexts, desc="Naming needles"):
+        for method in "recorded", *INSERTIONS:
+            try:
+                known, names = needles("train", seconds, train, method)
+                unseen, truth = needles(split, seconds, test, method)
+            except Redraw as reason:
+                rows.append((method, seconds, *[np.nan] * 4, f"infeasible: {reason}"))
+                continue
+            classes, codes = np.unique(names, return_inverse=True)
+            trees = XGBClassifier(n_estimators=40, max_depth=5, max_bin=64, colsample_bytree=0.4, random_state=0)
+            accuracy = np.mean(classes[trees.fit(known, codes).predict(unseen)] == truth)
+            rows.append((method, seconds, test, accuracy, *wilson(accuracy, test), "ok"))
+    return pd.DataFrame(rows, columns=["method", "context_seconds", "n", "accuracy", "ci_low", "ci_high", "status"])
+
+
+def _draws(cohort: Cohort, split: str, seconds: float, count: int, seed: int) -> Iterator[Draw]:
     pool, n = Pool(cohort, split, stitch=False), max(1, round(seconds * cohort.rate))
-    recipes = []
-    for index in range(count):
-        recipe = _draw_recipe(Draw(Random(f"{seed}/insertion/{seconds!r}/{split}/{index}"), pool, n, _NEEDLE))
-        # Both classes are drawn alike, so that only the needle tells them apart.
-        recipes.append(recipe if index % 2 else recipe._replace(needles=[]))
-    return recipes
+    return (Draw(Random(f"{seed}/insertion/{seconds!r}/{split}/{index}"), pool, n, _NEEDLE) for index in range(count))
 
 
-def _draw_recipe(draw: Draw) -> Recipe:
+def _with_own_activity(draw: Draw, method: str) -> Recipe:
     cohort = draw.pool.cohort
     for _ in range(_ATTEMPTS):
         (activity,) = draw.activities(1)
@@ -38,50 +126,42 @@ def _draw_recipe(draw: Draw) -> Recipe:
             background = draw.pool.crop(draw.rng, activity, draw.n)
         except Redraw:
             continue
-        pieces = draw.pool.crop(draw.rng, activity, needle.stop - needle.start)
-        if run_at(cohort, pieces[0][0]).participant != run_at(cohort, background[0][0]).participant:
-            return Recipe(background, [(needle.start, pieces)])
+        host = run_at(cohort, background[0][0]).participant
+        if method == "seamless":
+            pieces = fitting_crop(draw.rng, draw.pool, activity, needle[1:3], background, stranger_to=host)
+        else:
+            pieces = draw.pool.crop(draw.rng, activity, needle.stop - needle.start)
+        if run_at(cohort, pieces[0][0]).participant != host:
+            return Recipe(background, [(needle.start, pieces)], method)
     raise Redraw("no two participants of the split share an activity for that long")
 
 
-def flattened_scores(cohort: Cohort, train: list[Recipe], test: list[Recipe], seed: int) -> np.ndarray:
-    """For each test window, the detector's probability that it has a needle."""
-    from xgboost import XGBClassifier
-
-    def features(recipes: list[Recipe]) -> np.ndarray:
-        return np.stack([build_signal(cohort, recipe).ravel() for recipe in recipes])
-
-    detector = XGBClassifier(n_estimators=100, max_depth=6, random_state=seed % 2**31)
-    detector.fit(features(train), [len(recipe.needles) for recipe in train])
-    return detector.predict_proba(features(test))[:, 1]
-
-
-def auc_with_interval(labels: np.ndarray, scores: np.ndarray, seed: int) -> dict[str, float]:
-    """AUC, and its 95% interval from resampling each class."""
-    from sklearn.metrics import roc_auc_score
-
-    rng, classes = np.random.default_rng(seed), [np.flatnonzero(labels == label) for label in (0, 1)]
-    picks = (np.concatenate([rng.choice(rows, len(rows)) for rows in classes]) for _ in range(_RESAMPLES))
-    low, high = np.quantile([roc_auc_score(labels[pick], scores[pick]) for pick in picks], [0.025, 0.975])
-    return {"auc": roc_auc_score(labels, scores), "ci_low": low, "ci_high": high}
+def _windows(cohort: Cohort, split: str, seconds: float, count: int, seed: int, method: str) -> tuple[np.ndarray, ...]:
+    recipes = draw_recipes(cohort, split, seconds, count, seed, method)
+    signals = np.stack([join(cohort, r.background) if method in CONTROLS else build_signal(cohort, r) for r in recipes])
+    marks = np.zeros(signals.shape[:2], dtype=bool)
+    for signal, inside, recipe in zip(signals, marks, recipes, strict=True):
+        for position, pieces in recipe.needles:
+            inside[position : position + length_of(pieces)] = True
+            if method == "pasted":
+                signal[inside] = join(cohort, pieces)
+            elif method == "unrounded":
+                insert(signal, join(cohort, pieces), position, grid=None)
+    return signals, marks
 
 
-def validate_insertion(
-    cohort: Cohort, contexts: list[float], train: int, test: int, seed: int
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A result for each length, and the detector's score for each test window."""
-    results, outputs = [], []
-    for seconds in progress(contexts, desc="Training detectors"):
-        row = {"method": "paper", "detector": "flattened", "context_seconds": seconds}
+def _cut_out(draw: Draw, method: str) -> tuple[np.ndarray, str]:
+    """A needle in a background of another activity, as in the benchmark."""
+    for _ in range(_ATTEMPTS):
+        activity, host = draw.activities(2)
+        (needle,) = draw.needles([activity])
         try:
-            known = draw_recipes(cohort, "train", seconds, train, seed)
-            unseen = draw_recipes(cohort, "test", seconds, test, seed)
-        except Redraw as reason:
-            results.append(row | {"status": f"infeasible: {reason}"})
+            background = draw.pool.crop(draw.rng, host, draw.n)
+        except Redraw:
             continue
-        labels = np.array([len(recipe.needles) for recipe in unseen])
-        scores = flattened_scores(cohort, known, unseen, seed)
-        results.append(row | auc_with_interval(labels, scores, seed) | {"n_train": train, "n": test, "status": "ok"})
-        outputs += [(seconds, label, score) for label, score in zip(labels, scores, strict=True)]
-    columns = ["method", "detector", "context_seconds", "auc", "ci_low", "ci_high", "n_train", "n", "status"]
-    return pd.DataFrame(results, columns=columns), pd.DataFrame(outputs, columns=["context_seconds", "needle", "score"])
+        pieces = draw.crop(needle, background, method)
+        if method == "recorded":
+            return join(draw.pool.cohort, pieces), activity
+        signal = build_signal(draw.pool.cohort, Recipe(background, [(needle.start, pieces)], method))
+        return signal[needle.start : needle.stop], activity
+    raise Redraw("no bout of the split is that long")

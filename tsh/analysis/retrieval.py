@@ -17,8 +17,9 @@ def result_rows(
     model: str, bench: Benchmark, predictions: pd.DataFrame | None, excuses: Mapping[Cell, str]
 ) -> pd.DataFrame:
     """A row for every cell: its scores, or a status that says why it has none."""
-    table_10 = all(axes == BY_NAME[task].difficulty for task, axes in bench._difficulties.items())
-    preset = "paper" if table_10 else "custom"
+    preset = bench.settings["preset"]
+    if any(axes != BY_NAME[task].under(preset).difficulty for task, axes in bench._difficulties.items()):
+        preset = "custom" if preset == "paper" else f"{preset}-custom"
     missing = bench.infeasible[bench.infeasible.split == "test"]
     statuses = {**excuses, **{(r.task, r.context_seconds): f"infeasible: {r.reason}" for r in missing.itertuples()}}
     cells = pd.MultiIndex.from_product([list(bench.settings["difficulty"]), bench.settings["contexts"]], names=CELL)

@@ -1,11 +1,13 @@
 """Compares an output with a gold answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import nan
 from typing import Any
 
+import numpy as np
+
 from tsh._errors import InputError
-from tsh.answers.answer import Kind
+from tsh.answers.answer import Answer, Kind
 from tsh.answers.clock import DAY_MS, offset
 from tsh.answers.reading import Unreadable, read_answer
 
@@ -41,6 +43,17 @@ def score_answer(kind: Kind, gold: str, output: str, activities: tuple[str, ...]
         right["span"] = iou >= MIN_IOU
     lenient = all(right[part] for part in right if part != "activity" or "verdict" not in kind)
     return Score(bool(strict), all(right.values()), lenient, iou)
+
+
+def agreement(given: list[Answer], gold: list[Answer]) -> np.ndarray:
+    """Whether each given answer would be right for each gold one."""
+    codes: dict[Answer, int] = {}
+    rest = np.array([codes.setdefault(replace(a, span=None, regime=None), len(codes)) for a in given + gold])
+    start, stop = np.array([answer.span or (0, 1) for answer in given + gold]).T
+    rows, columns = np.s_[: len(given), None], np.s_[None, len(given) :]
+    overlap = np.minimum(stop[rows], stop[columns]) - np.maximum(start[rows], start[columns])
+    union = np.maximum(stop[rows], stop[columns]) - np.minimum(start[rows], start[columns])
+    return (rest[rows] == rest[columns]) & (overlap >= MIN_IOU * union)
 
 
 def _iou(gold: tuple[tuple[int, ...], ...], given: tuple[tuple[int, ...], ...]) -> float:

@@ -24,7 +24,7 @@ from tsh.haystack.pool import Pool, Redraw
 from tsh.haystack.recipe import Recipe
 from tsh.haystack.timeline import overlay, run_at
 from tsh.tasks import BY_NAME, TASKS
-from tsh.tasks.task import Scene, Task
+from tsh.tasks.task import PRESETS, Scene, Task
 
 PAPER_CONTEXTS = (2.56, 10.0, 100.0, 900.0, 3600.0, 7200.0)
 PAPER_SIZES = MappingProxyType({"train": 1000, "val": 150, "test": 150})
@@ -41,20 +41,22 @@ def generate(
     sizes: Mapping[str, int] = PAPER_SIZES,
     seed: int = 42,
     *,
+    preset: str = "paper",
     difficulty: Mapping[str, Any] | None = None,
     stitch: bool = True,
 ) -> Benchmark:
     """Draw `sizes[split]` samples for each task and context length, in seconds.
 
-    `difficulty` changes Table 10's settings: `{"position": "end", "counting": {"bouts": [1, 8]}}`.
+    The `hardened` preset inserts seamlessly, closes the paper's shortcuts, and keeps some wordings for test alone.
+    `difficulty` changes the preset's settings: `{"position": "end", "counting": {"bouts": [1, 8]}}`.
     """
     contexts, seed = checked_contexts(contexts), check_whole("seed", seed, 0, 2**63)
-    chosen, sizes = configured_tasks(tasks, difficulty or {}), checked_sizes(sizes)
+    chosen, sizes = configured_tasks(tasks, difficulty or {}, preset), checked_sizes(sizes)
     pools = {split: Pool(cohort, split, stitch) for split in sizes}
     cells, infeasible = [], []
     for task, context, split in progress(list(product(chosen, contexts, sizes)), desc="Generating"):
         try:
-            rows = list(_cell(task, context, split, pools[split], sizes[split], seed))
+            rows = list(_cell(task, context, split, pools[split], sizes[split], seed, preset))
             cells.append(pa.table(list(map(list, zip(*rows, strict=True))), schema=SCHEMA))
         except Redraw as reason:
             infeasible.append((task.name, context, split, str(reason)))
@@ -65,7 +67,7 @@ def generate(
         )
     axes = {t.name: {axis: getattr(t.difficulty, axis) for axis in t.difficulty.axes} for t in chosen}
     settings = {"contexts": contexts, "sizes": sizes, "seed": seed, "stitch": bool(stitch), "difficulty": axes}
-    settings = json.loads(json.dumps(settings))  # as they will be once saved and loaded
+    settings = json.loads(json.dumps(settings | {"preset": preset}))  # as they will be once saved and loaded
     return Benchmark(cohort, settings, infeasible_table(infeasible), pa.concat_tables(cells).combine_chunks())
 
 
@@ -89,37 +91,42 @@ def checked_sizes(sizes: Any) -> dict[str, int]:
     return {split: int(sizes[split]) for split in SPLITS if sizes.get(split)}
 
 
-def configured_tasks(tasks: Iterable[str], difficulty: Mapping[str, Any]) -> list[Task]:
+def configured_tasks(tasks: Iterable[str], difficulty: Mapping[str, Any], preset: str) -> list[Task]:
     """The named tasks. A setting at the top of `difficulty` goes to every task that has it."""
     names = [tasks] if isinstance(tasks, str) else list(tasks)
     for name in names or [""]:
         check_name("task", name, TASKS)
-    axes = dict.fromkeys(axis for task in BY_NAME.values() for axis in task.difficulty.axes)
+    check_name("preset", preset, PRESETS)
+    known = [task.under(preset) for task in BY_NAME.values()]
+    axes = dict.fromkeys(axis for task in known for axis in task.difficulty.axes)
     for key, value in difficulty.items():
         check_name("task or difficulty setting", key, [*TASKS, *axes])
         if key in TASKS and not isinstance(value, Mapping):
             raise InputError(f'difficulty[{key!r}] must hold settings, like {{"position": "end"}}.')
     configured = []
-    for task in (task for task in BY_NAME.values() if task.name in names):
+    for task in (task for task in known if task.name in names):
         shared = {axis: difficulty[axis] for axis in task.difficulty.axes if axis in difficulty}
         changes = {**shared, **difficulty.get(task.name, {})}
         configured.append(replace(task, difficulty=task.difficulty.changed(changes)))
     return configured
 
 
-def _cell(task: Task, context: float, split: str, pool: Pool, size: int, seed: int) -> Iterator[tuple]:
+def _cell(task: Task, context: float, split: str, pool: Pool, size: int, seed: int, preset: str) -> Iterator[tuple]:
     n = round(context * pool.cohort.rate)
     if not pool.activities:
         raise Redraw("the split has no participant with labels")
     if not n:
         raise Redraw("the context is shorter than one sample")
     name = f"{seed}/{task.name}/{context!r}/{split}"
+    if preset == "hardened":
+        name += "/hardened"
+        task = replace(task, wordings=[w for i, w in enumerate(task.wordings) if (i % 4 == 3) == (split == "test")])
     axes = [getattr(task.difficulty, axis) for axis in task.difficulty.axes]
     salt = digest(name, pool.cohort.hash, axes, bool(pool.stitch))
     for index, kept in zip(range(size), _shuffled_blocks(task.balanced(task.difficulty), name), strict=False):
         sample_id = "s" + hashlib.sha256(f"{salt}/{index}".encode()).hexdigest()[:15]
         draw = Draw(Random(f"{name}/{index}"), pool, n, task.difficulty)
-        yield sample_id, task.name, split, context, *_sample(task, draw, kept)
+        yield sample_id, task.name, split, context, *_sample(task, draw, kept, PRESETS[preset])
 
 
 def _shuffled_blocks(values: Sequence[Any], name: str) -> Iterator[Any]:
@@ -128,7 +135,7 @@ def _shuffled_blocks(values: Sequence[Any], name: str) -> Iterator[Any]:
         yield from Random(f"{name}/block/{number}").sample(block, len(block))
 
 
-def _sample(task: Task, draw: Draw, kept: Any) -> tuple[str, str, bool, float, str]:
+def _sample(task: Task, draw: Draw, kept: Any, method: str) -> tuple[str, str, bool, float, str]:
     cohort = draw.pool.cohort
     failures: list[str] = []
     for _ in range(_ATTEMPTS):
@@ -138,11 +145,12 @@ def _sample(task: Task, draw: Draw, kept: Any) -> tuple[str, str, bool, float, s
             clock = Clock.starting(cohort._clock(run_at(cohort, row), row), cohort.rate)
             scene = Scene(overlay(background.timeline, needles), clock, cohort.regimes, task.difficulty)
             answer = write_answer(task.solve(scene, query), clock)
-            crops = [(s.start, draw.pool.crop(draw.rng, str(s.activity), s.stop - s.start)) for s in needles]
+            crops = [(s.start, draw.crop(s, background.pieces, method)) for s in needles]
         except Redraw as failure:
             failures.append(str(failure))
             continue
         recipe = Recipe(background.pieces, crops)
         question = task.ask(draw.rng.randrange(len(task.wordings)), query)
-        return question, answer, recipe.stitched, recipe.repeated, json.dumps([query, *recipe], separators=(",", ":"))
+        stored = json.dumps([query, recipe.background, recipe.needles], separators=(",", ":"))
+        return question, answer, recipe.stitched, recipe.repeated, stored
     raise Redraw(Counter(failures).most_common(1)[0][0])

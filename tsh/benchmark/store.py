@@ -17,7 +17,7 @@ from tsh.benchmark.sample import CLASSIFICATION, Sample, Window
 from tsh.data.cohort import Cohort, find_cohort
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.recipe import INSERTION_VERSION, Recipe
-from tsh.tasks import BY_NAME
+from tsh.tasks.task import PRESETS
 
 BENCHMARK_VERSION = 1
 SCHEMA = pa.schema(
@@ -66,7 +66,7 @@ class Benchmark:
             **row,
             query=query,
             _cohort=self.cohort,
-            _recipe=Recipe(background, needles),
+            _recipe=Recipe(background, needles, PRESETS[self.settings["preset"]]),
             _difficulty=self._difficulties.get(row["task"]),
         )
 
@@ -93,7 +93,7 @@ class Benchmark:
 
     @cached_property
     def _difficulties(self) -> dict[str, Difficulty]:
-        return {task: BY_NAME[task].difficulty.changed(axes) for task, axes in self.settings["difficulty"].items()}
+        return {task: Difficulty.stored(axes) for task, axes in self.settings["difficulty"].items()}
 
 
 def infeasible_table(rows: list) -> pd.DataFrame:

@@ -74,10 +74,11 @@ def classification_benchmark(
             windows = ((w.activity, [(w.row, w.row + n)]) for w in picked.itertuples())
         for index, (activity, pieces) in enumerate(windows):
             recipe, name = Recipe(pieces, []), "w" + digest(cohort.hash, pieces, index)[:15]
-            stored = json.dumps([{}, *recipe])
+            stored = json.dumps([{}, pieces, []])
             rows.append((name, CLASSIFICATION, split, seconds, question, activity, stitch, recipe.repeated, stored))
     table = pa.table(list(map(list, zip(*rows, strict=True))), schema=SCHEMA)
-    return Benchmark(cohort, {"contexts": [seconds], "seed": seed, "difficulty": {}}, infeasible_table([]), table)
+    settings = {"contexts": [seconds], "seed": seed, "difficulty": {}, "preset": "paper"}
+    return Benchmark(cohort, settings, infeasible_table([]), table)
 
 
 def window_rows(cohort: Cohort, seconds: float) -> int:

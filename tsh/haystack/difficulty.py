@@ -29,6 +29,12 @@ class Difficulty:
     adjacency: int | None = None
     hops: tuple[int, ...] | None = None
     opposite: tuple[int, int] | None = None
+    beyond: tuple[int, int] | None = None
+    needles: tuple[int, int] | None = None  # in all, whatever the answer; distractors make up the number
+
+    @classmethod
+    def stored(cls, axes: Mapping[str, Any]) -> "Difficulty":
+        return cls(**{name: _checked(name, value) for name, value in axes.items()})
 
     @property
     def axes(self) -> list[str]:

@@ -6,6 +6,7 @@ from random import Random
 
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.pool import Background, Pool, Redraw, samples_in, share_out
+from tsh.haystack.seamless import fitting_crop
 from tsh.haystack.timeline import Segment, Span
 
 
@@ -32,9 +33,12 @@ class Draw:
         members = self.rng.choice(regimes)
         return [activity for activity in self.pool.activities if activity in members]
 
-    def distractors(self, without: Collection[str], among: Sequence[str] | None = None) -> list[str]:
+    def distractors(self, without: Collection[str], among: Sequence[str] | None = None, beside: int = 0) -> list[str]:
+        """To go `beside` so many other needles."""
         count = self.rng.randint(*self.difficulty.distractors)
-        if not count:
+        if self.difficulty.needles:
+            count = self.rng.randint(*self.difficulty.needles) - beside
+        if count <= 0:
             return []
         allowed = [name for name in (self.pool.activities if among is None else among) if name not in without]
         if not allowed:
@@ -76,6 +80,12 @@ class Draw:
             needles.append(Segment(activity, start + extra, start + extra + length, True))
             start += extra + length + gap
         return needles
+
+    def crop(self, needle: Segment, background: Sequence[Span], method: str) -> list[Span]:
+        """The rows that will fill a needle's place."""
+        if method == "seamless":
+            return fitting_crop(self.rng, self.pool, str(needle.activity), (needle.start, needle.stop), background)
+        return self.pool.crop(self.rng, str(needle.activity), needle.stop - needle.start)
 
     def _spacing(self, share: float) -> int:
         # Never zero, or two needles of one activity would be one bout.

@@ -8,6 +8,8 @@ from math import ceil
 from random import Random
 from typing import NamedTuple
 
+import numpy as np
+
 from tsh.data.cohort import Cohort, Run
 from tsh.haystack.timeline import Segment, Span, labels_of
 
@@ -64,6 +66,17 @@ class Pool:
         if not long_enough:
             raise Redraw(f"no bout of {activity} has {length} samples, and stitching is off")
         return [_crop(rng, bouts[rng.randrange(long_enough)], length)]
+
+    def crop_starts(
+        self, rng: Random, activity: str, length: int, room: int, count: int, stranger_to: str | None
+    ) -> np.ndarray:
+        """The first rows of random crops with `room` rows of their bout on each side; none if such are scarce."""
+        bouts, needed = self._bouts[activity], length + 2 * room
+        if needed > self._plentiful[activity]:
+            return np.array([], dtype=int)
+        drawn = rng.choices(bouts[: bisect_right(bouts, -needed, key=lambda bout: bout.start - bout.stop)], k=count)
+        firsts = [b.start + int(rng.random() * (_size(b) - needed + 1)) for b in drawn if b.participant != stranger_to]
+        return np.array(firsts, dtype=int) + room
 
     def pure(self, rng: Random, activity: str, n: int) -> Background:
         return Background(self.crop(rng, activity, n), [Segment(activity, 0, n)], frozenset([activity]))

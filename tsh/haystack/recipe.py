@@ -18,6 +18,7 @@ _FOLD = 256
 class Recipe(NamedTuple):
     background: Sequence[Span]  # row spans, laid end to end
     needles: Sequence[tuple[int, Sequence[Span]]]  # (position in the window, row spans), in time order
+    method: str = "paper"  # a key of INSERTIONS
 
     @property
     def pieces(self) -> list[Span]:
@@ -55,7 +56,7 @@ def build_signal(cohort: Cohort, recipe: Recipe) -> np.ndarray:
     signal = join(cohort, recipe.background)
     for position, pieces in recipe.needles:
         needle = cohort.signal[slice(*pieces[0])] if len(pieces) == 1 else join(cohort, pieces)
-        insert(signal, needle, position, cohort.grid)
+        INSERTIONS[recipe.method](signal, needle, position, cohort.grid)
     return signal
 
 
@@ -80,11 +81,24 @@ def insert(signal: np.ndarray, needle: np.ndarray, position: int, grid: float | 
     first = _blend(place[head], needle[head] + shift, ramp(width), grid)
     last = _blend(place[tail], needle[tail] + shift, ramp(width)[::-1], grid)
     # The needle is on the grid already, so rounding the shift rounds the sum.
-    shift = _snap(shift, grid)
-    folded = len(needle) // _FOLD * _FOLD
-    np.add(_fold(needle[:folded]), np.tile(shift, _FOLD), out=_fold(place[:folded]))
-    np.add(needle[folded:], shift, out=place[folded:])
+    _add_shift(needle, _snap(shift, grid), place)
     place[head], place[tail] = first, last
+
+
+def insert_seamlessly(signal: np.ndarray, needle: np.ndarray, position: int, grid: float | None) -> None:
+    """Equation 1, then an offset that fades from each end. No two signals are averaged, so none loses variance."""
+    place, width = signal[position : position + len(needle)], min(_WIDEST_RAMP, len(needle))
+    shift = _snap(mean_shift(signal, needle, position), grid)
+    first, last = place[0] - needle[0] - shift, place[-1] - needle[-1] - shift
+    fade = np.linspace(1, 0, width, dtype=np.float32)[:, None]
+    _add_shift(needle, shift, place)
+    place[:width] += fade * first
+    place[-width:] += (1 - fade) * last
+    for end in place[:width], place[-width:]:
+        end[:] = _snap(end, grid)
+
+
+INSERTIONS = {"paper": insert, "seamless": insert_seamlessly}
 
 
 def mean_shift(signal: np.ndarray, needle: np.ndarray, position: int) -> np.ndarray:
@@ -110,6 +124,12 @@ def _blend(old: np.ndarray, new: np.ndarray, weight: np.ndarray, grid: float | N
 def _snap(values: np.ndarray, grid: float | None) -> np.ndarray:
     # Adding zero turns -0.0, which no sensor writes, into 0.0.
     return np.rint(values / grid) * grid + 0.0 if grid else values
+
+
+def _add_shift(needle: np.ndarray, shift: np.ndarray, out: np.ndarray) -> None:
+    folded = len(needle) // _FOLD * _FOLD
+    np.add(_fold(needle[:folded]), np.tile(shift, _FOLD), out=_fold(out[:folded]))
+    np.add(needle[folded:], shift, out=out[folded:])
 
 
 def _fold(rows: np.ndarray) -> np.ndarray:

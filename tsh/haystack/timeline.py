@@ -4,6 +4,8 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from tsh.data.cohort import Cohort, Run
 
 Span = tuple[int, int]  # [start, stop)
@@ -34,6 +36,16 @@ def labels_of(cohort: Cohort, pieces: Iterable[Span]) -> list[Segment]:
             row, position, index = row + length, position + length, index + 1
             segments.append(Segment(run.activity, start, position))
     return segments
+
+
+def cut(pieces: Sequence[Span], positions: np.ndarray) -> np.ndarray:
+    """The cohort's rows at these positions of the pieces laid end to end. One past an end gives that end."""
+    if len(pieces) == 1:
+        return np.minimum(np.maximum(positions, 0) + pieces[0][0], pieces[0][1] - 1)
+    starts, stops = np.array(pieces).T
+    ends = (stops - starts).cumsum()
+    positions = positions.clip(0, ends[-1] - 1)
+    return positions + (stops - ends)[ends.searchsorted(positions, side="right")]
 
 
 def overlay(background: Sequence[Segment], needles: Iterable[Segment]) -> list[Segment]:

@@ -2,16 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
-from dataclasses import replace
 from datetime import datetime
 from random import Random
-
-import numpy as np
 
 from tsh._errors import InputError
 from tsh.answers.answer import Answer, write_answer
 from tsh.answers.clock import Clock
-from tsh.answers.scoring import MIN_IOU
+from tsh.answers.scoring import agreement
 from tsh.benchmark.evaluate import CELL, Model
 from tsh.benchmark.sample import Problem
 from tsh.benchmark.store import Benchmark
@@ -90,9 +87,9 @@ def blind(bench: Benchmark) -> Model:
 
 def _learn(train: list[_Example], val: list[_Example]) -> Callable[[Query, datetime], Answer]:
     answers = [answer for _, _, answer in train]
-    hits = _hits(answers, answers)
+    hits = agreement(answers, answers)
     overall = int(hits.sum(axis=1).argmax())
-    val_hits = _hits(answers, [answer for _, _, answer in val])
+    val_hits = agreement(answers, [answer for _, _, answer in val])
 
     def fit(view: _View) -> Callable[[Query, datetime], int]:
         groups = defaultdict(list)
@@ -106,14 +103,3 @@ def _learn(train: list[_Example], val: list[_Example]) -> Callable[[Query, datet
         key=lambda rule: sum(val_hits[rule(query, start), i] for i, (query, start, _) in enumerate(val)),
     )
     return lambda query, start: answers[choose(query, start)]
-
-
-def _hits(given: list[Answer], gold: list[Answer]) -> np.ndarray:
-    """Whether each given answer would be right for each gold one."""
-    codes: dict[Answer, int] = {}
-    rest = np.array([codes.setdefault(replace(a, span=None, regime=None), len(codes)) for a in given + gold])
-    start, stop = np.array([answer.span or (0, 1) for answer in given + gold]).T
-    rows, columns = np.s_[: len(given), None], np.s_[None, len(given) :]
-    overlap = np.minimum(stop[rows], stop[columns]) - np.maximum(start[rows], start[columns])
-    union = np.maximum(stop[rows], stop[columns]) - np.minimum(start[rows], start[columns])
-    return (rest[rows] == rest[columns]) & (overlap >= MIN_IOU * union)

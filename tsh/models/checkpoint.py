@@ -1,4 +1,4 @@
-"""Checkpoints: safetensors weights with their settings beside them, and the model that they load as."""
+"""A language model's checkpoint, and the model for `evaluate` that it loads as."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,11 +7,8 @@ from typing import Any
 
 import torch
 from accelerate.utils import send_to_device
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
 
-from tsh._errors import InputError, check_version
-from tsh._files import atomic, read_json, write_json
+from tsh._errors import InputError
 from tsh.answers.clock import Clock
 from tsh.benchmark.sample import Problem
 from tsh.benchmark.store import Benchmark
@@ -20,39 +17,27 @@ from tsh.models.config import ModelConfig
 from tsh.models.flamingo import stretch
 from tsh.models.network import SeriesLM, build_network
 from tsh.models.text import CompactText, Prompt
+from tsh.models.weights import read_checkpoint, write_checkpoint
 
-CHECKPOINT_VERSION = 1
-_WEIGHTS, _SETTINGS = "model.safetensors", "settings.json"
 _POSITIONS = "bridge.positions"
 
 
 def save_checkpoint(network: SeriesLM, folder: Path, activities: Sequence[str], **notes: Any) -> None:
-    with atomic(folder / _WEIGHTS) as temporary:
-        save_file({name: weight.contiguous() for name, weight in network.state_dict().items()}, temporary)
-    # Written last: a folder without it is not a checkpoint.
-    write_json(
-        folder / _SETTINGS,
-        {
-            "version": CHECKPOINT_VERSION,
-            "config": network.settings.model_dump(),
-            "parameters": sum(p.numel() for p in network.parameters()),
-            "trained_parameters": sum(p.numel() for p in network.parameters() if p.requires_grad),
-            **notes,
-            "activities": list(activities),
-            "vocabulary": network.text.vocabulary if isinstance(network.text, CompactText) else None,
-        },
-    )
+    described = {
+        "config": network.settings.model_dump(),
+        "parameters": sum(p.numel() for p in network.parameters()),
+        "trained_parameters": sum(p.numel() for p in network.parameters() if p.requires_grad),
+        **notes,
+        "activities": list(activities),
+        "vocabulary": network.text.vocabulary if isinstance(network.text, CompactText) else None,
+    }
+    write_checkpoint(folder, network.state_dict(), described)
 
 
 def load_network(folder: Path, config: ModelConfig | None = None) -> SeriesLM:
     """The checkpoint's network; or, to train on from it, its weights in the network that `config` asks for."""
-    try:
-        stored = read_json(folder / _SETTINGS)
-        check_version(folder, stored.get("version"), CHECKPOINT_VERSION)
-        weights = load_file(folder / _WEIGHTS)
-    except (OSError, SafetensorError) as error:
-        raise InputError(f"{folder} holds no whole checkpoint. Give build/<run>/models/<model>.") from error
-    saved = ModelConfig.checked(stored["config"], folder / _SETTINGS)
+    stored, weights = read_checkpoint(folder)
+    saved = ModelConfig.checked(stored["config"], folder / "settings.json")
     if config and (config.backbone, config.encoder.architecture) != (saved.backbone, saved.encoder.architecture):
         raise InputError(f"{folder} is a {saved.encoder.architecture} on {saved.backbone}. Set the same.")
     compact = CompactText(stored["vocabulary"], stored["activities"]) if stored["vocabulary"] else None

@@ -103,6 +103,15 @@ class ModelConfig(Strict):
     scoring: Scoring
 
 
+class SegmenterConfig(Strict):
+    frames: Annotated[int, Field(gt=0, le=4096, multiple_of=16)]  # labelled in each window, whatever its length
+    width: Annotated[int, Field(gt=0, multiple_of=4)]
+    steps: PositiveInt
+    batch: PositiveInt
+    learning_rate: PositiveFloat
+    weight_decay: Share
+
+
 class Endpoint(Strict):
     model: str
     base_url: str | None  # None leaves it to OPENAI_BASE_URL

@@ -56,9 +56,9 @@ def train(
     steps = ceil(len(training) / config.training.accumulation / trainer.args.world_size)
     trainer.args.eval_steps = trainer.args.save_steps = ceil(steps / config.training.checks)
     trainer.args.logging_steps = ceil(trainer.args.eval_steps / 4)
-    for callback in EarlyStoppingCallback(config.training.patience), _Report(), *callbacks:
+    for callback in EarlyStoppingCallback(config.training.patience), Report(), *callbacks:
         trainer.add_callback(callback)
-    trainer.train(resume_from_checkpoint=_last_checkpoint(folder / "progress"))
+    trainer.train(resume_from_checkpoint=last_checkpoint(folder / "progress"))
     trainer.accelerator.wait_for_everyone()
     if trainer.is_world_process_zero():
         save_checkpoint(
@@ -161,7 +161,7 @@ def _longest_that_fits(trainer: Any, training: Batches) -> float:
     return 0
 
 
-def _last_checkpoint(folder: Path) -> str | None:
+def last_checkpoint(folder: Path) -> str | None:
     """The Trainer writes its state last, so a checkpoint whose state reads is whole."""
     steps = {}
     for path in folder.glob("checkpoint-*/trainer_state.json"):
@@ -170,7 +170,7 @@ def _last_checkpoint(folder: Path) -> str | None:
     return steps[max(steps)] if steps else None
 
 
-class _Report(TrainerCallback):
+class Report(TrainerCallback):
     def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, float], **kwargs: Any) -> None:
         for key, name in ("loss", "training"), ("eval_loss", "validation"):
             if key in logs and state.is_world_process_zero:

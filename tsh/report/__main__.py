@@ -8,7 +8,7 @@ from typing import Any
 from papermill import PapermillExecutionError
 
 from tsh._errors import InputError, check_name
-from tsh.report.checkpoints import CPU_TUNING
+from tsh.report.jobs import CPU_TUNING
 from tsh.report.pipeline import NOTEBOOKS, make
 from tsh.report.plan import print_plan
 from tsh.report.study import PARAMETERS, open_study

@@ -1,30 +1,22 @@
 """Gets a run its checkpoints: reuses them, takes another run's, or trains them in processes of their own."""
 
 import os
-import subprocess
-import sys
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tsh._errors import InputError
-from tsh._files import digest, read_json, write_json, write_text
+from tsh._files import digest, read_json, write_text
 from tsh.benchmark.evaluate import CELL
 from tsh.benchmark.store import Benchmark
+from tsh.haystack.timeline import Segment
 from tsh.models.config import BUILTIN, ModelConfig
 from tsh.models.endpoint import check_key, endpoint_rationales, unanswered
 from tsh.models.examples import chosen_rows
+from tsh.report.jobs import NO_ROOM, key_in, launch, lay_out
 from tsh.report.settings import TRAINED
-from tsh.report.study import ROOT, Study
-
-CPU_TUNING = {
-    # By default glibc hands every large tensor back to the kernel, and half of a long step goes on page faults.
-    "MALLOC_MMAP_MAX_": "0",
-    "MALLOC_TRIM_THRESHOLD_": str(2**32),
-    "OMP_WAIT_POLICY": "PASSIVE",  # spinning threads make training ten times slower on a busy machine
-}
-
+from tsh.report.study import Study
 
 NOTEBOOK_OF = {
     "flamingo": "05_flamingo",
@@ -34,7 +26,6 @@ NOTEBOOK_OF = {
     "sweep": "11_scaling",
 }
 OVER_BUDGET = "outside the profile's budget"
-_NO_ROOM = "out-of-memory"
 
 
 class Job(NamedTuple):
@@ -42,6 +33,7 @@ class Job(NamedTuple):
     config: ModelConfig
     bench: Benchmark
     samples: str  # the folder that holds `bench`
+    predicted_timelines: Mapping[str, list[Segment]] | None = None  # by id; an oracle reads them in place of the truth
 
 
 def check_ready(study: Study, models: Mapping[str, ModelConfig]) -> None:
@@ -122,14 +114,14 @@ def is_trained(study: Study, job: Job) -> bool:
         job.bench, rationale_ids(job.bench, [job.config]), study.settings.endpoint
     ):
         return False
-    return _key_in(folder) == _describe(study, job)["key"]
+    return key_in(folder) == _describe(study, job)["key"]
 
 
 def why_untrained(study: Study, job: Job) -> str:
     """The status of a job that has no checkpoint."""
     if _nothing_to_learn(job):
         return OVER_BUDGET
-    if (checkpoint_folder(study, job.name) / _NO_ROOM).exists():
+    if (checkpoint_folder(study, job.name) / NO_ROOM).exists():
         return "out of memory"
     return f"not trained: run make {NOTEBOOK_OF[job.name.partition('-')[0]]}"
 
@@ -160,6 +152,7 @@ def train_chains(study: Study, chains: list[list[Job]]) -> None:
     launcher = ["-m", "torch.distributed.run", f"--nproc-per-node={processes}"]
     launcher += study.settings.torchrun or ["--standalone", "--local-addr=127.0.0.1"]
     alone = processes == 1 and not study.settings.torchrun
+    arguments = [*([] if alone else launcher), "-m", "tsh.models.training"]
     # A small model gains little from a second core, so on a CPU those train side by side.
     small = all(chain[0].config.backbone == BUILTIN for chain in chains) and study.settings.rationales == "template"
     cores = os.cpu_count() or 1
@@ -168,13 +161,13 @@ def train_chains(study: Study, chains: list[list[Job]]) -> None:
 
     def run(chain: list[Job]) -> None:
         for job in chain:
-            folder = _lay_out(study, job)
-            if not (folder / "settings.json").exists():
-                _launch(folder, [] if alone else launcher, min(threads, 4) if small else threads)
+            folder = checkpoint_folder(study, job.name)
+            lay_out(folder, _describe(study, job))
+            launch(folder, arguments, min(threads, 4) if small else threads)
             if not (folder / "settings.json").exists():
                 # Later stages would start from this one, and are longer still.
                 for failed in chain[chain.index(job) :]:
-                    write_text(checkpoint_folder(study, failed.name) / _NO_ROOM, "")
+                    write_text(checkpoint_folder(study, failed.name) / NO_ROOM, "")
                 return
 
     with ThreadPoolExecutor(at_once) as pool:
@@ -206,36 +199,3 @@ def _describe(study: Study, job: Job) -> dict[str, Any]:
     )
     described = {"key": key, "config": config.model_dump(), "seed": study.settings.seed}
     return described | {"benchmark": f"../../{job.samples}", "rationales": rationales}
-
-
-def _key_in(folder: Path) -> str | None:
-    return read_json(folder / "job.json")["key"] if (folder / "job.json").exists() else None
-
-
-def _lay_out(study: Study, job: Job) -> Path:
-    """Work done under other settings is set aside, and comes back if they do."""
-    folder, described = checkpoint_folder(study, job.name), _describe(study, job)
-    if (old_key := _key_in(folder)) != described["key"]:
-        if old_key:
-            folder.rename(folder.with_name(f"{job.name}.{old_key}"))
-        (folder / _NO_ROOM).unlink(missing_ok=True)
-        if (aside := folder.with_name(f"{job.name}.{described['key']}")).exists():
-            aside.rename(folder)
-        write_json(folder / "job.json", described)
-    return folder
-
-
-def _launch(folder: Path, launcher: list[str], threads: int) -> None:
-    command = [sys.executable, *launcher, "-m", "tsh.models.training", str(folder)]
-    environment = {"OMP_NUM_THREADS": str(threads), **CPU_TUNING, **os.environ, "TQDM_DISABLE": "1"}
-    environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-    line = ""
-    with (
-        subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as job,
-        (folder / "training.log").open("a", buffering=1) as log,
-    ):
-        for line in job.stdout or ():
-            log.write(line)
-            print(f"{folder.name}: {line}", end="", file=sys.stderr, flush=True)
-    if job.returncode:
-        raise RuntimeError(f"Training stopped with code {job.returncode}: {line.strip()} (see {log.name})")

@@ -1,14 +1,13 @@
 """A run's classifiers: the short-to-long curriculum, the baselines, and the rows of classification.csv."""
 
-from concurrent.futures import ProcessPoolExecutor
 from math import ceil
-from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
-from tsh._files import atomic, digest
+from tsh._files import digest
+from tsh._process import in_own_process
 from tsh.analysis.classification import confusion, interval, labelled, resampled_scores, summary
 from tsh.benchmark.evaluate import collect
 from tsh.benchmark.sample import CLASSIFICATION, CLASSIFICATION_RATE
@@ -18,7 +17,7 @@ from tsh.models.config import FlamingoShape, ModelConfig
 from tsh.report.checkpoints import OVER_BUDGET, Job, checkpoint_folder, checkpoint_settings, is_trained, why_untrained
 from tsh.report.results import answer_cells, model_size
 from tsh.report.settings import changed
-from tsh.report.study import Study, source_digest, windows_folder
+from tsh.report.study import Study, cached_table, source_digest, windows_folder
 
 BASELINES = {"majority": classifiers.majority, "xgboost": classifiers.feature_trees}
 _COLUMNS = [
@@ -113,13 +112,8 @@ def _classify_by_baseline(study: Study, name: str, seconds: float) -> Classified
     windows = study.windows(seconds)
     key = digest(windows._fingerprint(windows.table.id), windows.settings, source_digest("models/classifiers.py"))
     path = study.build / "predictions" / f"classify-{name}-{seconds:g}s" / f"{key}.parquet"
-    if not path.exists():
-        # In a process of its own: on macOS, xgboost beside torch can crash.
-        with ProcessPoolExecutor(1, get_context("spawn")) as process, atomic(path) as temporary:
-            process.submit(_baseline_outputs, name, study.build / windows_folder(seconds)).result().to_parquet(
-                temporary
-            )
-    return Classified(name, seconds, "no network", "ok", labelled(windows, pd.read_parquet(path)))
+    outputs = cached_table(path, lambda: in_own_process(_baseline_outputs, name, study.build / windows_folder(seconds)))
+    return Classified(name, seconds, "no network", "ok", labelled(windows, outputs))
 
 
 def _baseline_outputs(name: str, folder: Path) -> pd.DataFrame:

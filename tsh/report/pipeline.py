@@ -21,12 +21,14 @@ from tsh._files import atomic, digest, read_json, write_json, write_text
 from tsh.report.checkpoints import NOTEBOOK_OF, check_ready, checkpoint_folder
 from tsh.report.classification import curriculum
 from tsh.report.scaling import sweep_jobs
+from tsh.report.segmenting import check_borrowed_segmenters
 from tsh.report.settings import READERS, TRAINED, Settings
 from tsh.report.study import BENCHMARK_SETTINGS, ROOT, Study, source_digest
 
 COMMITTED_RUN = "laptop"
 RUN_VERSION = 1
 _RATIONALES = (*BENCHMARK_SETTINGS, "rationales", "endpoint")
+_SEGMENTER = ("segment", "segmenter")
 # The settings that each notebook depends on, beside the data.
 NOTEBOOKS = {
     "01_data": ("contexts",),
@@ -37,16 +39,31 @@ NOTEBOOKS = {
     "06_itformer": (*_RATIONALES, "itformer"),
     "07_oracle": (*_RATIONALES, "oracle", "train"),
     "08_classification": ("seed", "classification", *READERS),
+    "09_segmenter": (*_RATIONALES, *_SEGMENTER, "oracle", "train"),
+    "10_audit": (*BENCHMARK_SETTINGS, *_SEGMENTER, "audit_samples"),
     "11_scaling": tuple(Settings.model_fields),
+}
+# The checkpoints, by the start of their names, that a notebook reads beside those of `settings.train`.
+_ALSO_READS = {
+    "08_classification": ("classify",),
+    "09_segmenter": ("segmenter", "oracle-untagged"),
+    "10_audit": ("segmenter",),
+    "11_scaling": ("classify", "segmenter"),
 }
 _PACKAGES = ("tsh", "numpy", "pandas", "pyarrow", "scikit-learn", "torch", "transformers", "accelerate", "peft")
 
 
 def make(study: Study, parameters: dict[str, Any], target: str) -> None:
-    """`target` is `paper` or a notebook. The last notebook needs those of the models."""
+    """`target` is `paper` or a notebook, which may need those that train its models."""
     unused = {NOTEBOOK_OF[name.partition("-")[0]] for name in TRAINED}
     unused = {notebook for notebook in unused if not _models_of(study, notebook)}
-    names = {"paper": list(NOTEBOOKS), "11_scaling": list(NOTEBOOK_OF.values())}.get(target, [target])
+    unused |= set() if study.settings.segment else {"09_segmenter"}
+    needs = {
+        "paper": list(NOTEBOOKS),
+        "09_segmenter": ["07_oracle", target],
+        "11_scaling": sorted([*NOTEBOOK_OF.values(), "09_segmenter"]),
+    }
+    names = needs.get(target, [target])
     names = [name for name in names if name == target or name not in unused]
     _check_start(study, names)
     study.build.mkdir(parents=True, exist_ok=True)
@@ -76,6 +93,8 @@ def _check_start(study: Study, notebooks: list[str]) -> None:
         trained = {path.parent.name for path in _checkpoints(study)}
         return check_ready(study, {name: config for name, config in models.items() if name not in trained})
     check_ready(study, models)
+    if {"09_segmenter", "10_audit"} & {*notebooks}:
+        check_borrowed_segmenters(study)
     chains = [
         curriculum(study, name) for name in study.settings.classification.models if "08_classification" in notebooks
     ]
@@ -96,8 +115,7 @@ def _checkpoints(study: Study) -> list[Path]:
 def _notebook_key(study: Study, name: str) -> str:
     models = study.settings.train if name == "11_scaling" else _models_of(study, name)
     checkpoints = [checkpoint_folder(study, model) / "settings.json" for model in models]
-    if name in ("08_classification", "11_scaling"):
-        checkpoints += [path for path in _checkpoints(study) if path.parent.name.startswith("classify")]
+    checkpoints += [path for path in _checkpoints(study) if path.parent.name.startswith(_ALSO_READS.get(name, ()))]
     files = [ROOT / "notebooks" / f"{name}.py", *sorted((ROOT / "paper" / "published").iterdir()), *checkpoints]
     return digest(
         study.settings.model_dump(include=set(NOTEBOOKS[name])),

@@ -4,14 +4,13 @@ import resource
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from tsh._process import in_own_process
 from tsh.benchmark.store import Benchmark, load_benchmark
 from tsh.models.config import ModelConfig, batch_size
 from tsh.models.endpoint import unanswered
@@ -32,11 +31,10 @@ def print_plan(study: Study) -> None:
     for name in settings.train:
         print(f"Stepping {name}", file=sys.stderr, flush=True)
         # A process each, so that peak memory is the model's own, and running out kills only that.
-        with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            try:
-                needs = process.submit(_measure, settings.model(name), study.build / "samples", name).result()
-            except BrokenProcessPool:
-                needs = {"note": "killed, most likely for memory"}
+        try:
+            needs = in_own_process(_measure, settings.model(name), study.build / "samples", name)
+        except BrokenProcessPool:
+            needs = {"note": "killed, most likely for memory"}
         rows.append({"model": name} | needs)
     if rows:
         print(pd.DataFrame(rows).to_string(index=False, float_format="{:.3g}".format, na_rep=""))

@@ -9,9 +9,10 @@ full: # the paper's settings
   tasks: [existence, localization, counting, ordering, state_query, antecedent, comparison, multi_hop,
           anomaly_detection, anomaly_localization]
   sizes: {train: 1000, val: 150, test: 150}
+  preset: paper
   difficulty: {}
   stitch: true
-  insertion: {contexts: [2, 3], train: 5000, test: 500}
+  insertion: {contexts: [2, 3, 10], naming_contexts: [2, 10, 100], train: 5000, test: 2000}
   rationales: endpoint
   endpoint: {model: gpt-4.1-mini-2025-04-14, base_url: null, image: true, temperature: 0.3, max_tokens: 600,
              attempts: 3, retries: 4, threads: 4}
@@ -57,6 +58,9 @@ full: # the paper's settings
     itformer:
       training: {samples: 80000, long_samples: 80000, val_samples: 15000}
       scoring: *short_answers
+  segment: [paper, hardened]
+  segmenter: {frames: 256, width: 32, steps: 20000, batch: 32, learning_rate: 8.0e-3, weight_decay: 0.03}
+  audit_samples: 1000
   sweep: {latents: [4, 16, 64, 256], seconds: 100}
   cost: {contexts: [2.56, 10, 100, 300, 900, 3600, 7200], training_longest: 900}
 
@@ -92,12 +96,18 @@ laptop:
     flamingo: &small_classifier
       training: {epochs: 3, checks: 2, patience: 4, batch: 32, learning_rate: 4.0e-3}
     itformer: *small_classifier
+  segmenter: {steps: 2700}
   sweep: {latents: [1, 8, 64], seconds: 10}
 
 quick:
   extends: laptop
   dataset: simulated
   contexts: [2.56, 10, 100]
+  sizes: {train: 1000, test: 50}
+  insertion: {contexts: [2, 3], naming_contexts: [10], train: 2000, test: 500}
+  segment: [paper]
+  segmenter: {steps: 200}
+  audit_samples: 200
   flamingo: {training: {samples: 400}}
   itformer: {training: {samples: 400}}
   oracle: {training: {samples: 1000}}
@@ -114,7 +124,10 @@ smoke:
   dataset_options: {participants: 12, hours: 0.5}
   contexts: [2.56, 10]
   sizes: {train: 10, val: 2, test: 4}
-  insertion: {train: 100, test: 40}
+  insertion: {contexts: [2], train: 100, test: 40}
+  segment: [paper, hardened]
+  segmenter: {frames: 64, width: 8, steps: 10, batch: 4}
+  audit_samples: 10
   flamingo: &smoke
     training: {checks: 2}
     scoring: {new_tokens: 24}

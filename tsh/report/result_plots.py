@@ -18,15 +18,16 @@ _COLOURS = {
     "oracle": PALETTE[2],
     "blind": PALETTE[4],
     "xgboost": PALETTE[3],
+    "segmenter": PALETTE[3],
 }
-_MARKERS = {"flamingo": "o", "itformer": "s", "oracle": "^", "blind": "D", "xgboost": "v"}
+_MARKERS = {"flamingo": "o", "itformer": "s", "oracle": "^", "blind": "D", "xgboost": "v", "segmenter": "P"}
 
 
 def draw_retrieval(panel: Any, results: pd.DataFrame) -> None:
     means = task_means(results)
     for model, rows in means.groupby("model", sort=False):
-        errors = [100 * (rows.lenient - rows.lenient_low), 100 * (rows.lenient_high - rows.lenient)]
-        panel.errorbar(rows.context_seconds, 100 * rows.lenient, errors, label=model, capsize=2, **model_line(model))
+        scores = rows.lenient, rows.lenient_low, rows.lenient_high
+        errorbar(panel, rows.context_seconds, *scores, label=model, **model_line(model))
     length_axis(panel, sorted(results.context_seconds.unique()))
     panel.set(ylabel="mean accuracy over tasks (%, lenient)", ylim=(0, 103))
 
@@ -45,22 +46,6 @@ def plot_scaling(results: pd.DataFrame) -> Figure:
     length_axis(theirs, sorted(published.context_seconds.unique()))
     theirs.set_title("Published: Capture-24, 1 to 1.5 B models")
     figure.legend(*ours.get_legend_handles_labels(), loc="outside right center")
-    return figure
-
-
-def plot_auc(insertion: pd.DataFrame) -> Figure:
-    figure, panel = new_figure(height=2.2)
-    ours, published = insertion[insertion.status == "ok"], published_facts()["insertion"]
-    errors = [(ours.auc - ours.ci_low).clip(lower=0), (ours.ci_high - ours.auc).clip(lower=0)]
-    if len(ours):
-        names = [length_name(seconds) for seconds in ours.context_seconds]
-        panel.errorbar(ours.auc, names, xerr=errors, fmt="o", capsize=3, label="ours, with 95% interval")
-    names = [length_name(row["context_seconds"]) for row in published]
-    panel.plot([row["auc"] for row in published], names, "x", ms=7, zorder=3, label="published (Capture-24)")
-    panel.axvline(0.5, color="0.5", linestyle=":", label="chance")
-    panel.set(xlabel="AUC of the paper's detector", ylabel="context", xlim=(0, 1))
-    panel.margins(y=0.5)
-    figure.legend(loc="outside right center")
     return figure
 
 
@@ -83,7 +68,7 @@ def plot_learning(checkpoints: Mapping[str, dict[str, Any]]) -> Figure:
             entries = [entry for entry in stored["history"] if key in entry]
             steps, losses = [entry["step"] for entry in entries], [entry[key] for entry in entries]
             panel.plot(steps, losses, line, color=colour, label=f"{name}, {label}")
-    panel.set(xlabel="step", ylabel="loss (nats a token)")
+    panel.set(xlabel="step", ylabel="loss (nats)")
     if not checkpoints:
         return figure
     panel.set_yscale("log")
@@ -100,6 +85,11 @@ def model_line(model: str) -> dict[str, Any]:
     style = "--" if variant else ":" if model in ("chance", "majority") else "-"
     colour, marker = _COLOURS.get(family, "0.35"), _MARKERS.get(family, "")
     return {"color": colour, "marker": marker, "linestyle": style, "markerfacecolor": "white" if variant else colour}
+
+
+def errorbar(panel: Any, x: Any, share: Any, low: Any, high: Any, scale: float = 100, **line: Any) -> None:
+    errors = [scale * (share - low).clip(lower=0), scale * (high - share).clip(lower=0)]
+    panel.errorbar(x, scale * share, errors, capsize=2, **line)
 
 
 def length_axis(panel: Any, contexts: list[float]) -> None:

@@ -1,6 +1,7 @@
 """Scores a run's models on its test samples. Trained models' outputs are kept cell by cell, so scoring resumes."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -34,24 +35,24 @@ class Scored(NamedTuple):
     predictions: pd.DataFrame | None  # a row a sample
 
 
-def all_results(study: Study) -> pd.DataFrame:
-    """The contents of retrieval.csv. Nothing is trained here."""
+def paper_results(study: Study) -> list[pd.DataFrame]:
+    """The rows of retrieval.csv for the baselines and the paper's models. Nothing is trained here."""
     tables = [score_baseline(study, name).results for name in BASELINES]
     for name in study.settings.train:
         shuffles = (False,) if name.startswith("oracle") else (False, True)
         tables += [score_trained(study, name, shuffle).results for shuffle in shuffles]
-    return pd.concat(tables, ignore_index=True)
+    return tables
 
 
-def score_baseline(study: Study, name: str) -> Scored:
-    bench = study.bench
+def score_baseline(study: Study, name: str, preset: str | None = None) -> Scored:
+    bench = study.bench_under(preset or study.settings.preset)
     rows, excuses = bench.table[bench.table.split == "test"], {}
     if name == "blind":
         unlearnt = bench.infeasible[bench.infeasible.split == "train"]
         excuses = {(r.task, r.context_seconds): f"no training samples: {r.reason}" for r in unlearnt.itertuples()}
         rows = rows[~pd.MultiIndex.from_frame(rows[CELL]).isin(list(excuses))]
     outputs = [collect(BASELINES[name](bench), bench, rows, 4, record=False)] if len(rows) else []
-    return _scored(study, bench, name, outputs, excuses, "no network")
+    return scored_cells(study, bench, name, outputs, excuses, "no network")
 
 
 def score_trained(study: Study, name: str, shuffle: bool = False) -> Scored:
@@ -60,11 +61,13 @@ def score_trained(study: Study, name: str, shuffle: bool = False) -> Scored:
 
 
 def score_job(study: Study, job: Job, shuffle: bool = False) -> Scored:
-    label = job.name + "-shuffled" * shuffle
+    label = _label(job, shuffle)
     if not is_trained(study, job):
-        return _scored(study, job.bench, label, [], dict.fromkeys(_cells(job.bench), why_untrained(study, job)), "")
+        return scored_cells(
+            study, job.bench, label, [], dict.fromkeys(cells_of(job.bench), why_untrained(study, job)), ""
+        )
     stored = checkpoint_settings(study, job.name)
-    results, predictions = _scored(study, job.bench, label, *answer_cells(study, job, shuffle), model_size(stored))
+    results, predictions = scored_cells(study, job.bench, label, *answer_cells(study, job, shuffle), model_size(stored))
     settings, seconds = stored["config"]["training"], results.context_seconds
     taken = np.where(seconds > LONG_SECONDS, settings["long_samples"], settings["samples"])
     learnt = np.minimum(taken, job.bench.settings["sizes"]["train"]) * seconds.isin(stored["contexts"])
@@ -73,14 +76,15 @@ def score_job(study: Study, job: Job, shuffle: bool = False) -> Scored:
 
 def answer_cells(study: Study, job: Job, shuffle: bool = False) -> tuple[list[pd.DataFrame], dict[Cell, str]]:
     """A checkpoint's outputs for each cell of test samples, and why any cell has none."""
-    bench, config, label = job.bench, job.config, job.name + "-shuffled" * shuffle
+    bench, config, label = job.bench, job.config, _label(job, shuffle)
     stored, load, code = checkpoint_settings(study, job.name), _loader(study, job), source_digest(*_MODEL_CODE)
-    excuses = dict.fromkeys(_cells(bench), OVER_BUDGET)
+    excuses = dict.fromkeys(cells_of(bench), OVER_BUDGET)
     offered = set() if study.from_run else set(chosen_rows(bench, config, "train").context_seconds)
     outputs = []
     for cell, rows in progress(chosen_rows(bench, config, "test").groupby(CELL), desc=f"Scoring {label}"):
         ids = list(rows.id)
-        key = digest(stored, config.scoring.model_dump(), bench._fingerprint(ids), code)
+        shown = [job.predicted_timelines[i] for i in ids] if job.predicted_timelines else []
+        key = digest(stored, config.scoring.model_dump(), bench._fingerprint(ids), code, *shown)
         path = study.build / "predictions" / label / f"{key}.parquet"
         if cell[1] in offered and cell[1] not in stored["contexts"]:
             excuses[cell] = "out of memory in training"
@@ -114,6 +118,10 @@ def model_size(stored: dict[str, Any]) -> str:
     return f"{origin}, {stored['parameters'] / 1e6:,.2f} M parameters"
 
 
+def _label(job: Job, shuffle: bool) -> str:
+    return "segmenter-lm" if job.predicted_timelines else job.name + "-shuffled" * shuffle
+
+
 def _loader(study: Study, job: Job) -> Callable[[], Model]:
     @cache
     def load() -> Model:
@@ -121,7 +129,8 @@ def _loader(study: Study, job: Job) -> Callable[[], Model]:
 
         reader = load_reader(checkpoint_folder(study, job.name), job.bench)
         reader.network.settings = reader.network.settings.model_copy(update={"scoring": job.config.scoring})
-        return reader
+        predicted = job.predicted_timelines
+        return replace(reader, timeline_of=lambda problem: predicted[problem.id]) if predicted else reader
 
     return load
 
@@ -139,16 +148,17 @@ def _collect_within_memory(model: Model, bench: Benchmark, rows: pd.DataFrame, s
     return None
 
 
-def _cells(bench: Benchmark) -> list[Cell]:
+def cells_of(bench: Benchmark) -> list[Cell]:
     return list(bench.table[CELL].drop_duplicates().itertuples(index=False, name=None))
 
 
-def _scored(
+def scored_cells(
     study: Study, bench: Benchmark, label: str, outputs: list[pd.DataFrame], excuses: dict[Cell, str], size: str
 ) -> Scored:
     predictions = scored(bench, pd.concat(outputs)) if outputs else None
     if predictions is not None:
-        study.save_outputs(predictions, label)
+        preset = bench.settings["preset"]
+        study.save_outputs(predictions, label if preset == study.settings.preset else f"{label}-{preset}")
     results = result_rows(label, bench, predictions, excuses)
     return Scored(
         results.assign(dataset=study.settings.dataset, model_size=size, n_train=pd.NA).astype({"n_train": "Int64"}),

@@ -4,7 +4,7 @@ from math import ceil
 
 import pandas as pd
 
-from tsh._files import atomic, digest
+from tsh._files import digest
 from tsh.analysis.claims import claims_table
 from tsh.analysis.classification import interval
 from tsh.analysis.cost import fit_cost, measure_cost
@@ -17,7 +17,7 @@ from tsh.report.checkpoints import Job, gpu_count, train_chains
 from tsh.report.classification import Classified, classify, scores_of, window_job
 from tsh.report.results import score_job
 from tsh.report.settings import READERS, changed, load_settings
-from tsh.report.study import Study, source_digest
+from tsh.report.study import Study, cached_table, source_digest
 
 _QWEN_GB = 6.2  # 1.54 billion weights of four bytes
 _COLUMNS = ["kind", "varied", "context_seconds", "latents", "ratio", "n", "score", "ci_low", "ci_high", "stitched"]
@@ -56,10 +56,7 @@ def cost_results(study: Study) -> tuple[pd.DataFrame, pd.DataFrame]:
     shapes = {name: full.model(name).encoder for name in READERS}
     code = source_digest("analysis/cost.py", "models/layers.py", "models/flamingo.py", "models/itformer.py")
     path = study.build / "cost" / f"{digest(shapes, cost, code, gpu_count())}.parquet"
-    if not path.exists():
-        with atomic(path) as temporary:
-            measure_cost(shapes, cost.contexts, cost.training_longest).to_parquet(temporary)
-    measured = pd.read_parquet(path)
+    measured = cached_table(path, lambda: measure_cost(shapes, cost.contexts, cost.training_longest))
     fits = fit_cost(measured, full.itformer.training.batch, published_facts()["card_gb"] - _QWEN_GB)
     return measured, fits.assign(outgrows_at_seconds=fits.outgrows_at_seconds.where(fits.encoder == "itformer"))
 
@@ -76,7 +73,7 @@ def sweep_jobs(study: Study) -> list[tuple[Job, Job]]:
     settings, seconds = study.settings, study.settings.sweep.seconds
     if not settings.sweep.latents:
         return []
-    bench, pairs = study.retrieval([seconds], "sweep-samples"), []
+    bench, pairs = study.retrieval("sweep-samples", contexts=[seconds]), []
     for latents in settings.sweep.latents:
         finding, naming = (
             changed(c, {"encoder": {"latents": latents}}) for c in (settings.flamingo, settings.classifier("flamingo"))

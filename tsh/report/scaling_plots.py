@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from tsh.analysis.needles import BINS
 from tsh.analysis.published import published_table
 from tsh.benchmark.evaluate import wilson
-from tsh.report.result_plots import draw_retrieval, length_axis, model_line
+from tsh.report.result_plots import draw_retrieval, errorbar, length_axis, model_line
 from tsh.report.style import PALETTE, length_name, new_figure, task_name
 
 _HEAT = {"vmin": 0, "vmax": 100, "annot": True, "fmt": ".0f", "cmap": "Blues", "cbar": False, "annot_kws": {"size": 7}}
@@ -64,7 +64,9 @@ def plot_heat_maps(results: pd.DataFrame) -> Figure:
 
 
 def plot_needle_maps(needles: pd.DataFrame) -> Figure:
-    shown = needles.query("axis == 'position' and model in ('blind', 'flamingo', 'itformer', 'oracle-untagged')")
+    shown = needles.query(
+        "axis == 'position' and model in ('blind', 'flamingo', 'itformer', 'oracle-untagged', 'segmenter')"
+    )
     figure, panels = _grid(max(1, shown.model.nunique()), 1.9, columns=2)
     for panel, (model, rows) in zip(panels, shown.groupby("model"), strict=False):
         cells = rows.pivot(index="fifth", columns="context_seconds", values="accuracy").reindex(range(1, BINS + 1))
@@ -85,7 +87,7 @@ def plot_needles(needles: pd.DataFrame) -> Figure:
         for model, rows in shown[shown.axis == axis].groupby("model"):
             sums = rows.groupby("fifth")[["right", "n"]].sum()
             share = (sums.right / sums.n).clip(0, 1)
-            _errorbar(panel, sums.index, share, *wilson(share, sums.n), label=model, **model_line(model))
+            errorbar(panel, sums.index, share, *wilson(share, sums.n), label=model, **model_line(model))
         panel.set(xlabel=label, xticks=range(1, BINS + 1), ylim=(0, 103), title=f"By {axis}")
     panels[0].set_ylabel("accuracy (%), with 95% intervals")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
@@ -101,7 +103,7 @@ def plot_compression(results: pd.DataFrame) -> Figure:
         ):
             rows = own[own.kind == kind]
             if len(rows):
-                _errorbar(
+                errorbar(
                     panel,
                     rows.ratio,
                     rows.score,
@@ -149,7 +151,7 @@ def plot_cost(cost: pd.DataFrame) -> Figure:
 
 def _draw_classification(panel: Any, results: pd.DataFrame, score: str) -> None:
     for model, rows in results[results.status == "ok"].groupby("model", sort=False):
-        _errorbar(
+        errorbar(
             panel,
             rows.context_seconds,
             rows[score],
@@ -163,12 +165,6 @@ def _draw_classification(panel: Any, results: pd.DataFrame, score: str) -> None:
     for seconds in set(results[results.stitched.eq(True)].context_seconds):
         panel.axvspan(seconds / 1.5, seconds * 1.5, color="0.93", zorder=0, linewidth=0)
         panel.text(seconds, 20, "stitched", rotation=90, ha="right", size=7, color="0.35")
-
-
-def _errorbar(panel: Any, x: Any, share: Any, low: Any, high: Any, **line: Any) -> None:
-    panel.errorbar(
-        x, 100 * share, [100 * (share - low).clip(lower=0), 100 * (high - share).clip(lower=0)], capsize=2, **line
-    )
 
 
 def _grid(count: int, height: float, columns: int = 3) -> tuple[Figure, list[Any]]:

@@ -11,7 +11,8 @@ from tsh._errors import InputError, check_name
 from tsh.benchmark.generate import MAX_CONTEXT_SECONDS, checked_contexts, checked_sizes, configured_tasks
 from tsh.data.cohort import SPLITS
 from tsh.data.load import DATASETS
-from tsh.models.config import Endpoint, ModelConfig, Strict
+from tsh.models.config import Endpoint, ModelConfig, SegmenterConfig, Strict
+from tsh.tasks.task import PRESETS
 
 READERS = ("flamingo", "itformer")  # the models that have only the signal
 TRAINED = (*READERS, "oracle", "oracle-untagged")
@@ -20,10 +21,11 @@ PROFILES: dict[str, dict[str, Any]] = yaml.safe_load(Path(__file__).with_name("p
 
 class Insertion(Strict):
     contexts: list[float]
+    naming_contexts: list[float]
     train: Annotated[int, Field(ge=2)]
     test: Annotated[int, Field(ge=2)]
 
-    _contexts = field_validator("contexts", mode="before")(lambda value: read_contexts(value))
+    _contexts = field_validator("contexts", "naming_contexts", mode="before")(lambda value: read_contexts(value))
 
 
 class Classification(Strict):
@@ -56,6 +58,7 @@ class Settings(Strict):
     contexts: list[float]
     tasks: list[str]
     sizes: dict[str, int]
+    preset: str
     difficulty: dict[str, Any]
     stitch: bool
     insertion: Insertion
@@ -69,6 +72,9 @@ class Settings(Strict):
     itformer: ModelConfig
     oracle: ModelConfig
     classification: Classification
+    segment: list[str]
+    segmenter: SegmenterConfig
+    audit_samples: Annotated[int, Field(gt=1, le=10_000)]
     sweep: Sweep
     cost: Cost
 
@@ -77,11 +83,13 @@ class Settings(Strict):
     @model_validator(mode="after")
     def _known_choices(self) -> Self:
         check_name("data set", self.dataset, DATASETS)
-        configured_tasks(self.tasks, self.difficulty)
+        configured_tasks(self.tasks, self.difficulty, self.preset)
         for sizes in self.sizes, self.classification.sizes, self.classification.stitched_sizes:
             if len(checked_sizes(sizes)) < len(SPLITS):
                 raise InputError(f"sizes must give some samples to each of {', '.join(SPLITS)}.")
         classifiers = [self.classifier(name) for name in (*self.classification.models, *READERS)]
+        for preset in self.segment:
+            check_name("preset", preset, PRESETS)
         for name in self.train:
             check_name("model", name, TRAINED)
         if {m.timeline for m in (self.flamingo, self.itformer, *classifiers)} != {
@@ -105,11 +113,14 @@ def changed(config: ModelConfig, changes: dict[str, Any], source: str = "Setting
     return ModelConfig.checked(_merged(config.model_dump(), changes), source)
 
 
-def load_settings(profile: str, dataset: str | None = None, contexts: Any = None, overrides: Any = None) -> Settings:
-    """`overrides` is a YAML file or its contents; `dataset` and `contexts` win over it."""
+def load_settings(
+    profile: str, dataset: str | None = None, contexts: Any = None, overrides: Any = None, preset: str | None = None
+) -> Settings:
+    """`overrides` is a YAML file or its contents; the other arguments win over it."""
     check_name("profile", profile, PROFILES)
     changes = _read_overrides(overrides) if overrides else {}
-    changes |= {name: value for name, value in (("dataset", dataset), ("contexts", contexts)) if value is not None}
+    given = {"dataset": dataset, "contexts": contexts, "preset": preset}
+    changes |= {name: value for name, value in given.items() if value is not None}
     values = _profile(profile)
     if changes.get("dataset", values["dataset"]) != values["dataset"]:
         values["dataset_options"] = {}  # they were the other data set's

@@ -147,6 +147,24 @@ def plot_construction(sample: Sample) -> Figure:
     return figure
 
 
+def plot_predictions(pairs: Sequence[tuple[Sample, Sequence[Segment]]]) -> Figure:
+    """Each sample's signal, under its true timeline and the predicted one."""
+    figure, panels = new_figure(3 * len(pairs), height=1.55 * len(pairs) + 0.3, height_ratios=[1, 1, 4] * len(pairs))
+    for (true, guessed, panel), (sample, predicted) in zip(panels.reshape(-1, 3), pairs, strict=True):
+        for strip, timeline, name in (true, sample.timeline, "true"), (guessed, predicted, "predicted"):
+            strip.sharex(panel)
+            _draw_timeline(strip, timeline, sample)
+            strip.text(-0.01, 0.5, name, ha="right", va="center", size=7.5, transform=strip.transAxes)
+        draw_signal(panel, sample.signal, sample.rate)
+        true.set_title(length_name(sample.context_seconds) + ", stitched" * sample._recipe.stitched)
+        panel.set(ylabel="g", xlim=(0, sample.context_seconds))
+    panels[-1].set_xlabel("seconds")
+    colours = activity_colours(pairs[0][0]._cohort.activities)
+    handles = [Patch(color=colour, label=name or "unlabelled") for name, colour in colours.items()]
+    figure.legend(handles=handles, loc="outside right upper", fontsize=8)
+    return figure
+
+
 def _draw_timeline(strip: Any, timeline: Sequence[Segment], sample: Sample) -> None:
     colours = activity_colours(sample._cohort.activities)
     for activity, start, stop, _ in timeline:

@@ -22,8 +22,8 @@ from tsh.data.load import load_cohort
 from tsh.report.settings import PROFILES, Settings, load_settings
 
 ROOT = Path(__file__).resolve().parents[2]
-PARAMETERS = ("profile", "dataset", "data", "contexts", "settings", "from_run", "run")
-BENCHMARK_SETTINGS = ("contexts", "tasks", "sizes", "seed", "difficulty", "stitch")
+PARAMETERS = ("profile", "dataset", "data", "contexts", "settings", "from_run", "run", "preset")
+BENCHMARK_SETTINGS = ("contexts", "tasks", "sizes", "seed", "preset", "difficulty", "stitch")
 _GENERATOR = ("haystack/*.py", "answers/*.py", "tasks/*.py", "benchmark/*.py")
 _DATA_NAMES = {"simulated": "SIMULATED data", "selfback": "selfBACK recordings", "capture24": "Capture-24 recordings"}
 
@@ -39,7 +39,8 @@ class Study:
 
     def __repr__(self) -> str:
         lengths = ", ".join(f"{seconds:g}" for seconds in self.settings.contexts)
-        return f"Run {self.name} (profile {self.profile}): {self.data_label}; contexts of {lengths} s"
+        kind = f"profile {self.profile}, preset {self.settings.preset}"
+        return f"Run {self.name} ({kind}): {self.data_label}; contexts of {lengths} s"
 
     @property
     def build(self) -> Path:
@@ -59,10 +60,19 @@ class Study:
 
     @cached_property
     def bench(self) -> Benchmark:
-        return self.retrieval(self.settings.contexts, "samples")
+        return self.retrieval("samples")
 
-    def retrieval(self, contexts: list[float], folder: str) -> Benchmark:
-        options = self.settings.model_dump(include=set(BENCHMARK_SETTINGS)) | {"contexts": contexts}
+    def bench_under(self, preset: str) -> Benchmark:
+        return self.bench if preset == self.settings.preset else self.retrieval(self.samples_of(preset), preset)
+
+    def samples_of(self, preset: str) -> str:
+        return "samples" if preset == self.settings.preset else f"samples-{preset}"
+
+    def retrieval(self, folder: str, preset: str | None = None, **changes: Any) -> Benchmark:
+        """The run's benchmark with some arguments changed. Changes of difficulty are for its own preset alone."""
+        options = self.settings.model_dump(include=set(BENCHMARK_SETTINGS)) | changes
+        if preset not in (None, self.settings.preset):
+            options |= {"preset": preset, "difficulty": {}}
         return self._stored(folder, generate, options)
 
     def windows(self, seconds: float) -> Benchmark:
@@ -96,7 +106,8 @@ class Study:
 
     def save_figure(self, figure: Any, name: str, note: str = "", data: str | None = None) -> None:
         """Every figure says what data it shows."""
-        label = "; ".join(filter(None, [data or self.data_label, note]))
+        preset = "hardened preset" * (self.settings.preset == "hardened")
+        label = "; ".join(filter(None, [data or self.data_label, preset, note]))
         figure.text(1, -0.015, label, ha="right", va="top", fontsize=7, color="0.35")
         with atomic(self.figures / f"{name}.svg") as temporary:
             figure.savefig(temporary, format="svg", bbox_inches="tight", metadata={"Date": None})
@@ -110,11 +121,12 @@ def open_study(
     settings: Any = None,
     from_run: str | None = None,
     run: str | None = None,
+    preset: str | None = None,
 ) -> Study:
     """The run that a notebook's parameters, or make's variables, describe."""
     _check_injected_parameters()
     warnings.filterwarnings("ignore", "IProgress not found")  # our progress bars are text
-    chosen = load_settings(profile, dataset, contexts, settings)
+    chosen = load_settings(profile, dataset, contexts, settings, preset)
     from_run = None if from_run is None else _checked_run_name(from_run)
     standard = chosen == load_settings(profile) and not from_run
     own_name = profile if standard else f"{profile}-{digest(chosen.model_dump(), from_run)[:6]}"
@@ -126,6 +138,14 @@ def open_study(
 
 def windows_folder(seconds: float) -> str:
     return f"windows-{seconds:g}s"
+
+
+def cached_table(path: Path, make: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+    """The name of `path` must hold a digest of all that the table depends on."""
+    if not path.exists():
+        with atomic(path) as temporary:
+            make().to_parquet(temporary)
+    return pd.read_parquet(path)
 
 
 def source_digest(*patterns: str) -> str:

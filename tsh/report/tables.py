@@ -42,6 +42,8 @@ def table10(bench: Benchmark) -> pd.DataFrame:
     for name, difficulty in bench._difficulties.items():
         values = {axis: text(getattr(difficulty, axis)) for axis in difficulty.axes}
         spacing = f"{values.pop('gap')}, {values.pop('margin')}, {values.pop('gap_cap')}"
+        if "needles" in values:
+            values["distractors"] = "the rest"
         shared = [values.pop(axis) for axis in ("duration", "distractors", "position")]
         own = "; ".join(f"{axis} {value}" for axis, value in values.items())
         rows.append((task_name(name), BY_NAME[name].background, *shared, spacing, own))
@@ -69,11 +71,8 @@ def table2(results: pd.DataFrame) -> pd.DataFrame:
 def comparison_table(results: pd.DataFrame) -> pd.DataFrame:
     """Means over tasks by the authors' lenient rule, with the published ones."""
     tasks = results.task.nunique()
-    ours = (
-        "ours"
-        + f", {tasks} of the tasks" * (tasks < len(BY_NAME))
-        + ", own difficulty" * ("custom" in {*results.preset})
-    )
+    notes = [f"{tasks} of the tasks"] * (tasks < len(BY_NAME)) + sorted({*results.preset} - {"paper"})
+    ours = ", ".join(["ours", *notes])
     cells = [
         (r.model, ours, r.context_seconds, percent(r.lenient, r.lenient_low, r.lenient_high))
         for r in task_means(results).itertuples()

@@ -43,7 +43,7 @@ def place(draw: Draw, verdict: bool) -> Placement:
     (host,) = draw.activities(1, regime)
     others = [name for name in draw.pool.activities if name not in regime]
     anomaly = draw.activities(1, others)  # drawn for a No as well: both verdicts must be possible here
-    activities = draw.mingle(anomaly if verdict else [], draw.distractors([host], regime))
+    activities = draw.mingle(anomaly if verdict else [], draw.distractors([host], regime, beside=verdict))
     return Placement(draw.pool.pure(draw.rng, host, draw.n), draw.needles(activities), {})
 
 
@@ -81,6 +81,7 @@ def _wordings(requests: tuple[str, str]) -> list[str]:
 
 
 TABLE_10 = Difficulty(duration=(0.03, 0.15), distractors=(1, 3))
+HARDENED = {"needles": (2, 4)}  # or an anomalous sample has one needle more
 DETECTION = Task(
     "anomaly_detection",
     "Contextual anomaly",
@@ -92,6 +93,7 @@ DETECTION = Task(
     detect,
     explain,
     both_verdicts,
+    HARDENED,
 )
 LOCALIZATION = replace(
     DETECTION, name="anomaly_localization", kind=ANOMALY_RANGE, wordings=_wordings(_WHEN), solve=localize

@@ -62,4 +62,7 @@ def explain(scene: Scene, query: Query, answer: Answer) -> str:
 
 
 TABLE_10 = Difficulty(duration=(0.02, 0.08), adjacency=10)
-TASK = Task("antecedent", "Temporal reasoning", ACTIVITY, "any", TABLE_10, WORDINGS, place, solve, explain)
+HARDENED = {"distractors": (1, 3)}  # or the answer is always the first needle
+TASK = Task(
+    "antecedent", "Temporal reasoning", ACTIVITY, "any", TABLE_10, WORDINGS, place, solve, explain, hardened=HARDENED
+)

@@ -46,7 +46,7 @@ def place(draw: Draw, variant: tuple[str, str, int]) -> Placement:
     (activity,) = draw.activities(1)
     query = {"activity": activity, "extremum": extremum, "polarity": polarity}
     background = draw.background(activity)
-    activities = draw.mingle([activity] * count, draw.distractors({activity, *background.activities}))
+    activities = draw.mingle([activity] * count, draw.distractors({activity, *background.activities}, beside=count))
     lead, lengths = max(1, samples_in(draw.difficulty.lead, draw.n)), draw.length_range()
     # Durations all differ, unless the context is so short that they cannot.
     pick = draw.rng.sample if len(lengths) >= len(activities) + lead else draw.rng.choices
@@ -95,4 +95,7 @@ def _winner(periods: list[Span], extremum: str) -> tuple[Span, int]:
 
 
 TABLE_10 = Difficulty(duration=(0.02, 0.08), bouts=(2, 4), lead=0.02)
-TASK = Task("comparison", "Multi-step reasoning", RANGE, "any", TABLE_10, WORDINGS, place, solve, explain, variants)
+HARDENED = {"needles": (6, 6)}  # or no activity need be recognised
+TASK = Task(
+    "comparison", "Multi-step reasoning", RANGE, "any", TABLE_10, WORDINGS, place, solve, explain, variants, HARDENED
+)

@@ -38,7 +38,7 @@ def counts(difficulty: Difficulty) -> range:
 def place(draw: Draw, count: int) -> Placement:
     (activity,) = draw.activities(1)
     background = draw.background(activity)
-    activities = draw.mingle([activity] * count, draw.distractors({activity, *background.activities}))
+    activities = draw.mingle([activity] * count, draw.distractors({activity, *background.activities}, beside=count))
     return Placement(background, draw.needles(activities), {"activity": activity})
 
 
@@ -47,4 +47,7 @@ def solve(scene: Scene, query: Query) -> Answer:
 
 
 TABLE_10 = Difficulty(duration=(0.02, 0.08), bouts=(1, 5))
-TASK = Task("counting", "Direct retrieval", COUNT, "any", TABLE_10, WORDINGS, place, solve, explain_by_look_up, counts)
+HARDENED = {"needles": (6, 6)}  # or the number of needles is the answer
+TASK = Task(
+    "counting", "Direct retrieval", COUNT, "any", TABLE_10, WORDINGS, place, solve, explain_by_look_up, counts, HARDENED
+)

@@ -42,6 +42,8 @@ def place(draw: Draw, k: int) -> Placement:
     direction = draw.rng.choice(("before", "after"))
     background = draw.background(activity, anchor)
     outward = [activity] * draw.rng.randint(*draw.difficulty.opposite) + [anchor] + [activity] * k
+    if draw.difficulty.beyond:
+        outward += [activity] * draw.rng.randint(*draw.difficulty.beyond)
     ordered = outward if direction == "after" else outward[::-1]
     activities = draw.mingle(ordered, draw.distractors({activity, anchor, *background.activities}))
     query = {"activity": activity, "anchor": anchor, "k": k, "direction": direction}
@@ -69,4 +71,7 @@ def explain(scene: Scene, query: Query, answer: Answer) -> str:
 
 
 TABLE_10 = Difficulty(duration=(0.02, 0.06), hops=(1, 1, 2, 2, 3), opposite=(0, 0))
-TASK = Task("multi_hop", "Multi-step reasoning", RANGE, "any", TABLE_10, WORDINGS, place, solve, explain, hops)
+HARDENED = {"opposite": (1, 2), "beyond": (1, 2)}  # or the answer is always the outermost needle
+TASK = Task(
+    "multi_hop", "Multi-step reasoning", RANGE, "any", TABLE_10, WORDINGS, place, solve, explain, hops, HARDENED
+)

@@ -48,4 +48,7 @@ def explain(scene: Scene, query: Query, answer: Answer) -> str:
 
 
 TABLE_10 = Difficulty(duration=(0.02, 0.10))
-TASK = Task("ordering", "Temporal reasoning", BOOLEAN, "any", TABLE_10, WORDINGS, place, solve, explain, both_verdicts)
+HARDENED = {"distractors": (1, 3)}  # or naming either needle is enough
+TASK = Task(
+    "ordering", "Temporal reasoning", BOOLEAN, "any", TABLE_10, WORDINGS, place, solve, explain, both_verdicts, HARDENED
+)

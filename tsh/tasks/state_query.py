@@ -4,7 +4,7 @@ from tsh.answers.answer import ACTIVITY, Answer
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.draw import Draw
 from tsh.haystack.pool import States, samples_in
-from tsh.haystack.timeline import activity_at, bouts_of
+from tsh.haystack.timeline import activity_at
 from tsh.tasks.task import Ambiguous, Placement, Query, Scene, Task, look_up, only_bout
 
 WORDINGS = (
@@ -37,9 +37,17 @@ def place(draw: Draw, _: None) -> Placement:
     # The answer is drawn first, so that a common activity is no better a guess than a rare one.
     activity, host = draw.activities(2)
     background = draw.pool.mixed(draw.rng, host, draw.n, states, without=activity)
-    long_bouts = [bout for bout in bouts_of(background.timeline, host) if bout[1] - bout[0] >= states.samples]
-    activities = draw.mingle([activity], draw.distractors({activity, *background.activities}))
-    return Placement(background, draw.needles(activities, within=draw.rng.choice(long_bouts)), {"activity": activity})
+    long_states = [s for s in background.timeline if s.stop - s.start >= states.samples]
+    others = draw.distractors({activity, *background.activities})
+    home = draw.rng.choice([state for state in long_states if state.activity == host])
+    # Distractors go to the other states first, so that finding a needle is not enough.
+    away = [state for state in long_states if state != home]
+    homes = [home, *draw.rng.sample(away, min(len(away), len(others)))]
+    needles = []
+    for index, state in enumerate(homes):
+        first, *rest = [activity, *others][index :: len(homes)]
+        needles += draw.needles(draw.mingle([first], rest), within=(state.start, state.stop))
+    return Placement(background, sorted(needles, key=lambda needle: needle.start), {"activity": activity})
 
 
 def solve(scene: Scene, query: Query) -> Answer:
@@ -55,4 +63,8 @@ def explain(scene: Scene, query: Query, answer: Answer) -> str:
 
 
 TABLE_10 = Difficulty(duration=(0.01, 0.05), states=(2, 5), state_share=0.2)
-TASK = Task("state_query", "Temporal reasoning", ACTIVITY, "mixed", TABLE_10, WORDINGS, place, solve, explain)
+# With two or three states, the background alone is often enough.
+HARDENED = {"states": (4, 5), "state_share": 0.15, "distractors": (2, 3)}
+TASK = Task(
+    "state_query", "Temporal reasoning", ACTIVITY, "mixed", TABLE_10, WORDINGS, place, solve, explain, hardened=HARDENED
+)

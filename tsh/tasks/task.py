@@ -1,7 +1,7 @@
 """What a task is, and the steps that solvers and rationales share."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from tsh.answers.answer import Answer, Kind
@@ -12,6 +12,7 @@ from tsh.haystack.pool import Background, Redraw
 from tsh.haystack.timeline import Segment, Span, bouts_of
 
 Query = dict[str, Any]
+PRESETS = {"paper": "paper", "hardened": "seamless"}  # and the insertion of each
 ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 
 
@@ -50,6 +51,10 @@ class Task:
     solve: Callable[[Scene, Query], Answer]
     explain: Callable[[Scene, Query, Answer], str]
     balanced: Callable[[Difficulty], Sequence[Any]] = lambda difficulty: [None]
+    hardened: Mapping[str, Any] = field(default_factory=dict)  # the changes of difficulty that close its shortcuts
+
+    def under(self, preset: str) -> "Task":
+        return replace(self, difficulty=replace(self.difficulty, **self.hardened)) if preset == "hardened" else self
 
     def ask(self, wording: int, query: Query) -> str:
         ordinal = {"k": ORDINALS[query["k"] - 1]} if "k" in query else {}

@@ -1,0 +1,1 @@
+"""Segment, then reason: a network labels the signal, and a reader answers from the timeline."""

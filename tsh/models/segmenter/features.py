@@ -1,0 +1,89 @@
+"""Describes a signal of any length as a fixed number of frames. Needles are shares of the window, so that suffices."""
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+
+import numpy as np
+from scipy.fft import rfft
+
+FEATURES = 151
+_POINTS = 40  # at which a frame is measured, at most; more would cost time and add little
+_SUBFRAMES = 4
+_SPECTRUM_SECONDS = 2.56
+_BAND_EDGES_HZ = np.r_[(np.arange(17) + 0.5) / _SPECTRUM_SECONDS, 9, 15, 1000]  # fine enough to tell cadences apart
+_LOG_SECONDS = np.log([2, 10, 50, 250, 1250, 6250])
+_TREMOR = 0.02  # g; steps are also capped at this, so that one fidget does not hide how still the rest is
+_UPRIGHT = np.eye(3, dtype=np.float32)
+
+
+def frame_features(signal: np.ndarray, rate: float, frames: int, turn: np.ndarray = _UPRIGHT) -> np.ndarray:
+    """(FEATURES, frames), of the signal rotated by `turn`. All but the first few ignore a shift of level."""
+
+    def channels(rows: np.ndarray) -> np.ndarray:
+        axes = turn @ signal.take(rows.ravel(), axis=0, mode="clip").T
+        return np.vstack([axes, np.sqrt(np.einsum("ct,ct->t", axes, axes))]).reshape(4, *rows.shape)
+
+    n = len(signal)
+    points = _spread(n, min(n, _POINTS * frames))
+    beside = cache(lambda offset: channels(points + offset))
+    fine = _pool(beside(0), _SUBFRAMES * frames)
+    level = _pool(beside(0), frames)
+    steps = np.diff(fine, prepend=fine[:, :1]).reshape(4, frames, _SUBFRAMES).transpose(0, 2, 1).reshape(-1, frames)
+    length = np.exp(-(((np.log(n / rate) - _LOG_SECONDS) / 1.6) ** 2))
+    width, stride = max(4, round(_SPECTRUM_SECONDS * rate)), max(1, round(rate / 50))
+    middles = _spread(n, min(frames, 1 + 4 * n // width))
+    windows = channels(middles[:, None] + np.arange(0, width, stride) - width // 2)
+    parts = [
+        level,
+        np.arcsinh((level - np.median(level, axis=1, keepdims=True)) / 0.02) / 3,
+        np.arcsinh(steps / 0.01) / 2,
+        np.broadcast_to(length[:, None], (len(length), frames)),
+        *_movement(beside, rate, frames),
+        _spectrum(windows, rate / stride, frames),
+    ]
+    return np.concatenate(parts, dtype=np.float32)
+
+
+def _movement(beside: Callable[[int], np.ndarray], rate: float, frames: int) -> list[np.ndarray]:
+    """At several time scales: how large the changes are, how lopsided, and how the axes move together."""
+    near, far = (max(1, round(seconds * rate)) for seconds in (0.02, 0.08))
+    step, quick, slow = beside(0) - beside(-1), beside(near) - beside(-near), beside(far) - beside(-far)
+    bend, peaks = (beside(lag) + beside(-lag) - 2 * beside(0) for lag in (1, far))
+    parts = [np.log(_pool(np.abs(change), frames) + 0.003) / 2 + 1.5 for change in (step, bend)]
+    parts += [_pool(np.minimum(np.abs(change), _TREMOR), frames) * (3 / _TREMOR) - 1.5 for change in (step, slow)]
+    changes = quick, slow, peaks
+    sizes = [np.sqrt(_pool(change * change, frames) + 1e-5) for change in changes]
+    parts += [_pool(change * np.abs(change), frames) / size**2 for change, size in zip(changes, sizes, strict=True)]
+    parts += [np.log(size) / 2 + 1.5 for size in sizes[:2]]
+    following = [1, 2, 0]
+    for one, other in (0, 0), (1, 1), (1, 2):
+        together = _pool(changes[one][:3] * changes[other][following], frames)
+        parts.append(together / (sizes[one][:3] * sizes[other][following]))
+    return parts
+
+
+def _spectrum(windows: np.ndarray, rate: float, frames: int) -> np.ndarray:
+    taper, bands = _analysis(windows.shape[2], rate)
+    power = np.abs(rfft((windows - windows.mean(axis=2, keepdims=True)) * taper)) ** 2 @ bands
+    return _pool(np.log(power + 1e-7).transpose(0, 2, 1).reshape(-1, windows.shape[1]), frames) / 4 + 2.5
+
+
+@lru_cache
+def _analysis(width: int, rate: float) -> tuple[np.ndarray, np.ndarray]:
+    band_of = np.searchsorted(_BAND_EDGES_HZ, np.fft.rfftfreq(width, 1 / rate)) - 1
+    bands = np.equal.outer(band_of, np.arange(len(_BAND_EDGES_HZ) - 1))
+    return (np.hanning(width) * 2 / width).astype(np.float32), bands.astype(np.float32)
+
+
+def _spread(n: int, count: int) -> np.ndarray:
+    """The middles of `count` equal parts of `n` samples."""
+    return (2 * np.arange(count) + 1) * n // (2 * count)
+
+
+def _pool(rows: np.ndarray, count: int) -> np.ndarray:
+    """The means of `count` equal parts of each row. A row that is too short repeats its values."""
+    n = rows.shape[1]
+    if n <= count:
+        return rows if n == count else rows.take(_spread(n, count), axis=1)
+    edges = np.arange(count + 1) * n // count
+    return np.add.reduceat(rows, edges[:-1], axis=1) / np.diff(edges).astype(np.float32)
