@@ -47,5 +47,19 @@ def write_selfback(folder, people=12, rows=600):
     return folder
 
 
+def own_rows(activities=("walk", "sit", "run", "Café"), people=3, rows=200):
+    """At 50 Hz: each person does each activity once, without a break."""
+    n = len(activities) * rows
+    xyz = np.random.default_rng(0).normal([0.3, -0.5, 0.8], 0.2, (people * n, 3)).round(4)
+    return pd.DataFrame(
+        {
+            "time": np.tile(START + np.arange(n) * 20_000, people),
+            **dict(zip("xyz", xyz.T, strict=True)),
+            "activity": np.tile(np.repeat(activities, rows), people),
+            "participant": np.repeat([f"p{person}" for person in range(people)], n),
+        }
+    )
+
+
 def zipped(folder):
     return folder.parent / shutil.make_archive(str(folder), "zip", folder)

@@ -1,10 +1,10 @@
 """Reads the parts of an answer from free text, as a person would."""
 
 import re
-import unicodedata
 from functools import lru_cache
 from typing import Any
 
+from tsh._text import fold
 from tsh.answers.answer import Kind
 from tsh.answers.clock import TIME, read_time
 
@@ -46,9 +46,9 @@ def read_answer(output: str, kind: Kind, activities: tuple[str, ...], lenient: b
     negative = re.match(r"\W*-\d", text) and kind == ("count",)
     # A doubt counts in the answer's own paragraph, and not in a pleasantry below it.
     opening = re.split(r"(?<=\w)\W*?\n\s*\n", text)[0]
-    if negative or _HEDGE.search(_take_activities(_plain(opening), activities, "activity" in kind)[0]):
+    if negative or _HEDGE.search(_take_activities(fold(opening), activities, kind)[0]):
         raise Unreadable
-    text, names = _take_activities(_plain(TIME.sub(" ", text)), activities, "activity" in kind)
+    text, names = _take_activities(fold(TIME.sub(" ", text)), activities, kind)
     found: dict[str, Any] = {"activity": [] if lenient and "verdict" in kind else names, "span": spans}
     if "count" in kind:
         found["count"] = _read_counts(text)
@@ -62,14 +62,9 @@ def read_answer(output: str, kind: Kind, activities: tuple[str, ...], lenient: b
     return {part: found[part][0] for part in kind if found[part]}
 
 
-def _plain(text: str) -> str:
-    text = unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
-    return " ".join(re.sub(r"[-‐‑–—_*`#~\\]", " ", text).split())
-
-
 @lru_cache
 def _name_pattern(activities: tuple[str, ...]) -> tuple[re.Pattern[str], dict[str, str]]:
-    names = {_plain(activity): activity for activity in activities}
+    names = {fold(activity): activity for activity in activities}
     longest_first = "|".join(re.escape(name) for name in sorted(names, key=len, reverse=True) if name)
     # The words around a name say whether it is the answer, only places the answer, or is the background.
     aside = r"not|before|preceding|preceded|prior to|rather than|when|around|surrounding|surrounds"
@@ -78,14 +73,17 @@ def _name_pattern(activities: tuple[str, ...]) -> tuple[re.Pattern[str], dict[st
     return re.compile(rf"{before}(?<!\w)(?P<name>{longest_first or '(?!)'})(?!\w){after}"), names
 
 
-def _take_activities(text: str, activities: tuple[str, ...], wanted: bool) -> tuple[str, list[str]]:
+def _take_activities(text: str, activities: tuple[str, ...], kind: Kind) -> tuple[str, list[str]]:
     """The text with its activities masked, and those of them that answer."""
     pattern, names = _name_pattern(activities)
     answers: list[str] = []
     backgrounds: list[str] = []
 
     def take(match: re.Match[str]) -> str:
-        if not wanted and (match["name"].isdigit() or match["name"] in _VERDICTS):
+        # An activity may be called 7, or no.
+        if "activity" not in kind and (match["name"].isdigit() or match["name"] in _VERDICTS):
+            return match[0]
+        if "verdict" in kind and match["name"] in _VERDICTS and not re.search(r"\w", text[: match.start()]):
             return match[0]
         if not (match["aside"] or match["subject"]):
             (backgrounds if match["setting"] or match["background"] else answers).append(names[match["name"]])

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count, product
 from numbers import Real
@@ -15,8 +16,9 @@ import pyarrow as pa
 
 from tsh._errors import InputError, check_name, check_whole
 from tsh._files import digest, progress
-from tsh.answers.answer import write_answer
+from tsh.answers.answer import ACTIVITY, ANOMALY_RANGE, Answer, write_answer
 from tsh.answers.clock import Clock
+from tsh.answers.reading import Unreadable, read_answer
 from tsh.benchmark.store import SCHEMA, Benchmark, infeasible_table
 from tsh.data.cohort import SPLITS, Cohort
 from tsh.haystack.draw import Draw
@@ -52,6 +54,7 @@ def generate(
     """
     contexts, seed = checked_contexts(contexts), check_whole("seed", seed, 0, 2**63)
     chosen, sizes = configured_tasks(tasks, difficulty or {}, preset), checked_sizes(sizes)
+    _check_names(cohort)
     pools = {split: Pool(cohort, split, stitch) for split in sizes}
     cells, infeasible = [], []
     for task, context, split in progress(list(product(chosen, contexts, sizes)), desc="Generating"):
@@ -109,6 +112,20 @@ def configured_tasks(tasks: Iterable[str], difficulty: Mapping[str, Any], preset
         changes = {**shared, **difficulty.get(task.name, {})}
         configured.append(replace(task, difficulty=task.difficulty.changed(changes)))
     return configured
+
+
+def _check_names(cohort: Cohort) -> None:
+    """The scorer must read each activity back from a gold answer."""
+    clock = Clock(0, 1)
+    for name in cohort.activities:
+        for kind, answer in (ACTIVITY, Answer(activity=name)), (ANOMALY_RANGE, Answer(True, None, name, (0, 1))):
+            with suppress(Unreadable):
+                if read_answer(write_answer(answer, clock), kind, cohort.activities).get("activity") == name:
+                    continue
+            raise InputError(
+                f"The activity {name!r} cannot be told apart in an answer. "
+                f"Load the cohort with rename={{{name!r}: 'another name'}}, or with None to leave it unlabelled."
+            )
 
 
 def _cell(task: Task, context: float, split: str, pool: Pool, size: int, seed: int, preset: str) -> Iterator[tuple]:

@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from tsh._errors import InputError
 from tsh.data.archive import Member, add_once, content_key, list_members
-from tsh.data.csv_reader import SENSOR_COLUMNS, encode_labels, plain, read_rows, sensor_arrays
+from tsh.data.columns import plain
+from tsh.data.csv_reader import SENSOR_COLUMNS, encode_labels, read_rows, sensor_arrays
 from tsh.data.ingest import Block, Recording, Source
 
 URL = "https://ora.ox.ac.uk/objects/uuid:99d7c092-d865-4a19-b096-cc16440cd001/files/rpr76f381b"

@@ -1,10 +1,10 @@
 """A cohort: every recording in one memory-mapped array, with a table of label runs."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -39,6 +39,18 @@ class Cohort:
     grid: float | None  # every value is a multiple of this, in g
     signal: np.ndarray = field(repr=False)
     _runs: list[Run] = field(repr=False)
+    report: dict[str, Any] = field(default_factory=dict, repr=False)
+    _folder: Path | None = field(default=None, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process maps the signal for itself."""
+        state = {field.name: getattr(self, field.name) for field in fields(self)}
+        return state | ({"signal": None} if self._folder else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(
+            state, **({"signal": map_signal(state["_folder"] / "signal.f32")} if state["_folder"] else {})
+        )
 
     @cached_property
     def participants(self) -> tuple[str, ...]:
@@ -89,10 +101,16 @@ def open_cohort(folder: Path) -> Cohort:
         activities=tuple(stored["activities"]),
         regimes={name: tuple(members) for name, members in stored["regimes"].items()},
         grid=stored["grid"],
-        # A plain array view: slicing a memmap costs several times more.
-        signal=np.asarray(np.memmap(path, dtype="<f4", mode="r")).reshape(-1, 3),
+        signal=map_signal(path),
         _runs=runs,
+        report=stored.get("report", {}),
+        _folder=folder,
     )
+
+
+def map_signal(path: Path) -> np.ndarray:
+    # A plain array view: slicing a memmap costs several times more.
+    return np.asarray(np.memmap(path, dtype="<f4", mode="r")).reshape(-1, 3)
 
 
 def find_cohort(cohort_hash: str) -> Cohort | None:

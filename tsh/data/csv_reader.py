@@ -1,10 +1,10 @@
 """Reads a CSV file in blocks of bounded size, with errors that name the row."""
 
 import csv
+import io
 import re
 from collections.abc import Iterator, Mapping
-from itertools import islice
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +13,12 @@ import pyarrow.csv as arrow_csv
 
 from tsh._errors import InputError
 from tsh.data.archive import Member
+from tsh.data.columns import Exact, plain
 
 _BLOCK_BYTES = 1 << 22
-_LINE_BYTES = 1 << 16
-_HEADER_LINES = 20  # how far down the header may lie
+LONGEST_ROW = 1 << 20
+_SNIFFED = 2000  # characters; the sniffer's time grows faster than that
+_HEADER_LINES = 100  # how far down the header may lie
 SENSOR_COLUMNS = {"time": pa.timestamp("us"), "x": pa.float32(), "y": pa.float32(), "z": pa.float32()}
 
 
@@ -31,20 +33,35 @@ class _Header(NamedTuple):
     line: int
 
 
-def read_rows(member: Member, columns: Mapping[str, pa.DataType]) -> Iterator[Rows]:
-    """The named columns, without empty rows."""
-    with member.open() as stream:
-        header = _find_header(stream, member, list(columns))
-        line = header.line + 1
-        while block := stream.read(_BLOCK_BYTES):
-            table = _parse(block + stream.readline(_LINE_BYTES), header, columns, member, line)
-            rows = Rows(table, np.arange(line, line + len(table)))
-            line += len(table)
-            if all(column.null_count for column in table.columns):
-                filled = np.any([column.is_valid().to_numpy() for column in table.columns], axis=0)
-                rows = Rows(table.filter(filled), rows.numbers[filled])
-            if len(rows.table):
-                yield rows
+def read_rows(
+    member: Member,
+    columns: Mapping[str, pa.DataType],
+    finder: Exact | None = None,
+    encoding: str | None = None,
+    at_once: bool = False,
+) -> Iterator[Rows]:
+    """The named columns, without empty rows. With an `encoding`, any kind of line end is read too, more slowly.
+
+    `at_once` is for files whose fields may hold line ends.
+    """
+    with member.open() as raw:
+        stream: IO = io.TextIOWrapper(raw, encoding) if encoding else raw
+        try:
+            header = _find_header(stream, member, finder or Exact(list(columns)))
+            line, present = header.line + 1, {name: kind for name, kind in columns.items() if name in header.names}
+            while block := stream.read(-1 if at_once else _BLOCK_BYTES):
+                block += _read_line(stream, member)
+                rows, line = _parse(block.encode() if encoding else block, header, present, member, line)
+                if all(column.null_count for column in rows.table.columns):
+                    filled = np.any([column.is_valid().to_numpy() for column in rows.table.columns], axis=0)
+                    rows = Rows(rows.table.filter(filled), rows.numbers[filled])
+                if len(rows.table):
+                    yield rows
+        except UnicodeError as error:
+            raise InputError(
+                f"{member} is not {str(encoding).removesuffix('-sig')} text. Save it as UTF-8; or pass "
+                'encoding="cp1252" for Excel\'s CSV, or encoding="utf-16" for its Unicode text.'
+            ) from error
 
 
 def sensor_arrays(rows: Rows, member: Member) -> tuple[np.ndarray, np.ndarray]:
@@ -79,38 +96,51 @@ def encode_labels(rows: Rows, column: str, codes: Mapping[str, int], member: Mem
     return np.array(found, dtype=np.int16)[indices]
 
 
-def plain(text: str) -> str:
-    """Without differences of letter case and spacing."""
-    return " ".join(text.casefold().split())
+def _read_line(stream: IO, member: Member) -> Any:
+    if len(line := stream.readline(LONGEST_ROW + 1)) > LONGEST_ROW:
+        raise InputError(
+            f"{member} has a row of more than {LONGEST_ROW:,} characters. Give a CSV file, a sample a row."
+        )
+    return line
 
 
-def _find_header(stream: IO[bytes], member: Member, wanted: list[str]) -> _Header:
-    nearest, fewest = 1, wanted
-    for line, raw in enumerate(islice(iter(lambda: stream.readline(_LINE_BYTES), b""), _HEADER_LINES), 1):
-        text = raw.decode("utf-8-sig", errors="replace").splitlines()[:1]
-        for separator in ",;\t|":
-            names = [plain(name) for name in next(csv.reader(text, delimiter=separator), [])]
-            missing = [name for name in wanted if name not in names]
-            if not missing:
-                if repeated := [name for name in wanted if names.count(name) > 1]:
-                    raise InputError(f"{member}, row {line}: two columns are named {repeated[0]}. Remove one.")
-                return _Header(names, separator, line)
-            if len(missing) < len(fewest):
-                nearest, fewest = line, missing
-    raise InputError(
-        f"{member}, row {nearest}: the header has no column {', '.join(fewest)}. "
-        f"Save the file as UTF-8 CSV with the columns {', '.join(wanted)}."
-    )
+def _find_header(stream: IO, member: Member, finder: Exact) -> _Header:
+    """The first line that names every column. Titles and notes may lie above it."""
+    nearest: tuple[int, int, list[str]] = (len(finder.required), 1, [])
+    for line in range(1, _HEADER_LINES + 1):
+        raw = _read_line(stream, member)
+        text = (raw if isinstance(raw, str) else raw.decode(errors="replace")).strip("\ufeff\r\n")
+        try:
+            separator = csv.Sniffer().sniff(text[:_SNIFFED], ",;\t|").delimiter
+            names = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+        except csv.Error:
+            continue
+        roles = finder.roles(names)
+        if not finder.missing(roles):
+            finder.check(names, roles, f"{member}, row {line}")
+            return _Header(roles, separator, line)
+        if len(finder.missing(roles)) < nearest[0] or not nearest[2]:
+            nearest = len(finder.missing(roles)), line, names
+    finder.check(nearest[2], finder.roles(nearest[2]), f"{member}, row {nearest[1]}")
+    raise AssertionError("a header that lacks a column passed its check")
 
 
-def _parse(block: bytes, header: _Header, columns: Mapping[str, pa.DataType], member: Member, line: int) -> pa.Table:
-    decimal_comma = header.separator != "," and re.search(rb"\d,\d", block[:_LINE_BYTES])
+def _parse(
+    block: bytes, header: _Header, columns: Mapping[str, pa.DataType], member: Member, line: int
+) -> tuple[Rows, int]:
+    """The rows of a block that starts at `line`, and the line after them."""
+    decimal_comma, blank = header.separator != "," and re.search(rb"\d,\d", block[:_SNIFFED]), []
+
+    def misshapen(row: Any) -> str:
+        blank.append(row.number - 1)
+        return "error" if row.text.strip(" \t,;|\x1a") else "skip"
+
     try:
-        return arrow_csv.read_csv(
+        table = arrow_csv.read_csv(
             pa.BufferReader(block),
             # On one thread, and with empty lines kept, Arrow's errors count rows as the file does.
             arrow_csv.ReadOptions(column_names=header.names, use_threads=False, block_size=len(block) + 1),
-            arrow_csv.ParseOptions(delimiter=header.separator, ignore_empty_lines=False),
+            arrow_csv.ParseOptions(delimiter=header.separator, ignore_empty_lines=False, invalid_row_handler=misshapen),
             arrow_csv.ConvertOptions(
                 column_types=dict(columns),
                 include_columns=list(columns),
@@ -122,7 +152,9 @@ def _parse(block: bytes, header: _Header, columns: Mapping[str, pa.DataType], me
     except pa.ArrowInvalid as error:
         found = re.search(r"Row #(\d+): (.*)", str(error), re.DOTALL)
         row, cause = (line + int(found[1]) - 1, found[2]) if found else (line, str(error))
+        forms = ", with times like 2016-11-13 02:18:00.010 and plain numbers" * (pa.float32() in columns.values())
         raise InputError(
-            f"{member}, row {row}: {cause[:200]}. Each row needs the header's {len(header.names)} fields, "
-            "with times written like 2016-11-13 02:18:00.010 and plain numbers."
+            f"{member}, row {row}: {cause[:200]}. Each row needs the header's {len(header.names)} fields{forms}."
         ) from error
+    after = line + len(table) + len(blank)
+    return Rows(table, np.delete(np.arange(line, after), blank)), after

@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -14,7 +14,7 @@ from tsh._errors import InputError
 from tsh._files import cache_folder, digest, progress, read_json, write_json
 from tsh.data.cohort import COHORT_VERSION, Cohort, Run, open_cohort
 
-_JUMP_PERIODS = 2.5  # a longer step, or one backwards, is a jump; jitter and one lost row are not
+JUMP_PERIODS = 2.5  # a longer step, or one backwards, is a jump; jitter and one lost row are not
 _GRID_STEPS = 1024  # the finest grid that is looked for, in steps per g
 _COARSEST_GRID = 1 / 16
 
@@ -40,10 +40,15 @@ class Source:
     activities: tuple[str, ...]
     regimes: dict[str, tuple[str, ...]]
     recordings: Sequence[Recording]
+    report: dict[str, Any] = field(default_factory=dict)  # what was read, and what was dropped
+
+
+def folder_of(name: str, content: str) -> Path:
+    return cache_folder() / "cohorts" / f"{name}-{digest(content, COHORT_VERSION)}"
 
 
 def ingest(source: Source) -> Cohort:
-    folder = cache_folder() / "cohorts" / f"{source.name}-{digest(source.content, COHORT_VERSION)}"
+    folder = folder_of(source.name, source.content)
     if not (folder / "cohort.json").exists():
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / "lock"):
@@ -69,7 +74,7 @@ def _write_signal(source: Source, folder: Path) -> list[dict[str, Any]]:
 
 def _append(recording: Recording, source: Source, out: IO[bytes], row: int) -> dict[str, Any]:
     names = (*source.activities, None)
-    longest_step = _JUMP_PERIODS * 1e6 / source.rate
+    longest_step = JUMP_PERIODS * 1e6 / source.rate
     runs: list[Run] = []
     checksum, grid_bits, last = hashlib.sha256(), 0, None
     for clock, xyz, labels in recording.blocks():
@@ -115,6 +120,7 @@ def _finish(source: Source, folder: Path, notes: list[dict[str, Any]]) -> None:
             "hash": digest(described, runs, [note["sha256"] for note in notes]),
             "grid": min((bits & -bits) / _GRID_STEPS, _COARSEST_GRID) if bits > 0 else None,
             **described,
+            "report": source.report,
         },
     )
     shutil.rmtree(folder / "journal")

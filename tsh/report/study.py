@@ -25,7 +25,13 @@ ROOT = Path(__file__).resolve().parents[2]
 PARAMETERS = ("profile", "dataset", "data", "contexts", "settings", "from_run", "run", "preset")
 BENCHMARK_SETTINGS = ("contexts", "tasks", "sizes", "seed", "preset", "difficulty", "stitch")
 _GENERATOR = ("haystack/*.py", "answers/*.py", "tasks/*.py", "benchmark/*.py")
-_DATA_NAMES = {"simulated": "SIMULATED data", "selfback": "selfBACK recordings", "capture24": "Capture-24 recordings"}
+_DATA_NAMES = {
+    "simulated": "SIMULATED data",
+    "selfback": "selfBACK recordings",
+    "capture24": "Capture-24 recordings",
+    "wisdm": "WISDM recordings",
+    "csv": "user-supplied recordings",
+}
 
 
 @dataclass(frozen=True, eq=False)
