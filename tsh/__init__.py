@@ -4,10 +4,11 @@ from pathlib import Path
 
 from tsh._errors import InputError
 from tsh.benchmark.evaluate import Model as _Model
-from tsh.benchmark.evaluate import evaluate, score, summarize
+from tsh.benchmark.evaluate import evaluate, score, score_outputs
 from tsh.benchmark.generate import generate
+from tsh.benchmark.load import load_benchmark
 from tsh.benchmark.store import Benchmark as _Benchmark
-from tsh.benchmark.store import load_benchmark
+from tsh.benchmark.summary import compare, summarize
 from tsh.data.load import load_cohort
 from tsh.models.baselines import blind, chance, solver
 from tsh.tasks import TASKS
@@ -17,12 +18,14 @@ __all__ = [
     "InputError",
     "blind",
     "chance",
+    "compare",
     "evaluate",
     "generate",
     "load_benchmark",
     "load_cohort",
     "load_model",
     "score",
+    "score_outputs",
     "solver",
     "summarize",
 ]

@@ -14,11 +14,10 @@ import pandas as pd
 from tsh._files import progress
 from tsh.answers.answer import Answer
 from tsh.answers.scoring import MIN_IOU, agreement
-from tsh.benchmark.evaluate import CELL, wilson
 from tsh.benchmark.sample import Sample
 from tsh.benchmark.store import Benchmark
+from tsh.benchmark.summary import CELL, wilson
 from tsh.haystack.timeline import Span, activity_at, labels_of
-from tsh.tasks import BY_NAME
 from tsh.tasks.questions import CHOICES
 
 VIEWS = ("constant", "question", "background", "count", "random needle", "positions")
@@ -78,7 +77,7 @@ def _audit_cell(train: list[_Facts], test: list[_Facts]) -> dict[str, np.ndarray
 
 def _facts(sample: Sample) -> _Facts:
     scene, query, activities = sample._scene, sample.query, sample._cohort.activities
-    gold, n = BY_NAME[sample.task].solve(scene, query), scene.n
+    gold, n = sample._task.solve(scene, query), scene.n
     gold = replace(gold, activity=gold.activity if gold.verdict is None else None, regime=None)
     question = [
         scene.clock.start_ms,

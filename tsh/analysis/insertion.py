@@ -9,7 +9,7 @@ import pandas as pd
 from tsh._files import progress
 from tsh._process import in_own_process
 from tsh.analysis.detectors import DETECTORS, Trial
-from tsh.benchmark.evaluate import wilson
+from tsh.benchmark.summary import wilson
 from tsh.data.cohort import Cohort
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.draw import Draw

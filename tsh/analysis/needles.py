@@ -4,10 +4,9 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from tsh.benchmark.evaluate import wilson
 from tsh.benchmark.store import Benchmark
+from tsh.benchmark.summary import wilson
 from tsh.haystack.timeline import bouts_of
-from tsh.tasks import BY_NAME
 
 BINS = 5
 # Each turns on one needle, and is not half right by a guess once its negatives are left out.
@@ -20,7 +19,7 @@ def needle_bins(bench: Benchmark) -> pd.DataFrame:
     for sample_id in table[(table.split == "test") & table.task.isin(_TASKS) & (table.answer != "No.")].id:
         sample = bench[sample_id]
         scene = sample._scene
-        activity = sample.query.get("activity") or BY_NAME[sample.task].solve(scene, sample.query).activity
+        activity = sample.query.get("activity") or sample._task.solve(scene, sample.query).activity
         ((start, stop),) = bouts_of(scene.timeline, str(activity))
         least, most = scene.difficulty.duration
         shares = (start + stop) / 2 / scene.n, ((stop - start) / scene.n - least) / ((most - least) or 1)

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import pandas as pd
 
-from tsh.benchmark.evaluate import CELL, Model, summarize, wilson
+from tsh.benchmark.evaluate import Model
 from tsh.benchmark.store import Benchmark
+from tsh.benchmark.summary import CELL, summarize, wilson
 from tsh.tasks import BY_NAME
 
 Cell = tuple[str, float]

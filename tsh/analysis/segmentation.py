@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from tsh.answers.scoring import MIN_IOU
-from tsh.benchmark.evaluate import wilson
 from tsh.benchmark.store import Benchmark
+from tsh.benchmark.summary import wilson
 from tsh.haystack.timeline import Segment, activity_at, labels_of
 
 FATES = ("found", "wrong boundaries", "wrong activity", "missed")

@@ -1,23 +1,24 @@
-"""Runs a model on a benchmark, scores it, and summarises the scores."""
+"""Runs a model on a benchmark, and scores its outputs."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import astuple
-from typing import Any
+from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from tsh._errors import InputError, check_name, check_whole
 from tsh._files import progress
+from tsh.answers.answer import ACTIVITY
 from tsh.answers.scoring import Score, score_answer
+from tsh.benchmark.outputs import COLUMNS, Output, append_outputs, read_outputs, resume_outputs
 from tsh.benchmark.sample import Problem
 from tsh.benchmark.store import Benchmark
+from tsh.benchmark.summary import CELL
 from tsh.data.capture24 import ACTIVITIES
 from tsh.tasks import BY_NAME, TASKS
 
 Model = Callable[[list[Problem]], Sequence[str]]
-CELL = ["task", "context_seconds"]
-_Z = 1.959964  # 95%
 
 
 def score(task: str, gold: str, output: str, activities: Iterable[str] = ACTIVITIES) -> Score:
@@ -25,29 +26,74 @@ def score(task: str, gold: str, output: str, activities: Iterable[str] = ACTIVIT
     check_name("task", task, TASKS)
     if not isinstance(gold, str) or not isinstance(output, str):
         raise InputError(f"The gold answer and the output must be strings, not {gold!r} and {output!r}.")
-    return score_answer(BY_NAME[task].kind, gold, output, tuple(activities))
+    activities = tuple(activities)
+    named = task == "ordering" and gold in activities  # as in the authors' files
+    return score_answer(ACTIVITY if named else BY_NAME[task].kind, gold, output, activities)
 
 
 def evaluate(
-    model: Model, bench: Benchmark, split: str = "test", *, batch_size: int = 16, on_error: str = "raise"
+    model: Model,
+    bench: Benchmark,
+    split: str = "test",
+    *,
+    batch_size: int = 16,
+    on_error: str = "raise",
+    out: str | Path | None = None,
 ) -> pd.DataFrame:
-    """A row for every sample of the split. With `on_error="record"`, a sample that raises is wrong."""
-    check_name("split", split, bench.table.split.unique().tolist())
+    """A row for every sample of the split. With `on_error="record"`, a sample that raises is wrong.
+
+    `out` is a JSON Lines file that gets each batch's outputs. Samples that have one there are not asked again.
+    """
     check_name("on_error", on_error, ("raise", "record"))
     check_whole("batch_size", batch_size, 1, 2**31)
-    rows = bench.table[bench.table.split == split]
-    return scored(bench, collect(model, bench, rows, batch_size, on_error == "record"))
+    path = None if out is None else Path(out).expanduser()
+    return scored(bench, collect(model, bench, bench._rows_of(split), batch_size, on_error == "record", path))
 
 
-def collect(model: Model, bench: Benchmark, rows: pd.DataFrame, batch_size: int, record: bool) -> pd.DataFrame:
+def score_outputs(
+    path: str | Path, bench: Benchmark, split: str = "test", *, encoding: str = "utf-8-sig"
+) -> pd.DataFrame:
+    """As `evaluate`, for a CSV or JSON Lines file of id and output.
+
+    A sample with no output, or with several that differ, is wrong. A warning and `attrs` list the ids at fault.
+    """
+    rows, given = bench._rows_of(split)[["id"]], read_outputs(Path(path).expanduser(), encoding)
+    known = given[given.id.isin(rows.id)]
+    if known.empty:
+        raise InputError(f"No id in {path} is of this benchmark's {split} split. Ids change with data and settings.")
+    faults = {
+        "missing": list(rows.id[~rows.id.isin(known.id)]),
+        "repeated": list(known.id[known.id.duplicated()].unique()),
+        "unknown": list(given.id[~given.id.isin(rows.id)].unique()),
+    }
+    if notes := [f"{len(ids):,} {fault} ({', '.join(ids[:3])})" for fault, ids in faults.items() if ids]:
+        warnings.warn(f"Ids in {path}: {'; '.join(notes)}. The result's attrs list them all.", stacklevel=2)
+    outputs = rows.merge(known.drop_duplicates(["id", "output"]).drop_duplicates("id", keep=False), how="left")
+    reasons = outputs.id.isin(faults["missing"]).map({True: "missing", False: "repeated, with different outputs"})
+    predictions = scored(bench, outputs.fillna({"output": "", "error": reasons}))
+    predictions.attrs = faults
+    return predictions
+
+
+def collect(
+    model: Model, bench: Benchmark, rows: pd.DataFrame, batch_size: int, record: bool, out: Path | None = None
+) -> pd.DataFrame:
     """The model's outputs for some rows of `bench.table`, in their order: id, output, error."""
-    outputs = []
-    with progress(total=len(rows), desc="Evaluating") as bar:
-        for ids in _batches(rows, batch_size):
+    outputs: dict[str, Output] = {}
+    for saved in resume_outputs(out).itertuples(index=False, name=None) if out else ():
+        if saved[0] not in bench:
+            raise InputError(f"{out} holds outputs for another benchmark, such as {saved[0]!r}. Choose another out.")
+        if not saved[2]:  # a failure is asked again
+            outputs[saved[0]] = saved
+    waiting = rows[~rows.id.isin(list(outputs))]
+    with progress(total=len(rows), initial=len(rows) - len(waiting), desc="Evaluating") as bar:
+        for ids in _batches(waiting, batch_size):
             answers = _ask(model, [bench[sample_id].problem for sample_id in ids], record)
-            outputs += [(sample_id, *answer) for sample_id, answer in zip(ids, answers, strict=True)]
+            outputs |= {sample_id: (sample_id, *answer) for sample_id, answer in zip(ids, answers, strict=True)}
+            if out:
+                append_outputs(out, map(outputs.__getitem__, ids))
             bar.update(len(ids))
-    return rows[["id"]].merge(pd.DataFrame(outputs, columns=["id", "output", "error"]))
+    return pd.DataFrame([outputs[sample_id] for sample_id in rows.id], columns=COLUMNS)
 
 
 def scored(bench: Benchmark, outputs: pd.DataFrame) -> pd.DataFrame:
@@ -58,35 +104,6 @@ def scored(bench: Benchmark, outputs: pd.DataFrame) -> pd.DataFrame:
     ]
     rows[["parsed", "correct", "lenient", "iou"]] = pd.DataFrame(scores)
     return rows[["id", *CELL, "output", "parsed", "correct", "lenient", "iou", "answer", "error"]]
-
-
-def summarize(predictions: pd.DataFrame) -> pd.DataFrame:
-    """Accuracy in each cell, with its 95% Wilson interval."""
-    if missing := {*CELL, "parsed", "correct", "lenient", "iou"} - set(predictions):
-        raise InputError(f"The predictions lack {', '.join(sorted(missing))}. Pass what tsh.evaluate returns.")
-    loose = predictions.lenient | (predictions.iou >= 0.25)
-    cells = (
-        predictions.assign(loose=loose)
-        .groupby(CELL, sort=False)
-        .agg(
-            n=("correct", "size"),
-            accuracy=("correct", "mean"),
-            lenient=("lenient", "mean"),
-            lenient_iou25=("loose", "mean"),
-            parsed=("parsed", "mean"),
-        )
-        .reset_index()
-    )
-    low, high = wilson(cells.accuracy, cells.n)
-    cells.insert(4, "ci_low", low)
-    cells.insert(5, "ci_high", high)
-    return cells
-
-
-def wilson(share: Any, n: Any) -> tuple[Any, Any]:
-    centre = (share + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
-    half = _Z * np.sqrt(share * (1 - share) / n + _Z**2 / (4 * n**2)) / (1 + _Z**2 / n)
-    return np.clip(centre - half, 0, share), np.clip(centre + half, share, 1)
 
 
 def _batches(rows: pd.DataFrame, batch_size: int) -> Iterator[list[str]]:

@@ -14,7 +14,7 @@ from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.recipe import Recipe, build_signal, build_timeline
 from tsh.haystack.timeline import Segment, run_at
 from tsh.tasks import BY_NAME
-from tsh.tasks.task import Query, Scene
+from tsh.tasks.task import Query, Scene, Task
 
 CLASSIFICATION, CLASSIFICATION_RATE = "classification", 50.0
 SERIES_MARK = "[accelerometer data x/y/z axes]"
@@ -84,12 +84,16 @@ class Sample:
     @property
     def rationale(self) -> str:
         """Step-by-step reasoning written from the timeline, ending in the gold answer."""
-        task, scene = BY_NAME[self.task], self._scene
+        task, scene = self._task, self._scene
         return f"{task.explain(scene, self.query, task.solve(scene, self.query))} Answer: {self.answer}"
 
     @property
     def problem(self) -> Problem:
         return Problem(self.id, self.signal, self.rate, self.start, self.question, self._cohort.activities)
+
+    @property
+    def _task(self) -> Task:
+        return BY_NAME[self.task]
 
     @property
     def _scene(self) -> Scene:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tsh._errors import InputError, check_version
+from tsh._errors import InputError, check_name
 from tsh._files import atomic, digest
-from tsh.benchmark.sample import CLASSIFICATION, Sample, Window
-from tsh.data.cohort import Cohort, find_cohort
+from tsh.benchmark.dataset import Dataset
+from tsh.benchmark.export import export
+from tsh.benchmark.sample import CLASSIFICATION, Problem, Sample, Window
+from tsh.data.cohort import Cohort
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.recipe import INSERTION_VERSION, Recipe
-from tsh.tasks.task import PRESETS
+from tsh.tasks.questions import read_question
+from tsh.tasks.task import PRESETS, Query, Task
 
 BENCHMARK_VERSION = 1
 SCHEMA = pa.schema(
@@ -33,7 +37,7 @@ SCHEMA = pa.schema(
         "recipe": pa.string(),  # JSON: [query, background, needles]
     }
 )
-_FILE = "benchmark.parquet"
+FILE = "benchmark.parquet"
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +51,11 @@ class Benchmark:
     def table(self) -> pd.DataFrame:
         return self._rows.drop_columns("recipe").to_pandas()
 
+    @property
+    def misfits(self) -> pd.DataFrame:
+        """Rows whose gold answer does not fit their question. Only the authors' files have any."""
+        return pd.DataFrame(columns=["id", "task", "split", "context_seconds", "question", "answer", "reason"])
+
     def __len__(self) -> int:
         return len(self._rows)
 
@@ -56,19 +65,21 @@ class Benchmark:
     def __contains__(self, sample_id: object) -> bool:
         return sample_id in self._index
 
-    def __getitem__(self, sample_id: str) -> Sample:
-        if sample_id not in self._index:
-            raise InputError(f"This benchmark has no sample {sample_id!r}. Take ids from bench.table.")
-        (row,) = self._rows.slice(self._index[sample_id], 1).to_pylist()
-        query, background, needles = json.loads(row.pop("recipe"))
+    def __getitem__(self, key: str | int) -> Sample:
+        """By id, or by row of `table`."""
+        if not isinstance(key, Integral) and key not in self._index:
+            raise InputError(f"This benchmark has no sample {key!r}. Take ids from bench.table.")
+        index = self._index[key] if isinstance(key, str) else range(len(self))[key]
+        (row,) = self._rows.slice(index, 1).to_pylist()
         del row["stitched"], row["repeated"]
-        return (Window if row["task"] == CLASSIFICATION else Sample)(
-            **row,
-            query=query,
-            _cohort=self.cohort,
-            _recipe=Recipe(background, needles, PRESETS[self.settings["preset"]]),
-            _difficulty=self._difficulties.get(row["task"]),
-        )
+        return self._sample(row, json.loads(row.pop("recipe")))
+
+    def dataset(self, split: str = "train", context: float | None = None) -> Dataset:
+        """For torch's DataLoader. Signals of one `context` stack; those of several need a `collate_fn`."""
+        rows = self._rows_of(split)
+        if context is not None and context not in set(rows.context_seconds):
+            raise InputError(f"The {split} split has no context {context!r}. Use one of {self.settings['contexts']}.")
+        return Dataset(self, list(rows.id if context is None else rows.id[rows.context_seconds == context]))
 
     def save(self, folder: str | Path) -> None:
         header = {
@@ -78,9 +89,30 @@ class Benchmark:
             "settings": self.settings,
             "infeasible": self.infeasible.to_numpy().tolist(),
         }
-        with atomic(Path(folder).expanduser() / _FILE) as temporary:
+        with atomic(Path(folder).expanduser() / FILE) as temporary:
             rows = self._rows.replace_schema_metadata({"tsh": json.dumps(header)})
             pq.write_table(rows, temporary, compression="zstd", compression_level=9)
+
+    def export(self, folder: str | Path, rationales: bool = False) -> None:
+        """Write every signal out, in the authors' layout. The size is printed first."""
+        export(self, Path(folder).expanduser().absolute(), rationales)
+
+    def _sample(self, row: dict[str, Any], recipe: Any) -> Sample:
+        query, background, needles = recipe
+        return (Window if row["task"] == CLASSIFICATION else Sample)(
+            **row,
+            query=query,
+            _cohort=self.cohort,
+            _recipe=Recipe(background, needles, PRESETS[self.settings["preset"]]),
+            _difficulty=self._difficulties.get(row["task"]),
+        )
+
+    def _asked(self, problem: Problem) -> tuple[Task, Query]:
+        return read_question(problem.question, problem.activities)
+
+    def _rows_of(self, split: str) -> pd.DataFrame:
+        check_name("split", split, self.table.split.unique().tolist())
+        return self.table[self.table.split == split]
 
     def _fingerprint(self, ids: Iterable[str]) -> str:
         """Changes whenever any of these samples does."""
@@ -98,24 +130,3 @@ class Benchmark:
 
 def infeasible_table(rows: list) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["task", "context_seconds", "split", "reason"])
-
-
-def load_benchmark(folder: str | Path, cohort: Cohort | None = None) -> Benchmark:
-    """Open a saved benchmark. Without `cohort`, its cohort is looked up in the cache by hash."""
-    path = Path(folder).expanduser() / _FILE
-    try:
-        rows = pq.read_table(path)
-        header = json.loads((rows.schema.metadata or {})[b"tsh"])
-    except (OSError, KeyError, ValueError) as error:
-        raise InputError(f"{path} is missing or damaged. Give a folder that bench.save wrote.") from error
-    check_version(path, header.get("version"), BENCHMARK_VERSION)
-    check_version(f"The insertion of {path}", header["insertion"], INSERTION_VERSION)
-    name, wanted = header["cohort"]["name"], header["cohort"]["hash"]
-    cohort = cohort or find_cohort(wanted)
-    if cohort is None or cohort.hash != wanted:
-        raise InputError(
-            f"{path} needs the {name} cohort with hash {wanted}, "
-            f"{f'not {cohort.hash}' if cohort else 'which is not in the cache'}. "
-            f'Load the data that it was made from, and pass cohort=tsh.load_cohort("{name}", ...).'
-        )
-    return Benchmark(cohort, header["settings"], infeasible_table(header["infeasible"]), rows.combine_chunks())

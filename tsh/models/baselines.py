@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from datetime import datetime
 from random import Random
 
@@ -9,12 +10,11 @@ from tsh._errors import InputError
 from tsh.answers.answer import Answer, write_answer
 from tsh.answers.clock import Clock
 from tsh.answers.scoring import agreement
-from tsh.benchmark.evaluate import CELL, Model
+from tsh.benchmark.evaluate import Model
 from tsh.benchmark.sample import Problem
 from tsh.benchmark.store import Benchmark
-from tsh.tasks import BY_NAME
-from tsh.tasks.questions import read_question
-from tsh.tasks.task import Query
+from tsh.benchmark.summary import CELL
+from tsh.tasks.task import Ambiguous, Query
 
 _Example = tuple[Query, datetime, Answer]
 _View = Callable[[Query, datetime], Hashable]
@@ -32,9 +32,10 @@ def solver(bench: Benchmark) -> Model:
     """An oracle: the symbolic solver, given the question and the true timeline."""
 
     def answer(problem: Problem) -> str:
-        task, query = read_question(problem.question, problem.activities)
-        scene = bench[problem.id]._scene
-        return f"Answer: {write_answer(task.solve(scene, query), scene.clock)}"
+        (task, query), scene = bench._asked(problem), bench[problem.id]._scene
+        with suppress(Ambiguous):  # only in the authors' files
+            return f"Answer: {write_answer(task.solve(scene, query), scene.clock)}"
+        return ""
 
     return lambda problems: [answer(problem) for problem in problems]
 
@@ -43,14 +44,14 @@ def chance(bench: Benchmark) -> Model:
     """A uniform guess of the right form. A range is a needle's length, at a random place."""
 
     def guess(problem: Problem) -> str:
-        task, _ = read_question(problem.question, problem.activities)
+        task, query = bench._asked(problem)
         rng, n, difficulty = Random(problem.id), len(problem.signal), bench._difficulties[task.name]
         length = max(1, round(rng.uniform(*difficulty.duration) * n))
         start = rng.randint(0, n - length)
         parts: dict = {
             "verdict": rng.random() < 0.5,
             "count": rng.randint(*(difficulty.bouts or (0, 0))),
-            "activity": rng.choice(problem.activities),
+            "activity": rng.choice([query["activity"], query["other"]] if "other" in query else problem.activities),
             "span": (start, start + length),
         }
         regime = rng.choice(list(bench.cohort.regimes) or [""])
@@ -70,12 +71,13 @@ def blind(bench: Benchmark) -> Model:
     known = bench.table[bench.table.split != "test"].groupby([*CELL, "split"]).head(_MOST_EXAMPLES)
     for sample in (bench[sample_id] for sample_id in known.id):
         scene = sample._scene
-        answer = BY_NAME[sample.task].solve(scene, sample.query)
-        examples[sample.task, scene.n][sample.split].append((sample.query, sample.start, answer))
+        with suppress(Ambiguous):
+            answer = sample._task.solve(scene, sample.query)
+            examples[sample.task, scene.n][sample.split].append((sample.query, sample.start, answer))
     rules = {cell: _learn(**splits) for cell, splits in examples.items() if splits["train"]}
 
     def guess(problem: Problem) -> str:
-        task, query = read_question(problem.question, problem.activities)
+        task, query = bench._asked(problem)
         n = len(problem.signal)  # the prompt states it too
         if (task.name, n) not in rules:
             raise InputError(f"blind has no training samples of {task.name} at {n / problem.rate:g} s.")

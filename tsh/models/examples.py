@@ -9,9 +9,9 @@ import pandas as pd
 
 from tsh._files import progress
 from tsh.answers.clock import Clock
-from tsh.benchmark.evaluate import CELL
 from tsh.benchmark.sample import Sample
 from tsh.benchmark.store import Benchmark
+from tsh.benchmark.summary import CELL
 from tsh.models.config import LONG_SECONDS, ModelConfig, batch_size
 from tsh.models.text import CompactText, Prompt, Text, Tokens
 from tsh.tasks import BY_NAME

@@ -20,7 +20,8 @@ from transformers import EarlyStoppingCallback, PrinterCallback, Trainer, Traine
 
 from tsh._errors import InputError
 from tsh._files import read_json
-from tsh.benchmark.store import Benchmark, load_benchmark
+from tsh.benchmark.load import load_benchmark
+from tsh.benchmark.store import Benchmark
 from tsh.models.builtin import Muon
 from tsh.models.checkpoint import load_network, save_checkpoint
 from tsh.models.config import BUILTIN, ModelConfig

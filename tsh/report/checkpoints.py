@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from tsh._errors import InputError
 from tsh._files import digest, read_json, write_text
-from tsh.benchmark.evaluate import CELL
 from tsh.benchmark.store import Benchmark
+from tsh.benchmark.summary import CELL
 from tsh.haystack.timeline import Segment
 from tsh.models.config import BUILTIN, ModelConfig
 from tsh.models.endpoint import check_key, endpoint_rationales, unanswered

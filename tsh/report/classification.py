@@ -10,8 +10,8 @@ from tsh._files import digest
 from tsh._process import in_own_process
 from tsh.analysis.classification import confusion, interval, labelled, resampled_scores, summary
 from tsh.benchmark.evaluate import collect
+from tsh.benchmark.load import load_benchmark
 from tsh.benchmark.sample import CLASSIFICATION, CLASSIFICATION_RATE
-from tsh.benchmark.store import load_benchmark
 from tsh.models import classifiers
 from tsh.models.config import FlamingoShape, ModelConfig
 from tsh.report.checkpoints import OVER_BUDGET, Job, checkpoint_folder, checkpoint_settings, is_trained, why_untrained

@@ -11,7 +11,8 @@ from typing import Any
 import pandas as pd
 
 from tsh._process import in_own_process
-from tsh.benchmark.store import Benchmark, load_benchmark
+from tsh.benchmark.load import load_benchmark
+from tsh.benchmark.store import Benchmark
 from tsh.models.config import ModelConfig, batch_size
 from tsh.models.endpoint import unanswered
 from tsh.models.examples import Example, chosen_rows, prompt_of

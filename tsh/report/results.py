@@ -10,8 +10,9 @@ import pandas as pd
 
 from tsh._files import atomic, digest, progress
 from tsh.analysis.retrieval import Cell, result_rows, shuffled
-from tsh.benchmark.evaluate import CELL, Model, collect, scored
+from tsh.benchmark.evaluate import Model, collect, scored
 from tsh.benchmark.store import Benchmark
+from tsh.benchmark.summary import CELL
 from tsh.models import baselines
 from tsh.models.config import BUILTIN, LONG_SECONDS, batch_size
 from tsh.models.examples import chosen_rows

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from tsh.analysis.needles import BINS
 from tsh.analysis.published import published_table
-from tsh.benchmark.evaluate import wilson
+from tsh.benchmark.summary import wilson
 from tsh.report.result_plots import draw_retrieval, errorbar, length_axis, model_line
 from tsh.report.style import PALETTE, length_name, new_figure, task_name
 

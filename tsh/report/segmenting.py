@@ -12,7 +12,7 @@ import pandas as pd
 from tsh._errors import InputError
 from tsh._files import digest, progress, read_json
 from tsh.analysis.segmentation import fate_shares, needle_fates
-from tsh.benchmark.evaluate import CELL
+from tsh.benchmark.summary import CELL
 from tsh.haystack.timeline import Segment
 from tsh.report.checkpoints import checkpoint_folder, retrieval_job
 from tsh.report.jobs import key_in, launch, lay_out

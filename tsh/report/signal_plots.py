@@ -15,7 +15,6 @@ from tsh.data.cohort import Cohort
 from tsh.haystack.recipe import build_signal, join, mean_shift, ramp, ramp_width
 from tsh.haystack.timeline import Segment, labels_of
 from tsh.report.style import AXIS_COLOURS, activity_colours, length_name, new_figure, task_name
-from tsh.tasks import BY_NAME
 
 _COLUMNS = 400  # a long signal is drawn as the least and greatest value in each
 
@@ -176,7 +175,7 @@ def _draw_result(panel: Any, sample: Sample) -> None:
     draw_signal(panel, sample.signal, sample.rate)
     for needle in (segment for segment in sample.timeline if segment.inserted):
         panel.axvspan(needle.start / sample.rate, needle.stop / sample.rate, color="0.9", zorder=0, label="needle")
-    if span := BY_NAME[sample.task].solve(sample._scene, sample.query).span:
+    if span := sample._task.solve(sample._scene, sample.query).span:
         panel.axvspan(*np.array(span) / sample.rate, fill=False, color="k", linestyle="--", label="answer")
     panel.set(xlabel=f"seconds after {sample._scene.clock.at(0)}", ylabel="g", xlim=(0, sample.context_seconds))
 

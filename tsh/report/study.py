@@ -15,7 +15,8 @@ import pandas as pd
 from tsh._errors import InputError, check_name
 from tsh._files import atomic, digest, write_text
 from tsh.benchmark.generate import generate
-from tsh.benchmark.store import Benchmark, load_benchmark
+from tsh.benchmark.load import load_benchmark
+from tsh.benchmark.store import Benchmark
 from tsh.benchmark.windows import classification_benchmark
 from tsh.data.cohort import Cohort
 from tsh.data.load import load_cohort

@@ -6,8 +6,8 @@ import pandas as pd
 
 from tsh.analysis.published import published_table2
 from tsh.analysis.retrieval import task_means
-from tsh.benchmark.evaluate import wilson
 from tsh.benchmark.store import Benchmark
+from tsh.benchmark.summary import wilson
 from tsh.data.cohort import Cohort
 from tsh.report.style import length_name, task_name
 from tsh.tasks import BY_NAME

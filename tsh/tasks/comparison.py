@@ -52,14 +52,14 @@ def place(draw: Draw, variant: tuple[str, str, int]) -> Placement:
     pick = draw.rng.sample if len(lengths) >= len(activities) + lead else draw.rng.choices
     for _ in range(_LAYOUTS):
         needles = draw.needles(activities, pick(lengths, k=len(activities)))
-        periods = _periods([(s.start, s.stop) for s in needles if s.activity == activity], polarity, draw.n)
+        periods = periods_of([(s.start, s.stop) for s in needles if s.activity == activity], polarity, draw.n)
         if _winner(periods, extremum)[1] >= lead:
             return Placement(background, needles, query)
     raise Redraw(f"no period leads by {lead} samples")
 
 
 def solve(scene: Scene, query: Query) -> Answer:
-    periods = _periods(bouts_of(scene.timeline, query["activity"]), query["polarity"], scene.n)
+    periods = periods_of(bouts_of(scene.timeline, query["activity"]), query["polarity"], scene.n)
     winner, lead = _winner(periods, query["extremum"])
     if not lead:
         raise Ambiguous("two periods tie")
@@ -68,7 +68,7 @@ def solve(scene: Scene, query: Query) -> Answer:
 
 def explain(scene: Scene, query: Query, answer: Answer) -> str:
     assert answer.span
-    periods = _periods(bouts_of(scene.timeline, query["activity"]), query["polarity"], scene.n)
+    periods = periods_of(bouts_of(scene.timeline, query["activity"]), query["polarity"], scene.n)
     percents = [100 * stop // scene.n - 100 * start // scene.n for start, stop in periods]
     listed = "".join(f" #{i + 1} {scene.clock.span(*period)}, {percents[i]}%." for i, period in enumerate(periods))
     winner = periods.index(answer.span)
@@ -78,7 +78,7 @@ def explain(scene: Scene, query: Query, answer: Answer) -> str:
     )
 
 
-def _periods(bouts: list[Span], polarity: str, n: int) -> list[Span]:
+def periods_of(bouts: list[Span], polarity: str, n: int) -> list[Span]:
     if polarity == "with":
         return bouts
     edges = [0, *(edge for bout in bouts for edge in bout), n]

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tsh.benchmark.sample import Sample
-from tsh.tasks import BY_NAME
 from tsh.tasks.questions import CHOICES
 from tsh.tasks.task import Query
 
@@ -19,7 +18,7 @@ def learn_habits(samples: Iterable[Sample]) -> dict[str, Any]:
     difficulties = {}
     for sample in samples:
         scene = sample._scene
-        roles = {BY_NAME[sample.task].solve(scene, sample.query).activity: ANSWER}
+        roles = {sample._task.solve(scene, sample.query).activity: ANSWER}
         roles |= {activity: role for role, activity in named(sample.query).items()}
         needles = [segment.activity for segment in scene.timeline if segment.inserted]
         scripts[sample.task][variant(sample.query)][" ".join(roles.get(name, UNNAMED) for name in needles)] += 1

@@ -13,8 +13,9 @@ from scipy.spatial.transform import Rotation
 from transformers import PrinterCallback, Trainer, TrainingArguments, set_seed
 
 from tsh._files import read_json
-from tsh.benchmark.evaluate import CELL
-from tsh.benchmark.store import Benchmark, load_benchmark
+from tsh.benchmark.load import load_benchmark
+from tsh.benchmark.store import Benchmark
+from tsh.benchmark.summary import CELL
 from tsh.haystack.timeline import labels_of
 from tsh.models.builtin import Muon
 from tsh.models.config import LONG_SECONDS, SegmenterConfig

@@ -1,0 +1,245 @@
+"""Opens a benchmark in the authors' layout. Its texts are indexed at once; a file's signals, when first used."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from functools import cached_property, lru_cache
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tsh._errors import InputError, check_name, check_version
+from tsh._files import atomic, cache_folder, digest, progress, read_json
+from tsh.answers.answer import ACTIVITY, Answer, write_answer
+from tsh.answers.clock import TIME, read_time
+from tsh.benchmark.evaluate import score
+from tsh.benchmark.layout import AXES, LAYOUT_VERSION, QUERY_KEYS, folder_length
+from tsh.benchmark.sample import Problem, Sample
+from tsh.benchmark.store import SCHEMA, Benchmark, infeasible_table
+from tsh.data import capture24
+from tsh.data.cohort import SPLITS, Cohort, map_signal
+from tsh.haystack.recipe import Recipe
+from tsh.haystack.timeline import Segment, overlay
+from tsh.tasks import BY_NAME, TASKS
+from tsh.tasks.task import Ambiguous, Query, Scene, Task
+
+_TEXTS = ("context_length_samples", "background_pid", "recording_time_start", "question", "answer")
+_TEXTS += ("needles", "difficulty_config")
+_CAPTURE24 = {"name": "authors", "rate": 100.0, "activities": capture24.ACTIVITIES, "regimes": capture24.REGIMES}
+_ASKS_FOR_A_NAME = re.compile(r"\b(which|what|order|sequence|or)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class FileSample(Sample):
+    _file: Path = field(repr=False)
+    _facts: dict[str, Any] = field(repr=False)
+
+    @cached_property
+    def start(self) -> datetime:
+        """The files give a time of day, and no date."""
+        return datetime(1970, 1, 1) + timedelta(milliseconds=self._facts["start"])
+
+    @property
+    def participants(self) -> tuple[str, ...]:
+        return tuple(self._facts["participants"])
+
+    @property
+    def signal(self) -> np.ndarray:
+        n, row, status = self.timeline[-1].stop, self._facts["row"], self._file.stat()
+        return _signals(self._file, n, status.st_size, status.st_mtime_ns)[row * n : (row + 1) * n].copy()
+
+    @cached_property
+    def timeline(self) -> list[Segment]:
+        return [Segment(*segment) for segment in self._facts["timeline"]]
+
+    @property
+    def rationale(self) -> str:
+        return self._facts["rationale"] or f"Answer: {self.answer}"
+
+    @property
+    def _task(self) -> Task:
+        task = BY_NAME[self.task]
+
+        def name_the_first(scene: Scene, query: Query) -> Answer:
+            return Answer(activity=query["activity" if task.solve(scene, query).verdict else "other"])
+
+        named = self.task == "ordering" and self.answer in self._cohort.activities
+        return replace(task, kind=ACTIVITY, solve=name_the_first) if named else task
+
+
+@dataclass(frozen=True, eq=False)
+class FileBenchmark(Benchmark):
+    """Its `recipe` column holds what a row says of its sample, and where its signal is."""
+
+    @cached_property
+    def misfits(self) -> pd.DataFrame:
+        found = ((s, _misfit(s)) for s in progress(self, desc="Checking gold answers"))
+        rows = [(s.id, s.task, s.split, s.context_seconds, s.question, s.answer, why) for s, why in found if why]
+        return pd.DataFrame(rows, columns=super().misfits.columns)
+
+    def export(self, folder: str | Path, rationales: bool = False) -> None:
+        raise InputError(f"This benchmark is in the authors' layout already. Copy {self.settings['folder']}.")
+
+    def _sample(self, row: dict[str, Any], facts: Any) -> Sample:
+        difficulty = self._difficulties[row["task"]]
+        return FileSample(
+            **row,
+            query=facts["query"],
+            _cohort=self.cohort,
+            _recipe=Recipe([], []),
+            _difficulty=replace(difficulty, adjacency=facts["adjacency"]),
+            _file=Path(self.settings["folder"], facts["file"]),
+            _facts=facts,
+        )
+
+    def _asked(self, problem: Problem) -> tuple[Task, Query]:
+        sample = self[problem.id]
+        return sample._task, sample.query
+
+
+def layout_files(folder: Path) -> dict[tuple[str, float, str], Path]:
+    """By task, length and split. Of the authors' data folder, `cot` is preferred to `tasks`: it has the rationales."""
+    for root in (folder / above / name for name in ("", "cot", "tasks") for above in ("", "capture24/ts_haystack")):
+        files = {}
+        for path in sorted(root.glob("*/*/*/data.parquet")):
+            if seconds := folder_length(path.parts[-4]):
+                check_name(f"task in {path}:", path.parts[-3], TASKS)
+                check_name(f"split in {path}:", path.parts[-2], SPLITS)
+                files[path.parts[-3], seconds, path.parts[-2]] = path
+        if files:
+            return files
+    return {}
+
+
+def open_files(folder: Path, contexts: Collection[float] = (), tasks: Collection[str] = ()) -> FileBenchmark:
+    """Of these lengths and tasks; by default, all that the folder has."""
+    files = layout_files(folder.resolve())
+    if not files:
+        raise InputError(
+            f"{folder} holds no benchmark. Give a folder that bench.save wrote, "
+            "or one with files like 10s/counting/test/data.parquet."
+        )
+    root, held = next(iter(files.values())).parents[3], sorted({seconds for _, seconds, _ in files})
+    tasks = [task for task in TASKS if task in (tasks or {key[0] for key in files})]
+    wanted = list(product(tasks, contexts or held, SPLITS))
+    ours = read_json(root / "metadata.json").get("tsh") if (root / "metadata.json").exists() else None
+    if ours:
+        check_version(root / "metadata.json", ours["version"], LAYOUT_VERSION)
+    source = ours or _CAPTURE24
+    rows = [
+        row
+        for key in progress(wanted, desc="Indexing files")
+        if key in files
+        for row in _index(files[key], root, *key, source)
+    ]
+    if not rows:
+        raise InputError(f"{folder} has none of these tasks and lengths. Its lengths are {held} s.")
+    table = pa.table(list(map(list, zip(*rows, strict=True))), schema=SCHEMA)
+    counts = pd.DataFrame([row[1:4] for row in rows]).value_counts().groupby(level=1).max()
+    defaults = {task: BY_NAME[task].difficulty for task in tasks}
+    axes = {task: {axis: getattr(own, axis) for axis in own.axes} for task, own in defaults.items()}
+    axes |= {task: own for task, own in (ours["settings"]["difficulty"] if ours else {}).items() if task in axes}
+    settings = {
+        "contexts": list(contexts or held),
+        "sizes": {split: int(counts.get(split, 0)) for split in SPLITS},
+        "difficulty": axes,
+        "preset": ours["settings"]["preset"] if ours else "authors",
+        "folder": str(root),
+        "source": {name: source[name] for name in _CAPTURE24},
+    }
+    missing = [(*key, "the folder has no such file") for key in wanted if key not in files]
+    return file_benchmark(json.loads(json.dumps(settings)), infeasible_table(missing), table)
+
+
+def file_benchmark(settings: dict[str, Any], infeasible: pd.DataFrame, rows: pa.Table) -> FileBenchmark:
+    """Its cohort has a rate, activities and regimes, and no recordings."""
+    source, no_signal = settings["source"], np.empty((0, 3), np.float32)
+    regimes = {name: tuple(members) for name, members in source["regimes"].items()}
+    name, activities = source["name"], tuple(source["activities"])
+    cohort = Cohort(
+        name, digest(source, rows["id"].to_pylist()), source["rate"], activities, regimes, None, no_signal, []
+    )
+    return FileBenchmark(cohort, settings, infeasible, rows)
+
+
+def _index(path: Path, root: Path, task: str, seconds: float, split: str, source: dict[str, Any]) -> Iterator[tuple]:
+    try:
+        file = pq.ParquetFile(path)
+        if missing := [name for name in (*AXES, *_TEXTS) if name not in file.schema_arrow.names]:
+            raise InputError(f"{path} lacks the column {missing[0]}. Give files as the authors' generator writes them.")
+        rows = file.read([*_TEXTS, "rationale"]).to_pylist()
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path} is damaged ({error}). Download or write it again.") from error
+    for index, row in enumerate(rows):
+        try:
+            config, n = json.loads(row["difficulty_config"]), row["context_length_samples"]
+            ours, needles = config.get("tsh", {}), json.loads(row["needles"])
+            if n != round(seconds * source["rate"]):
+                raise ValueError(f"{n} samples are not {seconds:g} s at {source['rate']:g} Hz")
+            score(task, row["answer"], "", source["activities"])
+            facts = {
+                "file": path.relative_to(root).as_posix(),
+                "row": index,
+                "start": read_time(TIME.search(row["recording_time_start"]))[0],  # type: ignore[arg-type]
+                "participants": ours.get("participants")
+                or sorted({row["background_pid"], *(needle["source_pid"] for needle in needles)}),
+                "timeline": _timeline(config, needles, n),
+                "query": ours.get("query") or {key: config[name] for key, name in QUERY_KEYS.get(task, {}).items()},
+                "adjacency": config.get("adjacency_gap_samples"),
+                "rationale": row.get("rationale") or "",
+            }
+        except (ValueError, KeyError, TypeError, IndexError, AttributeError) as error:
+            raise InputError(f"{path}, row {index + 1}: cannot read it ({error!r}). Mend or remove the row.") from error
+        name = ours.get("id") or "a" + digest(facts["file"], index, row["needles"], row["question"])[:15]
+        texts, seams = (row["question"], row["answer"]), (ours.get("stitched", False), ours.get("repeated", 0))
+        yield name, task, split, seconds, *texts, *seams, json.dumps(facts)
+
+
+def _timeline(config: dict[str, Any], needles: list[dict[str, Any]], n: int) -> list[Segment]:
+    """The authors place a background's activities in state query alone; elsewhere, a mixed one is unlabelled."""
+    names = config.get("background_activities", [])
+    states = [(name, round(start * n), round(stop * n)) for start, stop, name in config.get("global_timeline", [])]
+    states = config.get("tsh", {}).get("background") or states or [(names[0] if len(names) == 1 else None, 0, n)]
+    labelled = overlay([Segment(None, 0, n)], [Segment(name, a, min(b, n)) for name, a, b in states if a < min(b, n)])
+    spans = [(needle["activity"], needle["insert_position_samples"], needle["duration_samples"]) for needle in needles]
+    return overlay(labelled, [Segment(name, at, min(at + length, n), True) for name, at, length in spans if length])
+
+
+def _misfit(sample: Sample) -> str:
+    scene, task = sample._scene, sample._task
+    if sample.task == "ordering" and task.kind == ACTIVITY and not _ASKS_FOR_A_NAME.search(sample.question):
+        return "a yes-or-no question whose gold answer is an activity"
+    try:
+        answer = task.solve(scene, sample.query)
+    except Ambiguous as reason:
+        return f"no single answer: {reason}"
+    if answer.span and {0, scene.n} & {*answer.span} and "between" in sample.question.lower():
+        return "asks for a gap between bouts, and its gold answer is at an end of the window"
+    if score(sample.task, sample.answer, write_answer(answer, scene.clock), sample._cohort.activities).correct:
+        return ""
+    if sample.task == "multi_hop" and sample.query["direction"] == "before":
+        return "counts bouts before the anchor in clock order, not outward from it"
+    return "the needles give another answer"
+
+
+@lru_cache(256)
+def _signals(path: Path, n: int, *stamp: int) -> np.ndarray:
+    """Their files are one row group, of which no single row can be read. So each is copied once, as floats."""
+    copy = cache_folder() / "signals" / f"{digest(path, stamp)}.f32"
+    if not copy.exists():
+        with atomic(copy) as temporary, temporary.open("wb") as out:
+            file = pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20)
+            batches = file.iter_batches(max(1, 1_000_000 // n), columns=AXES, use_threads=False)
+            for batch in progress(batches, desc=f"Reading {'/'.join(path.parts[-4:-1])}"):
+                axes = [batch[name].flatten().to_numpy(False) for name in AXES]
+                if any(len(axis) != n * len(batch) or not np.isfinite(axis).all() for axis in axes):
+                    raise InputError(f"{path} has a signal that is not {n:,} numbers on each axis. Write it again.")
+                out.write(np.column_stack(axes).astype("<f4").tobytes())
+    return map_signal(copy)

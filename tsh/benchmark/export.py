@@ -1,0 +1,195 @@
+"""Writes a benchmark in the authors' layout, so that code written for theirs runs on it."""
+
+import json
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tsh._errors import InputError
+from tsh._files import progress, write_json
+from tsh.answers.answer import Answer
+from tsh.benchmark.layout import AXES, LAYOUT_VERSION, QUERY_KEYS, in_their_clock, length_folder
+from tsh.benchmark.sample import Sample
+from tsh.haystack.timeline import Segment, Span, labels_of, run_at
+from tsh.tasks.comparison import periods_of
+
+if TYPE_CHECKING:
+    from tsh.benchmark.store import Benchmark
+
+_GROUP_POINTS = 1_000_000  # held in memory at once, and written as one row group
+_BYTES_A_POINT, _BYTES_A_ROW = 15, 3000  # upper bounds: three doubles that hold floats pack into less
+_ANSWER_TYPES = {"verdict": "boolean", "count": "integer", "activity": "category", "span": "time_range"}
+
+
+def export(bench: "Benchmark", folder: Path, rationales: bool) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is not an empty folder. Export to a new one.")
+    cohort, table = bench.cohort, bench.table
+    size = int(table.context_seconds.sum() * cohort.rate * _BYTES_A_POINT + len(table) * _BYTES_A_ROW)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    free = shutil.disk_usage(folder.parent).free
+    print(f"Writing {len(table):,} samples to {folder.name}: at most {_readable(size)}.", file=sys.stderr, flush=True)
+    if size > free:
+        raise InputError(f"That needs up to {_readable(size)}, and {_readable(free)} is free. Export fewer samples.")
+    with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as temporary:
+        root = Path(temporary) / "export"
+        for (seconds, task), cell in progress(table.groupby(["context_seconds", "task"]), desc="Exporting"):
+            place, splits = Path(length_folder(seconds), task), {}
+            for split, ids in cell.groupby("split").id:
+                path = place / split / "data.parquet"
+                _write_file(root / path, bench, list(ids), rationales)
+                splits[split] = {"generated": len(ids), "valid": len(ids), "path": path.as_posix()}
+            write_json(root / place / "metadata.json", _cell_metadata(bench[cell.id.iloc[0]], splits))
+        ours = {name: getattr(cohort, name) for name in ("name", "rate", "activities", "regimes")}
+        write_json(root / "metadata.json", {"tsh": {"version": LAYOUT_VERSION, **ours, "settings": bench.settings}})
+        root.replace(folder)
+
+
+def _write_file(path: Path, bench: "Benchmark", ids: list[str], rationales: bool) -> None:
+    path.parent.mkdir(parents=True)
+    groups = _row_groups(bench, ids, rationales)
+    first = next(groups)
+    with pq.ParquetWriter(path, first.schema, compression="zstd") as writer:
+        writer.write_table(first)
+        for group in groups:
+            writer.write_table(group)
+
+
+def _row_groups(bench: "Benchmark", ids: list[str], rationales: bool) -> Iterator[pa.Table]:
+    n = bench[ids[0]].timeline[-1].stop
+    size = max(1, _GROUP_POINTS // n)
+    for start in range(0, len(ids), size):
+        samples = [bench[sample_id] for sample_id in ids[start : start + size]]
+        axes, edges = np.concatenate([s.signal for s in samples], dtype=float).T, np.arange(len(samples) + 1) * n
+        rows = [_row(s) | ({"rationale": in_their_clock(s.rationale)} if rationales else {}) for s in samples]
+        signals = {name: pa.LargeListArray.from_arrays(edges, axis) for name, axis in zip(AXES, axes, strict=True)}
+        yield pa.table(signals | {name: [row[name] for row in rows] for name in rows[0]})
+
+
+def _row(sample: Sample) -> dict[str, Any]:
+    scene, cohort, recipe = sample._scene, sample._cohort, sample._recipe
+    answer = sample._task.solve(scene, sample.query)
+    inserted = [segment for segment in sample.timeline if segment.inserted]
+    needles = [_needle(sample, s, pieces) for s, (_, pieces) in zip(inserted, recipe.needles, strict=True)]
+    states = labels_of(cohort, recipe.background)
+    config = _shared_config(sample) | {"background_activities": [*dict.fromkeys(s[0] for s in states if s[0])]}
+    config |= {theirs: sample.query[ours] for ours, theirs in QUERY_KEYS.get(sample.task, {}).items()}
+    config |= _task_config(sample, answer, inserted, states)
+    config["tsh"] = {"id": sample.id, "background": [s[:3] for s in states], "participants": sample.participants}
+    config["tsh"] |= {"query": sample.query, "stitched": recipe.stitched, "repeated": recipe.repeated}
+    bare = answer.verdict is None and not answer.span
+    return {
+        "task_type": sample.task,
+        "context_length_samples": scene.n,
+        "background_pid": run_at(cohort, recipe.background[0][0]).participant,
+        "recording_time_start": _time(sample, 0),
+        "recording_time_end": _time(sample, scene.n),
+        "question": sample.question,
+        "answer": (answer.activity or str(answer.count)) if bare else in_their_clock(sample.answer),
+        "answer_type": _answer_type(sample),
+        "needles": json.dumps(needles),
+        "difficulty_config": json.dumps(config),
+        "is_valid": True,
+        "validation_notes": None,
+    }
+
+
+def _needle(sample: Sample, needle: Segment, pieces: Sequence[Span]) -> dict[str, Any]:
+    """The source of a stitched needle is its first piece."""
+    (first, stop), length, step = pieces[0], needle.stop - needle.start, 1000 / sample.rate
+    run = run_at(sample._cohort, first)
+    return {
+        "activity": needle.activity,
+        "source_pid": run.participant,
+        "source_start_ms": round(run.clock_us / 1000 + (first - run.start) * step),
+        "source_end_ms": round(run.clock_us / 1000 + (stop - run.start) * step),
+        "insert_position_samples": needle.start,
+        "insert_position_frac": needle.start / sample._scene.n,
+        "duration_samples": length,
+        "duration_ms": round(length * step),
+        "timestamp_start": _time(sample, needle.start),
+        "timestamp_end": _time(sample, needle.stop),
+    }
+
+
+def _shared_config(sample: Sample) -> dict[str, Any]:
+    difficulty = sample._scene.difficulty
+    return {
+        "context_length_samples": sample._scene.n,
+        "needle_position": difficulty.position,
+        "needle_length_distribution": "uniform",
+        "needle_length_ratio_range": difficulty.duration,
+        "distractor_density": "none",
+        "distractor_count": 0,
+        "background_purity": sample._task.background,
+        "min_annotation_coverage": 0.6,
+        "task_specific": {axis: getattr(difficulty, axis) for axis in difficulty.axes},
+    }
+
+
+def _task_config(sample: Sample, answer: Answer, needles: list[Segment], states: list[Segment]) -> dict[str, Any]:
+    """Those of their keys that describe the sample. Those that describe their way of drawing it are left out."""
+    scene, query = sample._scene, sample.query
+    targets = [needle for needle in needles if needle.activity == query.get("activity")]
+    inserted = {"inserted_activities": [needle.activity for needle in needles], "n_needles_inserted": len(needles)}
+
+    def period(span: Span) -> dict[str, Any]:
+        return {"start": _time(sample, span[0]), "end": _time(sample, span[1]), "duration_samples": span[1] - span[0]}
+
+    match sample.task:
+        case "existence":
+            return {"is_positive": answer.verdict, **inserted}
+        case "localization":
+            return {"target_needle_index": needles.index(targets[0]), **inserted}
+        case "counting":
+            return {"actual_bouts": answer.count, "bout_positions": [needle.start for needle in targets]}
+        case "ordering":
+            first, second = [query["activity"], query["other"]][:: 1 if answer.verdict else -1]
+            order = {"a_first": answer.verdict, "first_activity": first, "second_activity": second}
+            return order | {"question_format": "boolean"}
+        case "state_query":
+            timeline = [(s.start / scene.n, s.stop / scene.n, s.activity) for s in states if s.activity]
+            return {"global_activity": answer.activity, "global_timeline": timeline, "n_global_states": len(timeline)}
+        case "antecedent":
+            return {"antecedent_activity": answer.activity, "adjacency_gap_samples": scene.difficulty.adjacency}
+        case "comparison":
+            assert answer.span
+            periods = periods_of([needle[1:3] for needle in targets], query["polarity"], scene.n)
+            return {"all_periods": list(map(period, periods)), "answer_period": period(answer.span)}
+        case "multi_hop":
+            return {"target_positions": [needle.start for needle in targets], "n_targets_inserted": len(targets)}
+    anomaly = {"anomaly_activity": answer.activity} if answer.verdict else {}
+    if answer.span:
+        anomaly |= {"anomaly_start": _time(sample, answer.span[0]), "anomaly_end": _time(sample, answer.span[1])}
+    return {"is_positive": answer.verdict, "background_regime": answer.regime, **anomaly}
+
+
+def _cell_metadata(sample: Sample, splits: dict[str, Any]) -> dict[str, Any]:
+    lengths = {"context_length_samples": sample._scene.n, "context_length_seconds": sample.context_seconds}
+    return {
+        "task_name": sample.task,
+        "answer_type": _answer_type(sample),
+        **lengths,
+        "difficulty_config": _shared_config(sample),
+        "generation_stats": {"task": sample.task, **lengths, "splits": splits},
+    }
+
+
+def _answer_type(sample: Sample) -> str:
+    kind = sample._task.kind
+    return "timestamp" if sample.task == "localization" else _ANSWER_TYPES["span" if "span" in kind else kind[0]]
+
+
+def _time(sample: Sample, position: int) -> str:
+    return in_their_clock(sample._scene.clock.at(position))
+
+
+def _readable(size: int) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"

@@ -1,0 +1,32 @@
+"""The authors' files: <length>/<task>/<split>/data.parquet, a row a sample, with the whole signal in it."""
+
+import re
+
+from tsh.answers.clock import TIME
+
+LAYOUT_VERSION = 1  # of what we add to their metadata.json and difficulty_config, under the key `tsh`
+AXES = ("x_axis", "y_axis", "z_axis")
+# Our names for the parts of a query, and those in their difficulty_config.
+QUERY_KEYS = {
+    "existence": {"activity": "target_activity"},
+    "localization": {"activity": "target_activity"},
+    "counting": {"activity": "target_activity"},
+    "ordering": {"activity": "activity_a", "other": "activity_b"},
+    "state_query": {"activity": "needle_activity"},
+    "antecedent": {"activity": "target_activity"},
+    "comparison": {"activity": "target_activity", "extremum": "extremum", "polarity": "polarity"},
+    "multi_hop": {"activity": "target_activity", "anchor": "anchor_activity", "k": "K", "direction": "direction"},
+}
+
+
+def length_folder(seconds: float) -> str:
+    return f"{seconds:.10f}".rstrip("0").rstrip(".").replace(".", "_") + "s"
+
+
+def folder_length(name: str) -> float | None:
+    return float(name[:-1].replace("_", ".")) if re.fullmatch(r"\d+([_.]\d+)?s", name) else None
+
+
+def in_their_clock(text: str) -> str:
+    """02:34:56:789 AM becomes 2:34:56.789 AM, the only form that their scorer reads."""
+    return TIME.sub(lambda m: f"{int(m[1])}:{m[2]}:{m[3]}.{m[5]} {m[6]}M" if m[5] and m[6] else m[0], text)

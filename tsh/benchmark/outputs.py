@@ -1,0 +1,87 @@
+"""Files of a model's outputs: the JSON Lines that `evaluate` writes as it goes, and those made elsewhere."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from tsh._errors import InputError, check_version
+from tsh.data.archive import Member
+from tsh.data.csv_reader import read_rows
+
+OUTPUTS_VERSION = 1
+COLUMNS = ["id", "output", "error"]
+Output = tuple[str, str, str]
+_TABLES = {".csv", ".tsv"}
+
+
+def read_outputs(path: Path, encoding: str = "utf-8-sig") -> pd.DataFrame:
+    """id, output and error, in the file's order. A failure that was asked again is left out."""
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. Give a CSV or JSON Lines file of id and output.")
+    member = Member(path.parent, PurePosixPath(path.name))
+    read = _from_csv if _TABLES & {suffix.lower() for suffix in path.suffixes} else _from_lines
+    outputs = pd.DataFrame(read(member, encoding), columns=COLUMNS, dtype=str)
+    outputs["id"] = outputs.id.str.strip().str.lower()
+    return outputs[(outputs.error == "") | ~outputs.id.duplicated(keep="last")]
+
+
+def resume_outputs(path: Path) -> pd.DataFrame:
+    """What an earlier call saved. A last line that a kill cut short is removed."""
+    if path.suffix.lower() in {*_TABLES, ".gz", ".parquet", ".xlsx"} or path.is_dir():
+        raise InputError(f"out={path} will be a JSON Lines file. Name it like outputs.jsonl.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a+b") as file:
+        file.seek(0)
+        whole, _, last = file.read().rpartition(b"\n")
+        if last and b'{"id": "'.startswith(last[:8]) and not _is_json(last):
+            file.truncate(len(whole) + bool(whole))
+    return read_outputs(path)
+
+
+def append_outputs(path: Path, outputs: Iterable[Output]) -> None:
+    lines = (json.dumps(dict(zip(COLUMNS, output, strict=True), version=OUTPUTS_VERSION)) + "\n" for output in outputs)
+    with path.open("a+b") as file:
+        file.seek(max(0, file.tell() - 1))
+        file.write(b"\n" * (file.read() not in b"\n") + "".join(lines).encode())
+
+
+def _from_csv(member: Member, encoding: str) -> Iterator[Output]:
+    columns = {"id": pa.string(), "output": pa.string()}
+    for rows in read_rows(member, columns, encoding=encoding, at_once=True):
+        yield from ((row["id"] or "", row["output"] or "", "") for row in rows.table.to_pylist())
+
+
+def _from_lines(member: Member, encoding: str) -> Iterator[Output]:
+    with member.open() as stream:
+        # Not splitlines(): it also breaks at characters that a JSON string may hold.
+        lines = stream.read().decode(encoding, errors="replace").split("\n")
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            yield _from_line(line, f"{member}, line {number}")
+
+
+def _from_line(line: str, place: str) -> Output:
+    try:
+        fields: dict[str, Any] = {name.strip().lower(): value for name, value in json.loads(line).items()}
+        sample_id, output = fields["id"], fields["output"]
+    except (ValueError, AttributeError, KeyError):
+        raise InputError(
+            f'{place}: each line must be like {{"id": "...", "output": "..."}}. A CSV file\'s name must end in .csv.'
+        ) from None
+    if isinstance(output, list | dict):
+        raise InputError(f"{place}: output must be the model's text, not {str(output)[:60]}.")
+    if fields.keys() == {*COLUMNS, "version"} and isinstance(fields["version"], int):
+        check_version(place, fields["version"], OUTPUTS_VERSION)
+    return str(sample_id), "" if output is None else str(output), str(fields.get("error") or "")
+
+
+def _is_json(text: bytes) -> bool:
+    try:
+        json.loads(text)
+    except ValueError:
+        return False
+    return True
