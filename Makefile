@@ -7,8 +7,10 @@ SETTINGS =
 FROM =
 RUN =
 PRESET =
+MODEL =
+BENCHMARK =
 
-VARIABLES := PROFILE DATASET DATA CONTEXTS SETTINGS FROM RUN PRESET PYTHON
+VARIABLES := PROFILE DATASET DATA CONTEXTS SETTINGS FROM RUN PRESET MODEL BENCHMARK PYTHON
 GIVEN := $(foreach name,$(.VARIABLES),$(if $(filter command line,$(origin $(name))),$(name)))
 ifneq ($(filter-out $(VARIABLES),$(GIVEN)),)
 $(error Unknown variable $(filter-out $(VARIABLES),$(GIVEN)). Use one of: $(VARIABLES))
@@ -24,6 +26,8 @@ export TSH_MAKE_settings := $(value SETTINGS)
 export TSH_MAKE_from_run := $(value FROM)
 export TSH_MAKE_run := $(value RUN)
 export TSH_MAKE_preset := $(value PRESET)
+export TSH_MAKE_model := $(value MODEL)
+export TSH_MAKE_benchmark := $(value BENCHMARK)
 
 # environment.yml sets TSH_ENVIRONMENT. With neither that nor PYTHON=, everything runs in .venv.
 ifneq ($(TSH_ENVIRONMENT),)
@@ -42,6 +46,7 @@ help:
 	@echo 'One notebook:   make $(NOTEBOOKS)'
 	@echo 'Variables:      PROFILE=smoke|quick|laptop|full DATASET=name DATA=path CONTEXTS="10 30"'
 	@echo '                SETTINGS=file.yaml FROM=run RUN=name PRESET=paper|hardened'
+	@echo '                MODEL=module:callable BENCHMARK=folder'
 
 paper: $(READY) ## every figure, table and notebook, and the PDF
 	@$(PYTHON) -m tsh.report $@

@@ -9,23 +9,27 @@
 #
 # Every notebook has the parameters below. They mirror the variables of `make`, and papermill can set them. The
 # line after them says which run made the outputs that you see.
+#
+# *Running time on two cores: TIME.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
-dataset = None  # simulated, selfback or capture24; None keeps the profile's
-data = None  # its zip or folder
+dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
+data = None  # its zip, folder or file
 contexts = None  # seconds, such as [30, 300]
 settings = None  # a YAML file that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
 run = None  # names the output folders
 preset = None  # paper or hardened
+model = None  # a model of your own, as module:callable
 
 # %%
-from tsh.report import signal_plots, tables
+from tsh.data.staging import describe_report
+from tsh.report import findings, signal_plots, tables
 from tsh.report.study import open_study
 from tsh.report.style import show
 
-study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset)
+study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset, model)
 study
 
 # %% [markdown]
@@ -38,6 +42,8 @@ study
 # %%
 cohort = study.cohort
 print(f"{len(cohort.participants)} people, {len(cohort.signal) / cohort.rate / 3600:.1f} h at {cohort.rate:g} Hz")
+if cohort.report:  # what the loader had to drop or mend
+    print(describe_report(cohort))
 show(cohort.bouts.head())
 
 # %% [markdown]
@@ -82,6 +88,12 @@ study.save_figure(signal_plots.plot_bout_lengths(cohort, study.settings.contexts
 
 # %%
 {split: len(people) for split, people in cohort.splits.items()}
+
+# %% [markdown]
+# ## What we found
+
+# %%
+study.conclude("data", findings.data(cohort, study.settings.contexts))
 
 # %% [markdown]
 # **Try:** `make 01_data DATASET=selfback` downloads real recordings; compare their postures with the simulated ones.

@@ -6,24 +6,27 @@
 # A needle pasted in as it is would give itself away by a jump at each end. The paper removes the jump in two steps
 # (appendix B.2), and then checks with a classifier that nothing is left to detect (appendix B.3). We do both, then
 # try harder detectors, and build an insertion that they cannot find.
+#
+# *Running time on two cores: TIME.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
-dataset = None  # simulated, selfback or capture24; None keeps the profile's
-data = None  # its zip or folder
+dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
+data = None  # its zip, folder or file
 contexts = None  # seconds, such as [30, 300]
 settings = None  # a YAML file that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
 run = None  # names the output folders
 preset = None  # paper or hardened
+model = None  # a model of your own, as module:callable
 
 # %%
 import tsh
-from tsh.report import auditing, finding_plots, signal_plots
+from tsh.report import auditing, finding_plots, findings, signal_plots
 from tsh.report.study import open_study
 from tsh.report.style import show
 
-study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset)
+study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset, model)
 study
 
 # %% [markdown]
@@ -84,11 +87,6 @@ note = f"{study.settings.insertion.train:,} training windows a point"
 study.save_figure(finding_plots.plot_auc(results), "insertion_auc", note)
 show(study.save_table(results, "insertion"))
 
-# %%
-for (method, seconds), rows in results.query("status == 'ok'").groupby(["method", "context_seconds"], sort=False):
-    best = rows.loc[rows.auc.idxmax()]
-    print(f"{method} at {seconds:g} s: the strongest detector is {best.detector}, with an AUC of {best.auc:.2f}")
-
 # %% [markdown]
 # Each feature of the paper's detector is one sample at one position, so what it learns of a join at one place is no
 # use at another. An AUC near chance shows that *a* detector fails, and no more; that holds for ours too.
@@ -102,6 +100,12 @@ for (method, seconds), rows in results.query("status == 'ok'").groupby(["method"
 # %%
 naming = study.save_table(auditing.naming_results(study), "naming")
 show(study.save_table(auditing.naming_table(naming), "naming_text"))
+
+# %% [markdown]
+# ## What we found
+
+# %%
+study.conclude("insertion", findings.insertion(results, naming))
 
 # %% [markdown]
 # **Try:** more windows, with `insertion: {train: 20000}` in a settings file.

@@ -5,24 +5,27 @@
 #
 # This notebook generates the benchmark and shows a sample of each task: our versions of the paper's Figure 1,
 # Figures 3 to 12, and Tables 1 and 10.
+#
+# *Running time on two cores: TIME.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
-dataset = None  # simulated, selfback or capture24; None keeps the profile's
-data = None  # its zip or folder
+dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
+data = None  # its zip, folder or file
 contexts = None  # seconds, such as [30, 300]
 settings = None  # a YAML file that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
 run = None  # names the output folders
 preset = None  # paper or hardened
+model = None  # a model of your own, as module:callable
 
 # %%
 import tsh
-from tsh.report import result_plots, signal_plots, tables
+from tsh.report import findings, result_plots, signal_plots, tables
 from tsh.report.study import open_study
 from tsh.report.style import show
 
-study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset)
+study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset, model)
 study
 
 # %% [markdown]
@@ -121,6 +124,12 @@ show(study.save_table(tables.table10(bench), "table10"))
 # %%
 study.save_figure(result_plots.plot_stitching(bench.table), "stitching")
 show(study.save_table(bench.infeasible, "infeasible"))
+
+# %% [markdown]
+# ## What we found
+
+# %%
+study.conclude("tasks", findings.tasks(bench))
 
 # %% [markdown]
 # **Try:** `difficulty: {position: end, counting: {bouts: [1, 8]}}` in a settings file, or other lengths with

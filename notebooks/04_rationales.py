@@ -5,16 +5,19 @@
 #
 # The models are trained to reason first and to end with `Answer:`. The paper has a large language model write that
 # reasoning (appendix B.2). We can do the same, or write it from the timeline at no cost.
+#
+# *Running time on two cores: TIME.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
-dataset = None  # simulated, selfback or capture24; None keeps the profile's
-data = None  # its zip or folder
+dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
+data = None  # its zip, folder or file
 contexts = None  # seconds, such as [30, 300]
 settings = None  # a YAML file that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
 run = None  # names the output folders
 preset = None  # paper or hardened
+model = None  # a model of your own, as module:callable
 
 # %%
 import pandas as pd
@@ -25,7 +28,7 @@ from tsh.report.checkpoints import rationale_ids
 from tsh.report.study import open_study
 from tsh.report.style import show
 
-study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset)
+study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset, model)
 study
 
 # %% [markdown]
@@ -46,7 +49,6 @@ show(pd.DataFrame([(s.task, s.question, s.rationale) for s in firsts], columns=[
 # %%
 checked = [bench[sample_id] for sample_id in bench.table.groupby(["task", "context_seconds"]).head(20).id]
 right = sum(tsh.score(s.task, s.answer, s.rationale, bench.cohort.activities).correct for s in checked)
-print(f"{right} of {len(checked)} end in the gold answer")
 assert right == len(checked)
 
 # %% [markdown]
@@ -72,6 +74,17 @@ if study.settings.rationales == "endpoint" and not study.from_run:
     print(f"{len(accepted):,} of {len(written):,} samples have an accepted rationale.", *accepted[:1], sep="\n\n")
 else:
     print("This run sends no requests.")
+
+# %% [markdown]
+# ## What we found
+
+# %%
+words = pd.Series([len(sample.rationale.split()) for sample in checked])
+study.conclude(
+    "rationales",
+    f"{right:,} of {len(checked):,} rationales from the timeline end in the gold answer. They have {words.min()} to "
+    f"{words.max()} words, where the authors ask their endpoint for 100 to 150.",
+)
 
 # %% [markdown]
 # **Try:** a local server, with `rationales: endpoint` and `endpoint: {base_url: ..., model: ..., image: false}`.

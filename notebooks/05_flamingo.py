@@ -5,26 +5,30 @@
 #
 # This is the paper's *latent resampling* model (sections 2 and 3). On the CPU profiles it is scaled down about a
 # thousandfold, around a built-in language model, and it learns from nothing.
+#
+# *Running time on two cores: TIME.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
-dataset = None  # simulated, selfback or capture24; None keeps the profile's
-data = None  # its zip or folder
+dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
+data = None  # its zip, folder or file
 contexts = None  # seconds, such as [30, 300]
 settings = None  # a YAML file that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
 run = None  # names the output folders
 preset = None  # paper or hardened
+model = None  # a model of your own, as module:callable
+benchmark = None  # a folder in the authors' layout, in place of generated samples
 
 # %%
 from tsh.analysis.retrieval import signal_gain
-from tsh.report import diagrams, result_plots, tables
+from tsh.report import diagrams, findings, result_plots, tables
 from tsh.report.checkpoints import train, trained_checkpoints
-from tsh.report.results import describe_checkpoints, model_size, score_trained
+from tsh.report.results import describe_checkpoints, model_size, score_baseline, score_trained
 from tsh.report.study import open_study
 from tsh.report.style import show
 
-study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset)
+study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset, model, benchmark)
 study
 
 # %% [markdown]
@@ -62,6 +66,9 @@ study.save_figure(result_plots.plot_learning(trained), "flamingo_learning", "".j
 results, predictions = score_trained(study, "flamingo")
 show(tables.table2(results))
 
+# %% [markdown]
+# Some of its answers, right and wrong. A fluent rationale is no sign that the model has looked.
+
 # %%
 show(tables.examples_table(study.bench, predictions))
 
@@ -73,9 +80,16 @@ show(tables.examples_table(study.bench, predictions))
 
 # %%
 _, control = score_trained(study, "flamingo", shuffle=True)
-show(study.save_table(signal_gain(predictions, control), "flamingo_gain"))
+gain = study.save_table(signal_gain(predictions, control), "flamingo_gain")
+show(gain)
 
 # %% [markdown]
 # Where the interval includes zero, this run cannot tell the model from one that ignores its signal.
 #
+# ## What we found
+
+# %%
+study.conclude("flamingo", findings.reader("Flamingo", results, score_baseline(study, "blind").results, gain))
+
+# %% [markdown]
 # **Try:** `flamingo: {encoder: {latents: 8}}` in a settings file, to tighten the bottleneck.

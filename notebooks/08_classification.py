@@ -5,24 +5,27 @@
 #
 # This is the other half of the paper's thesis (appendix A): no needles, just one label for a whole window. We make our
 # versions of its Figure 2a and Tables 3 to 9, and add the baseline that the field would expect.
+#
+# *Running time on two cores: TIME.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
-dataset = None  # simulated, selfback or capture24; None keeps the profile's
-data = None  # its zip or folder
+dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
+data = None  # its zip, folder or file
 contexts = None  # seconds, such as [30, 300]
 settings = None  # a YAML file that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
 run = None  # names the output folders
 preset = None  # paper or hardened
+model = None  # a model of your own, as module:callable
 
 # %%
-from tsh.report import classification, scaling_plots, tables, window_tables
+from tsh.report import classification, findings, scaling_plots, tables, window_tables
 from tsh.report.checkpoints import train_chains
 from tsh.report.study import open_study
 from tsh.report.style import show
 
-study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset)
+study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset, model)
 study
 
 # %% [markdown]
@@ -64,7 +67,7 @@ show(counts)
 # separate.
 
 # %%
-train_chains(study, [classification.curriculum(study, model) for model in plan.models])
+train_chains(study, [classification.curriculum(study, name) for name in plan.models])
 done = classification.classify_all(study)
 results = study.save_table(classification.classification_results(study, done), "classification")
 
@@ -82,6 +85,8 @@ show(study.save_table(window_tables.table9(results), "table09"))
 
 # %% [markdown]
 # ## Which classes are confused?
+#
+# A row is the true activity, and a column the answer. Look for activities that move the wrist alike.
 
 # %%
 confusions = study.save_table(classification.confusion_results(study, done), "confusion")
@@ -94,6 +99,12 @@ study.save_figure(scaling_plots.plot_confusions(confusions, seconds), "confusion
 # %%
 per_class = study.save_table(classification.per_class_results(study, done), "classification_by_class")
 show(study.save_table(window_tables.table8(per_class, results), "table08"))
+
+# %% [markdown]
+# ## What we found
+
+# %%
+study.conclude("classification", findings.classification(results))
 
 # %% [markdown]
 # **Try:** `classification: {contexts: [60]}` in a settings file, to see what a long stage learns without the

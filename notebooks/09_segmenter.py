@@ -5,26 +5,29 @@
 #
 # The oracle showed that the questions are easy once the timeline is known. So here a small network does nothing but
 # write the timeline, and something else answers from it. This goes beyond the paper.
+#
+# *Running time on two cores: TIME.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
-dataset = None  # simulated, selfback or capture24; None keeps the profile's
-data = None  # its zip or folder
+dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
+data = None  # its zip, folder or file
 contexts = None  # seconds, such as [30, 300]
 settings = None  # a YAML file that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
 run = None  # names the output folders
 preset = None  # paper or hardened
+model = None  # a model of your own, as module:callable
 
 # %%
 import pandas as pd
 
-from tsh.report import auditing, finding_plots, result_plots, segmenting, signal_plots, tables
+from tsh.report import auditing, finding_plots, findings, result_plots, segmenting, signal_plots, tables
 from tsh.report.results import score_baseline
 from tsh.report.study import open_study
 from tsh.report.style import show
 
-study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset)
+study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset, model)
 study
 
 # %% [markdown]
@@ -95,6 +98,12 @@ study.save_figure(finding_plots.plot_fates(errors), "segmenter_errors", size)
 
 # %%
 show(errors[errors.context_seconds == errors.context_seconds.min()].filter(regex="^(?!named|context)"))
+
+# %% [markdown]
+# ## What we found
+
+# %%
+study.conclude("segmenter", findings.accuracies(results[results.model != "blind"]))
 
 # %% [markdown]
 # **Try:** `segmenter: {steps: 10000}` in a settings file, or load a checkpoint as a model of your own with

@@ -5,24 +5,27 @@
 #
 # A score means little until we know its floor and its ceiling. This notebook measures both, for the paper's
 # construction and for a *hardened* one. It goes beyond the paper.
+#
+# *Running time on two cores: TIME.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
-dataset = None  # simulated, selfback or capture24; None keeps the profile's
-data = None  # its zip or folder
+dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
+data = None  # its zip, folder or file
 contexts = None  # seconds, such as [30, 300]
 settings = None  # a YAML file that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
 run = None  # names the output folders
 preset = None  # paper or hardened
+model = None  # a model of your own, as module:callable
 
 # %%
 import tsh
-from tsh.report import auditing, finding_plots, segmenting, tables
+from tsh.report import auditing, finding_plots, findings, segmenting, tables
 from tsh.report.study import open_study
 from tsh.report.style import show
 
-study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset)
+study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset, model)
 study
 
 # %% [markdown]
@@ -65,13 +68,6 @@ study.save_figure(finding_plots.plot_audit(audit), "audit", note)
 # %%
 show(study.save_table(auditing.audit_means(audit), "audit_means"))
 
-# %%
-means = 100 * audit.query("task == 'mean'").pivot_table("gain", "preset", "view", sort=False)
-for name, gains in means.iterrows():
-    view = gains[["question", "background", "count"]].idxmax()
-    lead = gains["positions"] - gains["random needle"]
-    print(f"{name}: {view} gains {gains[view]:.1f} points on the constant; positions, {lead:.1f} on a random needle")
-
 # %% [markdown]
 # Some of what positions gain cannot be designed away: the longest needle is a good guess at the longest bout, and the
 # third after something is never the first.
@@ -89,6 +85,12 @@ errors = segmenting.needle_errors(study)
 if len(errors):
     figure = finding_plots.plot_ceiling(errors, len(study.cohort.activities))
     study.save_figure(figure, "ceiling", f"{errors.n.min():,} to {errors.n.max():,} needles a point; 95% intervals")
+
+# %% [markdown]
+# ## What we found
+
+# %%
+study.conclude("audit", findings.audit(audit))
 
 # %% [markdown]
 # **Try:** `make paper PRESET=hardened` trains and scores every model on the hardened benchmark.

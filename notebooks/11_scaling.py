@@ -6,30 +6,33 @@
 # This notebook gathers every model's scores into our Table 2 and Figure 2, takes them apart by compression, by the
 # needle's place and by cost, and then goes through the paper's claims. It trains only the sweep over latents: any
 # other model without a checkpoint is listed with the command that makes one.
+#
+# *Running time on two cores: TIME.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
-dataset = None  # simulated, selfback or capture24; None keeps the profile's
-data = None  # its zip or folder
+dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
+data = None  # its zip, folder or file
 contexts = None  # seconds, such as [30, 300]
 settings = None  # a YAML file that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
 run = None  # names the output folders
 preset = None  # paper or hardened
+model = None  # a model of your own, as module:callable
 
 # %%
 import pandas as pd
 
 import tsh
 from tsh.analysis.published import errata
-from tsh.report import result_plots, scaling, scaling_plots, tables
+from tsh.report import findings, result_plots, scaling, scaling_plots, tables
 from tsh.report.classification import classification_results, classify_all
 from tsh.report.results import paper_results
 from tsh.report.segmenting import segmenter_results
 from tsh.report.study import open_study
 from tsh.report.style import show
 
-study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset)
+study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset, model)
 study
 
 # %% [markdown]
@@ -159,5 +162,10 @@ show(study.save_table(tables.claims_text(claims), "claims_text"))
 show(study.save_table(errata(), "errata"))
 
 # %% [markdown]
-# **Try:** your own model. Any function from a list of problems to a list of strings goes through the same scorer:
-# `tsh.summarize(tsh.evaluate(lambda problems: ["No"] * len(problems), study.bench))`.
+# ## What we found
+
+# %%
+study.conclude("claims", findings.claims(claims))
+
+# %% [markdown]
+# **Try:** `make 11_scaling FROM=quick CONTEXTS="5 30"` scores the same checkpoints at other lengths.

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from tsh.benchmark.store import Benchmark
 
 _GROUP_POINTS = 1_000_000  # held in memory at once, and written as one row group
-_BYTES_A_POINT, _BYTES_A_ROW = 15, 3000  # upper bounds: three doubles that hold floats pack into less
+_BYTES_A_POINT, _BYTES_A_ROW = 14, 500  # compressed; a sensor with a grid takes less
 _ANSWER_TYPES = {"verdict": "boolean", "count": "integer", "activity": "category", "span": "time_range"}
 
 
@@ -35,7 +35,9 @@ def export(bench: "Benchmark", folder: Path, rationales: bool) -> None:
     size = int(table.context_seconds.sum() * cohort.rate * _BYTES_A_POINT + len(table) * _BYTES_A_ROW)
     folder.parent.mkdir(parents=True, exist_ok=True)
     free = shutil.disk_usage(folder.parent).free
-    print(f"Writing {len(table):,} samples to {folder.name}: at most {_readable(size)}.", file=sys.stderr, flush=True)
+    print(
+        f"Writing {len(table):,} samples to {folder.name}: up to about {_readable(size)}.", file=sys.stderr, flush=True
+    )
     if size > free:
         raise InputError(f"That needs up to {_readable(size)}, and {_readable(free)} is free. Export fewer samples.")
     with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as temporary:
@@ -56,7 +58,7 @@ def _write_file(path: Path, bench: "Benchmark", ids: list[str], rationales: bool
     path.parent.mkdir(parents=True)
     groups = _row_groups(bench, ids, rationales)
     first = next(groups)
-    with pq.ParquetWriter(path, first.schema, compression="zstd") as writer:
+    with pq.ParquetWriter(path, first.schema, compression="zstd", use_dictionary=False) as writer:
         writer.write_table(first)
         for group in groups:
             writer.write_table(group)

@@ -18,7 +18,7 @@ def main(target: str) -> None:
     check_name("target", target, ("paper", "plan", *NOTEBOOKS))
     given = {name: os.environ.get(f"TSH_MAKE_{name}", "").strip() for name in PARAMETERS}
     parameters: dict[str, Any] = {name: value for name, value in given.items() if value}
-    for name in parameters.keys() & {"data", "settings"}:
+    for name in parameters.keys() & {"data", "settings", "benchmark"}:
         parameters[name] = str(Path(parameters[name]).expanduser().resolve())
     os.environ.update(CPU_TUNING | os.environ)  # for the notebooks' kernels
     study = open_study(**parameters)

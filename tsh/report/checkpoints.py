@@ -1,6 +1,7 @@
 """Gets a run its checkpoints: reuses them, takes another run's, or trains them in processes of their own."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -46,7 +47,7 @@ def check_ready(study: Study, models: Mapping[str, ModelConfig]) -> None:
     if models and not study.from_run:
         # Once a job is laid out, its rationales are in the cache.
         unwritten = [m for m in models if m in TRAINED and not (checkpoint_folder(study, m) / "job.json").exists()]
-        if study.settings.rationales == "endpoint" and unwritten:
+        if study.asks_endpoint and unwritten:
             check_key()
         check_backbones(models.values())
 
@@ -94,6 +95,12 @@ def checkpoint_folder(study: Study, name: str) -> Path:
     return study.root / "build" / (study.from_run or study.name) / "models" / name
 
 
+def stored_checkpoints(study: Study) -> list[Path]:
+    """The settings of each, but for those set aside under a key."""
+    paths = sorted(checkpoint_folder(study, "").glob("*/settings.json"))
+    return [path for path in paths if not re.search(r"\.[0-9a-f]{16}$", path.parent.name)]
+
+
 def rationale_ids(bench: Benchmark, configs: list[ModelConfig]) -> list[str]:
     rows = (chosen_rows(bench, config, split) for config in configs for split in ("train", "val"))
     return list(dict.fromkeys(sample_id for chosen in rows for sample_id in chosen.id))
@@ -120,7 +127,7 @@ def is_trained(study: Study, job: Job) -> bool:
 def why_untrained(study: Study, job: Job) -> str:
     """The status of a job that has no checkpoint."""
     if _nothing_to_learn(job):
-        return OVER_BUDGET
+        return OVER_BUDGET if {"train", "val"} <= set(job.bench.table.split) else "no train or val samples"
     if (checkpoint_folder(study, job.name) / NO_ROOM).exists():
         return "out of memory"
     return f"not trained: run make {NOTEBOOK_OF[job.name.partition('-')[0]]}"
@@ -154,7 +161,7 @@ def train_chains(study: Study, chains: list[list[Job]]) -> None:
     alone = processes == 1 and not study.settings.torchrun
     arguments = [*([] if alone else launcher), "-m", "tsh.models.training"]
     # A small model gains little from a second core, so on a CPU those train side by side.
-    small = all(chain[0].config.backbone == BUILTIN for chain in chains) and study.settings.rationales == "template"
+    small = all(chain[0].config.backbone == BUILTIN for chain in chains) and not study.asks_endpoint
     cores = os.cpu_count() or 1
     at_once = min(len(chains), cores) if alone and small and not gpu_count() else 1
     threads = max(1, cores // (at_once * processes))
@@ -179,7 +186,7 @@ def _nothing_to_learn(job: Job) -> bool:
 
 
 def _uses_endpoint(study: Study, job: Job) -> bool:
-    return study.settings.rationales == "endpoint" and bool(job.bench.settings["difficulty"])  # windows have none
+    return study.asks_endpoint and bool(job.bench.settings["difficulty"])  # windows have none
 
 
 def _describe(study: Study, job: Job) -> dict[str, Any]:

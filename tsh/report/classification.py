@@ -15,6 +15,7 @@ from tsh.benchmark.sample import CLASSIFICATION, CLASSIFICATION_RATE
 from tsh.models import classifiers
 from tsh.models.config import FlamingoShape, ModelConfig
 from tsh.report.checkpoints import OVER_BUDGET, Job, checkpoint_folder, checkpoint_settings, is_trained, why_untrained
+from tsh.report.own_model import OWN_SIZE, failure, own_name, own_outputs
 from tsh.report.results import answer_cells, model_size
 from tsh.report.settings import changed
 from tsh.report.study import Study, cached_table, source_digest, windows_folder
@@ -60,7 +61,7 @@ def classify_all(study: Study) -> list[Classified]:
         jobs = curriculum(study, model)
         done += [classify(study, job, model) for job in jobs]
         done += [Classified(model, seconds, "", OVER_BUDGET) for seconds in lengths[len(jobs) :]]
-    return done
+    return done + [_classify_by_own(study, seconds) for seconds in lengths if study.model]
 
 
 def classify(study: Study, job: Job, model: str) -> Classified:
@@ -106,6 +107,14 @@ def confusion_results(study: Study, done: list[Classified]) -> pd.DataFrame:
         if one.predictions is not None
     }
     return pd.concat(counts, names=["model", "context_seconds", "gold", "predicted"]).reset_index(name="n")
+
+
+def _classify_by_own(study: Study, seconds: float) -> Classified:
+    windows, name = study.windows(seconds), own_name(str(study.model))
+    outputs = own_outputs(study, windows)
+    if status := failure(outputs):
+        return Classified(name, seconds, OWN_SIZE, status)
+    return Classified(name, seconds, OWN_SIZE, "ok", labelled(windows, outputs))
 
 
 def _classify_by_baseline(study: Study, name: str, seconds: float) -> Classified:

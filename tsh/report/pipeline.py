@@ -1,32 +1,29 @@
 """Runs the notebooks that are out of date, then sets the PDF."""
 
-import os
-import platform
-import re
-import subprocess
+import shutil
 import sys
 import time
-from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from typing import Any
 
 import jupytext
 import nbformat
 import papermill
-import typst
 from filelock import FileLock
-from nbconvert import HTMLExporter
 
-from tsh._files import atomic, digest, read_json, write_json, write_text
-from tsh.report.checkpoints import NOTEBOOK_OF, check_ready, checkpoint_folder
+from tsh._errors import check_name
+from tsh._files import digest, read_json, write_json, write_text
+from tsh.report.checkpoints import NOTEBOOK_OF, check_ready, checkpoint_folder, stored_checkpoints
 from tsh.report.classification import curriculum
+from tsh.report.own_model import load_own
+from tsh.report.pages import write_pages
+from tsh.report.pdf import pdf_path, set_pdf
 from tsh.report.scaling import sweep_jobs
 from tsh.report.segmenting import check_borrowed_segmenters
-from tsh.report.settings import READERS, TRAINED, Settings
+from tsh.report.settings import READERS, Settings
 from tsh.report.study import BENCHMARK_SETTINGS, ROOT, Study, source_digest
 
 COMMITTED_RUN = "laptop"
-RUN_VERSION = 1
 _RATIONALES = (*BENCHMARK_SETTINGS, "rationales", "endpoint")
 _SEGMENTER = ("segment", "segmenter")
 # The settings that each notebook depends on, beside the data.
@@ -42,6 +39,8 @@ NOTEBOOKS = {
     "09_segmenter": (*_RATIONALES, *_SEGMENTER, "oracle", "train"),
     "10_audit": (*BENCHMARK_SETTINGS, *_SEGMENTER, "audit_samples"),
     "11_scaling": tuple(Settings.model_fields),
+    "12_your_model": BENCHMARK_SETTINGS,
+    "13_authors_files": (*_RATIONALES, "train"),
 }
 # The checkpoints, by the start of their names, that a notebook reads beside those of `settings.train`.
 _ALSO_READS = {
@@ -50,33 +49,44 @@ _ALSO_READS = {
     "10_audit": ("segmenter",),
     "11_scaling": ("classify", "segmenter"),
 }
-_PACKAGES = ("tsh", "numpy", "pandas", "pyarrow", "scikit-learn", "torch", "transformers", "accelerate", "peft")
+_SCORE_OWN = ("08_classification", "11_scaling", "13_authors_files")
+_TRAINING = ("05_flamingo", "06_itformer", "07_oracle")
+ON_FILES = (*_TRAINING, "13_authors_files")  # the others need recordings, which benchmark files do not hold
 
 
 def make(study: Study, parameters: dict[str, Any], target: str) -> None:
     """`target` is `paper` or a notebook, which may need those that train its models."""
-    unused = {NOTEBOOK_OF[name.partition("-")[0]] for name in TRAINED}
-    unused = {notebook for notebook in unused if not _models_of(study, notebook)}
-    unused |= set() if study.settings.segment else {"09_segmenter"}
-    needs = {
-        "paper": list(NOTEBOOKS),
-        "09_segmenter": ["07_oracle", target],
-        "11_scaling": sorted([*NOTEBOOK_OF.values(), "09_segmenter"]),
-    }
-    names = needs.get(target, [target])
-    names = [name for name in names if name == target or name not in unused]
+    names = _needed(study, target)
     _check_start(study, names)
+    _reuse_without_model(study)
     study.build.mkdir(parents=True, exist_ok=True)
     with FileLock(study.build / "lock"):
         stale = False
         for name in names:
             if not _is_current(study, name, _notebook_key(study, name)):
                 stale = True
+                (study.build / "html" / "index.html").unlink(missing_ok=True)
                 _run_notebook(study, name, parameters)
+        if not all((study.build / "html" / f"{name}.html").exists() for name in ("index", *names)):
+            write_pages(study.build, repr(study))
         if target == "paper":
             stale |= _set_pdf(study, names)
-    result = _pdf_path(study) if target == "paper" else study.build / "notebooks" / f"{target}.ipynb"
+    result = pdf_path(study) if target == "paper" else study.build / "notebooks" / f"{target}.ipynb"
     print(f"{result.relative_to(study.root)} is {'ready' if stale else 'up to date'}.")
+
+
+def _needed(study: Study, target: str) -> list[str]:
+    unused = {notebook for notebook in _TRAINING if not _models_of(study, notebook)}
+    unused |= set() if study.settings.segment else {"09_segmenter"}
+    needs = {
+        "paper": list(NOTEBOOKS),
+        "09_segmenter": ["07_oracle", target],
+        "11_scaling": [*_TRAINING, "08_classification", "09_segmenter", target],
+    }
+    if study.benchmark:
+        check_name("target for BENCHMARK", target, ("paper", *ON_FILES))
+        needs = dict.fromkeys(("paper", ON_FILES[-1]), list(ON_FILES))
+    return [name for name in needs.get(target, [target]) if name == target or name not in unused]
 
 
 def read_source(name: str) -> Any:
@@ -88,9 +98,11 @@ def read_source(name: str) -> Any:
 
 
 def _check_start(study: Study, notebooks: list[str]) -> None:
+    if study.model:
+        load_own(study)
     models = {name: study.settings.model(name) for notebook in notebooks for name in _models_of(study, notebook)}
     if not study.from_run:
-        trained = {path.parent.name for path in _checkpoints(study)}
+        trained = {path.parent.name for path in stored_checkpoints(study)}
         return check_ready(study, {name: config for name, config in models.items() if name not in trained})
     check_ready(study, models)
     if {"09_segmenter", "10_audit"} & {*notebooks}:
@@ -106,21 +118,26 @@ def _models_of(study: Study, notebook: str) -> list[str]:
     return [name for name in study.settings.train if NOTEBOOK_OF[name.partition("-")[0]] == notebook]
 
 
-def _checkpoints(study: Study) -> list[Path]:
-    """The settings of each, but for those set aside under a key."""
-    paths = sorted(checkpoint_folder(study, "").glob("*/settings.json"))
-    return [path for path in paths if not re.search(r"\.[0-9a-f]{16}$", path.parent.name)]
+def _reuse_without_model(study: Study) -> None:
+    """Adding a model to a finished run changes none of ours, so a new run starts from a copy of its work."""
+    if study.model and not study.build.exists():
+        for folder in "models", "predictions", "cost":
+            if (source := study.build.with_name(study.plain_name) / folder).exists():
+                shutil.copytree(source, study.build / folder)
 
 
 def _notebook_key(study: Study, name: str) -> str:
-    models = study.settings.train if name == "11_scaling" else _models_of(study, name)
+    models = study.settings.train if name in ("11_scaling", "13_authors_files") else _models_of(study, name)
     checkpoints = [checkpoint_folder(study, model) / "settings.json" for model in models]
-    checkpoints += [path for path in _checkpoints(study) if path.parent.name.startswith(_ALSO_READS.get(name, ()))]
+    checkpoints += [
+        path for path in stored_checkpoints(study) if path.parent.name.startswith(_ALSO_READS.get(name, ()))
+    ]
     files = [ROOT / "notebooks" / f"{name}.py", *sorted((ROOT / "paper" / "published").iterdir()), *checkpoints]
     return digest(
         study.settings.model_dump(include=set(NOTEBOOKS[name])),
         study.cohort.hash,
         study.from_run,
+        study.model and name in _SCORE_OWN and load_own(study)[1],
         source_digest("**/*.py"),
         [path.read_bytes() for path in files if path.exists()],
     )
@@ -149,8 +166,6 @@ def _run_notebook(study: Study, name: str, parameters: dict[str, Any]) -> None:
         extra_arguments=["--log-level=ERROR"],
     )
     _tidy(notebook)
-    page = study.build / "html" / f"{name}.html"
-    write_text(page, HTMLExporter().from_notebook_node(notebook, {"metadata": {"name": name}})[0])
     write_text(executed, nbformat.writes(notebook) + "\n")
     unfinished.unlink()
     if study.name == COMMITTED_RUN:
@@ -158,7 +173,7 @@ def _run_notebook(study: Study, name: str, parameters: dict[str, Any]) -> None:
         notebook.cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.get("tags", ())]
         write_text(ROOT / "notebooks" / f"{name}.ipynb", nbformat.writes(notebook) + "\n")
     written = [path for path, modified in _modified(study.figures).items() if before.get(path) != modified]
-    files = [str(path.relative_to(study.root)) for path in (*written, executed, page)]
+    files = [str(path.relative_to(study.root)) for path in (*written, executed)]
     write_json(stamp, {"key": _notebook_key(study, name), "files": files, "seconds": round(time.monotonic() - started)})
 
 
@@ -175,68 +190,11 @@ def _tidy(notebook: Any) -> None:
             cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
 
 
-def _pdf_path(study: Study) -> Path:
-    return study.root / "paper" / f"{study.name}.pdf"
-
-
 def _set_pdf(study: Study, notebooks: list[str]) -> bool:
     stamps = {name: read_json(study.build / "stamps" / f"{name}.json") for name in notebooks}
-    source, record = ROOT / "paper" / "main.typ", study.figures / "run.json"
-    key = digest(stamps, source.read_bytes())
+    key = digest(stamps, [source.read_bytes() for source in sorted(ROOT.glob("paper/*.typ"))])
     if _is_current(study, "paper", key):
         return False
-    write_json(record, _run_record(study, stamps))
-    with atomic(_pdf_path(study)) as temporary:
-        inputs = {"run": study.name}
-        temporary.write_bytes(
-            typst.compile(source, root=ROOT, sys_inputs=inputs, ignore_system_fonts=True, timestamp=0)
-        )
-    files = [str(path.relative_to(study.root)) for path in (record, _pdf_path(study))]
+    files = [str(path.relative_to(study.root)) for path in set_pdf(study, stamps)]
     write_json(study.build / "stamps" / "paper.json", {"key": key, "files": files})
     return True
-
-
-def _run_record(study: Study, stamps: dict[str, Any]) -> dict[str, Any]:
-    import torch
-
-    cohort = study.cohort
-    return {
-        "version": RUN_VERSION,
-        "run": study.name,
-        "profile": study.profile,
-        "from_run": study.from_run,
-        "seed": study.settings.seed,
-        "dataset": {
-            "name": cohort.name,
-            "label": study.data_label,
-            "hash": cohort.hash,
-            "hours": round(len(cohort.signal) / cohort.rate / 3600, 1),
-            "participants": {split: len(people) for split, people in cohort.splits.items()},
-        },
-        "commit": _commit(),
-        "packages": {"python": platform.python_version(), **{name: version(name) for name in _packages()}},
-        "hardware": {
-            "system": f"{platform.system()} {platform.machine()}",
-            "cores": os.cpu_count(),
-            "gpus": [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())],
-        },
-        "seconds": {name: stamp["seconds"] for name, stamp in stamps.items()},
-        # A notebook that reuses a checkpoint is quick, so training is timed apart.
-        "training_seconds": {
-            path.parent.name: round(read_json(path)["history"][-1]["train_runtime"]) for path in _checkpoints(study)
-        },
-        "files": sorted(Path(f).name for s in stamps.values() for f in s["files"] if f.startswith("figures")),
-        "settings": study.settings.model_dump(),
-    }
-
-
-def _packages() -> list[str]:
-    return [*_PACKAGES, *packages_distributions()["xgboost"][:1]]
-
-
-def _commit() -> str | None:
-    if not (ROOT / ".git").exists():
-        return None
-    described = subprocess.run(["git", "rev-parse", "--short=12", "HEAD"], cwd=ROOT, capture_output=True, text=True)
-    edited = subprocess.run(["git", "diff", "--quiet", "HEAD", "--", "*.py", "*.yaml", "*.typ"], cwd=ROOT).returncode
-    return described.stdout.strip() + "-edited" * bool(edited)

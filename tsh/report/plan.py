@@ -42,7 +42,7 @@ def print_plan(study: Study) -> None:
     print("Hours are for one process, all epochs and template rationales; early stopping takes fewer.")
     print(f"The cohort takes {study.cohort.signal.nbytes / 1e9:.2f} GB in the cache.")
     requests = 0
-    if settings.rationales == "endpoint":
+    if study.asks_endpoint:
         requests = len(unanswered(study.bench, rationale_ids(study.bench, configs), settings.endpoint))
     print(f"Endpoint requests: {requests:,}, and at most {requests * settings.endpoint.attempts:,}.")
 

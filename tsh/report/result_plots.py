@@ -81,6 +81,8 @@ def plot_learning(checkpoints: Mapping[str, dict[str, Any]]) -> Figure:
 
 def model_line(model: str) -> dict[str, Any]:
     """A control shares its model's colour, dashed and hollow."""
+    if ":" in model:  # the user's
+        return {"color": "k", "marker": "*", "markersize": 8}
     family, _, variant = model.partition("-")
     style = "--" if variant else ":" if model in ("chance", "majority") else "-"
     colour, marker = _COLOURS.get(family, "0.35"), _MARKERS.get(family, "")

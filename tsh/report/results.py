@@ -25,6 +25,7 @@ from tsh.report.checkpoints import (
     retrieval_job,
     why_untrained,
 )
+from tsh.report.own_model import OWN_SIZE, failure, own_name, own_outputs
 from tsh.report.study import Study, source_digest
 
 _MODEL_CODE = tuple(f"models/{name}.py" for name in ("checkpoint", "network", "text", "layers", "flamingo", "itformer"))
@@ -37,12 +38,19 @@ class Scored(NamedTuple):
 
 
 def paper_results(study: Study) -> list[pd.DataFrame]:
-    """The rows of retrieval.csv for the baselines and the paper's models. Nothing is trained here."""
+    """The rows of retrieval.csv for the baselines, the paper's models and the user's. Nothing is trained here."""
     tables = [score_baseline(study, name).results for name in BASELINES]
     for name in study.settings.train:
         shuffles = (False,) if name.startswith("oracle") else (False, True)
         tables += [score_trained(study, name, shuffle).results for shuffle in shuffles]
-    return tables
+    return tables + ([score_own(study).results] if study.model else [])
+
+
+def score_own(study: Study) -> Scored:
+    outputs, name = own_outputs(study, study.bench), own_name(str(study.model))
+    if status := failure(outputs):
+        return scored_cells(study, study.bench, name, [], dict.fromkeys(cells_of(study.bench), status), OWN_SIZE)
+    return scored_cells(study, study.bench, name, [outputs], {}, OWN_SIZE)
 
 
 def score_baseline(study: Study, name: str, preset: str | None = None) -> Scored:
@@ -158,10 +166,9 @@ def scored_cells(
 ) -> Scored:
     predictions = scored(bench, pd.concat(outputs)) if outputs else None
     if predictions is not None:
-        preset = bench.settings["preset"]
-        study.save_outputs(predictions, label if preset == study.settings.preset else f"{label}-{preset}")
+        study.save_outputs(predictions, label if bench is study.bench else f"{label}-{bench.settings['preset']}")
     results = result_rows(label, bench, predictions, excuses)
     return Scored(
-        results.assign(dataset=study.settings.dataset, model_size=size, n_train=pd.NA).astype({"n_train": "Int64"}),
+        results.assign(dataset=bench.cohort.name, model_size=size, n_train=pd.NA).astype({"n_train": "Int64"}),
         predictions,
     )

@@ -64,9 +64,8 @@ def plot_heat_maps(results: pd.DataFrame) -> Figure:
 
 
 def plot_needle_maps(needles: pd.DataFrame) -> Figure:
-    shown = needles.query(
-        "axis == 'position' and model in ('blind', 'flamingo', 'itformer', 'oracle-untagged', 'segmenter')"
-    )
+    chosen = needles.model.str.fullmatch("blind|flamingo|itformer|oracle-untagged|segmenter|.*:.*")
+    shown = needles[chosen & (needles.axis == "position")]
     figure, panels = _grid(max(1, shown.model.nunique()), 1.9, columns=2)
     for panel, (model, rows) in zip(panels, shown.groupby("model"), strict=False):
         cells = rows.pivot(index="fifth", columns="context_seconds", values="accuracy").reindex(range(1, BINS + 1))
@@ -82,7 +81,9 @@ def plot_needles(needles: pd.DataFrame) -> Figure:
         "position": "fifth of the window that holds the needle",
         "duration": "fifth of the task's range of durations",
     }
-    shown = needles[~needles.model.str.contains("shuffled|solver")].assign(right=lambda rows: rows.n * rows.accuracy)
+    shown = needles[~needles.model.str.fullmatch(r"\w+-shuffled|solver")].assign(
+        right=lambda rows: rows.n * rows.accuracy
+    )
     for panel, (axis, label) in zip(panels, labels.items(), strict=True):
         for model, rows in shown[shown.axis == axis].groupby("model"):
             sums = rows.groupby("fifth")[["right", "n"]].sum()

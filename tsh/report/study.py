@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ import pandas as pd
 
 from tsh._errors import InputError, check_name
 from tsh._files import atomic, digest, write_text
+from tsh.benchmark.authors import open_files
 from tsh.benchmark.generate import generate
 from tsh.benchmark.load import load_benchmark
 from tsh.benchmark.store import Benchmark
@@ -23,7 +25,7 @@ from tsh.data.load import load_cohort
 from tsh.report.settings import PROFILES, Settings, load_settings
 
 ROOT = Path(__file__).resolve().parents[2]
-PARAMETERS = ("profile", "dataset", "data", "contexts", "settings", "from_run", "run", "preset")
+PARAMETERS = ("profile", "dataset", "data", "contexts", "settings", "from_run", "run", "preset", "model", "benchmark")
 BENCHMARK_SETTINGS = ("contexts", "tasks", "sizes", "seed", "preset", "difficulty", "stitch")
 _GENERATOR = ("haystack/*.py", "answers/*.py", "tasks/*.py", "benchmark/*.py")
 _DATA_NAMES = {
@@ -43,6 +45,8 @@ class Study:
     data: Path | None = None
     from_run: str | None = None
     root: Path = ROOT
+    model: str | None = None  # module:callable
+    benchmark: Path | None = None  # files in the authors' layout, in place of generated samples
 
     def __repr__(self) -> str:
         lengths = ", ".join(f"{seconds:g}" for seconds in self.settings.contexts)
@@ -59,15 +63,35 @@ class Study:
 
     @property
     def data_label(self) -> str:
+        if self.benchmark:
+            return ", ".join(
+                filter(None, [_DATA_NAMES.get(self.cohort.name), "benchmark files in the authors' layout"])
+            )
         return _DATA_NAMES[self.settings.dataset]
+
+    @property
+    def asks_endpoint(self) -> bool:
+        return self.settings.rationales == "endpoint" and not self.benchmark  # files bring their own
+
+    @property
+    def plain_name(self) -> str:
+        """What the run would be called without its `model`."""
+        return _default_name(self.profile, self.settings, self.from_run, None, self.benchmark)
 
     @cached_property
     def cohort(self) -> Cohort:
+        if self.benchmark:
+            return self.bench.cohort
         return load_cohort(self.settings.dataset, self.data, **self.settings.dataset_options)
 
     @cached_property
     def bench(self) -> Benchmark:
-        return self.retrieval("samples")
+        if not self.benchmark:
+            return self.retrieval("samples")
+        bench = open_files(self.benchmark, self.settings.contexts, self.settings.tasks)
+        (self.build / "samples" / "key").unlink(missing_ok=True)
+        bench.save(self.build / "samples")  # for the processes that train
+        return bench
 
     def bench_under(self, preset: str) -> Benchmark:
         return self.bench if preset == self.settings.preset else self.retrieval(self.samples_of(preset), preset)
@@ -111,6 +135,13 @@ class Study:
         with atomic(self.build / "predictions" / f"{name}.parquet") as temporary:
             outputs.to_parquet(temporary, index=False)
 
+    def conclude(self, name: str, finding: str) -> Any:
+        """Show what a notebook found, and keep it for the PDF."""
+        from IPython.display import HTML
+
+        write_text(self.figures / f"{name}.txt", finding + "\n")
+        return HTML(f"<p><b>In this run, on {escape(self.data_label)}:</b> {escape(finding)}</p>")
+
     def save_figure(self, figure: Any, name: str, note: str = "", data: str | None = None) -> None:
         """Every figure says what data it shows."""
         preset = "hardened preset" * (self.settings.preset == "hardened")
@@ -129,18 +160,22 @@ def open_study(
     from_run: str | None = None,
     run: str | None = None,
     preset: str | None = None,
+    model: str | None = None,
+    benchmark: str | Path | None = None,
 ) -> Study:
     """The run that a notebook's parameters, or make's variables, describe."""
-    _check_injected_parameters()
+    _check_injected_parameters(PARAMETERS if benchmark else PARAMETERS[:-1])
     warnings.filterwarnings("ignore", "IProgress not found")  # our progress bars are text
     chosen = load_settings(profile, dataset, contexts, settings, preset)
     from_run = None if from_run is None else _checked_run_name(from_run)
-    standard = chosen == load_settings(profile) and not from_run
-    own_name = profile if standard else f"{profile}-{digest(chosen.model_dump(), from_run)[:6]}"
+    if benchmark and (dataset or data or preset):
+        raise InputError("BENCHMARK brings its own samples. Leave out DATASET, DATA and PRESET.")
+    own_name = _default_name(profile, chosen, from_run, model, benchmark)
     name = own_name if run is None else _checked_run_name(run)
     if (name.lower() in PROFILES and name != own_name) or name == from_run:
         raise InputError(f"These settings would overwrite the run {name}. Choose another RUN, or leave it out.")
-    return Study(name, profile, chosen, Path(data).expanduser().resolve() if data else None, from_run)
+    data, benchmark = (Path(place).expanduser().resolve() if place else None for place in (data, benchmark))
+    return Study(name, profile, chosen, data, from_run, model=model or None, benchmark=benchmark)
 
 
 def windows_folder(seconds: float) -> str:
@@ -160,17 +195,25 @@ def source_digest(*patterns: str) -> str:
     return digest([file.read_text(encoding="utf-8") for file in files])
 
 
+def _default_name(profile: str, settings: Settings, from_run: str | None, model: str | None, benchmark: Any) -> str:
+    if settings == load_settings(profile) and not (from_run or model or benchmark):
+        return profile
+    return f"{profile}-{digest(settings.model_dump(), from_run, model or None, bool(benchmark))[:6]}"
+
+
 def _checked_run_name(name: Any) -> str:
     if not re.fullmatch(r"\w[\w.-]{0,99}", str(name)):
         raise InputError(f"{name!r} cannot name a run. Use letters, digits, dots, dashes and underscores.")
     return str(name)
 
 
-def _check_injected_parameters() -> None:
+def _check_injected_parameters(known: tuple[str, ...]) -> None:
     """Papermill only warns of a misspelt parameter, and goes on with the default."""
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    for cell in shell.user_ns["In"] if shell else ():
+    if not shell:
+        return
+    for cell in shell.user_ns["In"]:
         if cell.startswith("# Parameters\n"):
             for node in ast.walk(ast.parse(cell)):
                 if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-                    check_name("parameter", node.id, PARAMETERS)
+                    check_name("parameter", node.id, known if shell.user_ns.get(node.id) else PARAMETERS)

@@ -62,7 +62,11 @@ def table9(results: pd.DataFrame) -> pd.DataFrame:
     names, cells = {"macro_f1": "Macro-F1", "balanced_accuracy": "Balanced accuracy"}, []
     for r in results.to_dict("records"):
         for column, name in names.items():
-            text = percent(r[column], r[f"{column}_low"], r[f"{column}_high"]) if r["status"] == "ok" else r["status"]
+            text = (
+                percent(r[column], r[f"{column}_low"], r[f"{column}_high"])
+                if r["status"] == "ok"
+                else r["status"].partition(":")[0]
+            )
             cells.append((r["model"], name, r["context_seconds"], text))
     for r in published_table(9).to_dict("records"):
         cells += [
