@@ -1,5 +1,6 @@
 """`make bench`: speed and memory against their targets. Each measurement has a process of its own."""
 
+import io
 import json
 import os
 import resource
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import redirect_stdout
 from pathlib import Path
 from statistics import median
 
@@ -17,7 +19,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 import tsh
-from tests.files import DICTIONARY
+from tests.files import DICTIONARY, own_rows
 from tsh.benchmark.generate import PAPER_CONTEXTS
 
 
@@ -86,6 +88,32 @@ def flamingo():
     return {"seconds": timed(lambda: tsh.evaluate(model, bench, "train"))}
 
 
+def segmenter():
+    """At the size of `laptop`, on one thread. Its speed does not depend on how long it has trained."""
+    import torch
+
+    from tsh.models.segmenter.training import train
+    from tsh.report.settings import load_settings
+
+    torch.set_num_threads(1)
+    cohort, config = tsh.load_cohort(), load_settings("laptop", overrides={"segmenter": {"steps": 10}}).segmenter
+    with tempfile.TemporaryDirectory() as folder, redirect_stdout(io.StringIO()):
+        train(config, tsh.generate(cohort, [10], sizes={"train": 100, "val": 1}), Path(folder), 0)
+        model = tsh.load_model(folder)
+    benches = {hours: tsh.generate(cohort, [3600 * hours], sizes={"test": 1}) for hours in (2, 24)}
+    return {hours: max(timed(lambda s=s: model([s.problem])) for s in bench) for hours, bench in benches.items()}
+
+
+def write_own(folder):
+    for name, rows in ("small", 100_000), ("large", 1_000_000):
+        pyarrow.csv.write_csv(pa.table(own_rows(rows=rows)), f"{folder}/{name}.csv")
+    return {}
+
+
+def read_own(path):
+    return {"seconds": timed(lambda: tsh.load_cohort("csv", path))}
+
+
 def peak_gb():
     if sys.platform != "linux":
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
@@ -109,6 +137,9 @@ def main():
             measure("bare_read", f"{folder}/4"),
         )
         paper, speeds = measure("whole", f"{folder}/samples"), measure("rates")
+        measure("write_own", folder)
+        small, large = (measure("read_own", f"{folder}/{name}.csv") for name in ("small", "large"))
+        reading = measure("segmenter")
         results = [
             (f"ingest of {4 * rows:,} rows / bare pyarrow read", four["seconds"] / bare["seconds"], "<=", 1.5),
             ("ingest, 1 day: peak GB", one["peak_gb"], "<=", 2),
@@ -119,6 +150,11 @@ def main():
             ("78,000 samples: peak GB", paper["peak_gb"], "<=", 2),
             ("2 h signal / plain copy", measure("signals")["ratio"], "<=", 3),
             ("2 h through Flamingo: peak GB", measure("flamingo")["peak_gb"], "<=", 4),
+            ("segmenter, slowest 2 h sample: seconds", reading["2"], "<=", 1),
+            ("segmenter, 24 h / 2 h", reading["24"] / reading["2"], "<=", 12),
+            ("segmenter, 24 h: peak GB", reading["peak_gb"], "<=", 2),
+            ("own CSV, 12 M rows: seconds / those of 1.2 M", large["seconds"] / small["seconds"], "<=", 11),
+            ("own CSV, 12 M rows: peak memory / that of 1.2 M", large["peak_gb"] / small["peak_gb"], "<=", 1.2),
         ]
     table = pd.DataFrame(results, columns=["work", "measured", "", "target"])
     table["met"] = np.where(table[""] == "<=", table.measured <= table.target, table.measured >= table.target)

@@ -47,6 +47,18 @@ def write_selfback(folder, people=12, rows=600):
     return folder
 
 
+def write_wisdm(folder, people, rows):
+    (folder / "raw/watch/accel").mkdir(parents=True)
+    for person in range(1600, 1600 + people):
+        xyz = 9.81 * sensor_rows(18 * rows, person)[list("xyz")].to_numpy()
+        lines = [
+            f"{person},{'ABCDEFGHIJKLMOPQRS'[i // rows]},{i * 50_000_000},{x},{y},{z};\n"
+            for i, (x, y, z) in enumerate(xyz)
+        ]
+        (folder / f"raw/watch/accel/data_{person}_accel_watch.txt").write_text("".join(lines))
+    return folder
+
+
 def own_rows(activities=("walk", "sit", "run", "Café"), people=3, rows=200):
     """At 50 Hz: each person does each activity once, without a break."""
     n = len(activities) * rows

@@ -47,7 +47,7 @@ def test_a_saved_benchmark_opens_whole(cohort, tmp_path):
 
 
 def test_loading_checks_the_cohort_and_both_versions(bench, slow_cohort, tmp_path, empty_cache, monkeypatch):
-    with pytest.raises(tsh.InputError, match="missing or damaged"):
+    with pytest.raises(tsh.InputError, match="holds no benchmark"):
         tsh.load_benchmark(tmp_path)
     bench.save(tmp_path)
     for other in None, slow_cohort:

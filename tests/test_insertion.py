@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 import tsh
 from tsh.analysis import insertion
+from tsh.analysis.detectors import DETECTORS, Trial
 from tsh.haystack.recipe import Recipe, insert, join
 from tsh.haystack.timeline import run_at
 
@@ -45,17 +46,27 @@ def test_repeated_counts_rows_drawn_again():
 def test_validation_windows_are_those_of_appendix_b3(cohort):
     recipes = insertion.draw_recipes(cohort, "test", 2, 100, 0)
     assert sum(len(recipe.needles) for recipe in recipes) == 50
-    for background, ((_, [(start, stop)]),) in (recipe for recipe in recipes if recipe.needles):
+    for background, ((_, [(start, stop)]),), _ in (recipe for recipe in recipes if recipe.needles):
         host, donor = run_at(cohort, background[0][0]), run_at(cohort, start)
         assert host.activity == donor.activity and host.participant != donor.participant
         assert {host.participant, donor.participant} <= set(cohort.splits["test"]) and 4 <= stop - start <= 16
 
 
-def test_the_detector_finds_insertions_that_leave_a_mark(cohort, monkeypatch):
-    build = insertion.build_signal
-    monkeypatch.setattr(insertion, "build_signal", lambda c, recipe: build(c, recipe) + 3 * len(recipe.needles))
-    results, scores = insertion.validate_insertion(cohort, [0.5], 100, 40, 0)
-    assert results.ci_low[0] > 0.9 and len(scores) == 40
+def test_only_an_unrounded_insertion_leaves_the_grid(short_bouts):
+    results = insertion.detection(insertion.detector_scores(short_bouts, [2], 300, 60, 0), 300)
+    auc = results.set_index(["method", "detector"]).auc
+    assert auc["unrounded", "grid"] == 1 and auc["paper", "grid"] == auc["seamless", "grid"] == 0.5
+
+
+@pytest.mark.parametrize("name", ["energy", "convolutional"])
+def test_a_detector_finds_a_mark_wherever_it_lies(name):
+    rng = np.random.default_rng(0)
+    windows, marks = rng.normal(size=(700, 100, 3)).astype(np.float32), np.zeros((700, 100), bool)
+    for inside, start in zip(marks[1::2], rng.integers(90, size=350), strict=True):
+        inside[start : start + 8] = True
+    windows[marks] *= 0.05
+    scores = DETECTORS[name](Trial(windows[:600], marks[:600], windows[600:], None, 0))
+    assert insertion.auc_with_interval(marks[600:].any(axis=1), scores, 0)["auc"] > 0.9
 
 
 def test_the_interval_has_the_width_of_a_coin_toss():

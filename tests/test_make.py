@@ -1,10 +1,7 @@
 """Whole runs, through make, in a copy of the project."""
 
 import json
-import os
 import re
-import shutil
-import subprocess
 import sys
 
 import pandas as pd
@@ -15,33 +12,19 @@ from pypdf import PdfReader
 from tokenizers import ByteLevelBPETokenizer
 
 from tests.files import capture24_rows, write_capture24, zipped
+from tests.project import copy_project, make, run
 from tests.servers import serving
 from tsh.data.capture24 import ACTIVITIES
 from tsh.report.study import ROOT
 
 MODELS = ["chance", "blind", "solver", "flamingo", "flamingo-shuffled", "itformer", "itformer-shuffled"]
-MODELS += ["oracle", "oracle-untagged"]
+MODELS += ["oracle", "oracle-untagged", "segmenter", "segmenter-lm"]
 MINE = ("PROFILE=smoke", "CONTEXTS=5 30", "RUN=mine")
 
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("a project")
-    for name in "tsh", "notebooks", "paper":
-        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("*.pdf", "__pycache__"))
-    shutil.copy(ROOT / "Makefile", folder)
-    return folder
-
-
-def run(project, *command, fails=False):
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "MFLAGS"))}
-    done = subprocess.run(command, cwd=project, env=environment, capture_output=True, text=True)
-    assert bool(done.returncode) == fails, done.stderr[-3000:]
-    return done.stdout + done.stderr
-
-
-def make(project, *arguments, fails=False):
-    return run(project, "make", f"PYTHON={sys.executable}", *arguments, fails=fails)
+    return copy_project(tmp_path_factory.mktemp("a project"))
 
 
 def notebooks_run(log):
@@ -57,15 +40,26 @@ def smoke(project):
 def test_a_run_scores_every_model_at_the_lengths_asked_for(smoke):
     results = pd.read_csv(smoke / "retrieval.csv")
     assert list(results.model.unique()) == MODELS and set(results.context_seconds) == {5, 30}
-    assert len(results) == len(MODELS) * 20 and set(results.status) == {"ok"} and set(results.n) == {4}
+    assert (
+        len(results.query("preset == 'paper'")) == len(MODELS) * 20
+        and set(results.status) == {"ok"}
+        and set(results.n) == {4}
+    )
     assert results.query("model == 'solver'").accuracy.min() == 1
-    assert list(pd.read_csv(smoke / "insertion.csv").status) == ["ok", "ok"]
+    assert list(results.query("preset == 'hardened'").model) == ["segmenter"] * 20
+    assert set(pd.read_csv(smoke / "insertion.csv").query("status == 'ok'").method) == {"paper", "seamless", "pasted"}
     assert json.loads((smoke / "run.json").read_text())["settings"]["contexts"] == [5, 30]
 
 
 def test_simulated_data_is_labelled_everywhere(project, smoke):
     assert [path.name for path in smoke.glob("*.svg") if "SIMULATED" not in path.read_text()] == ["cost.svg"]
     assert all("SIMULATED" in page.extract_text() for page in PdfReader(project / "paper" / "mine.pdf").pages)
+
+
+def test_the_pages_link_to_each_other(project, smoke):
+    pages = {path.name: path.read_text() for path in (project / "build/mine/html").iterdir()}
+    assert set(re.findall(r'href="(\w+\.html)"', pages["index.html"])) == pages.keys() - {"index.html"}
+    assert len(pages) == 14 and 'href="03_tasks.html"' in pages["02_insertion.html"]
 
 
 def test_only_what_changed_is_made_again(project, smoke):
@@ -87,6 +81,9 @@ def test_only_what_changed_is_made_again(project, smoke):
         (["papr"], "make paper"),
         (["paper", "DATASET=selfback", "DATA=$(shell touch oops) `touch oops`.zip"], "`touch oops`.zip does not exist"),
         (["paper", "FROM=nowhere"], "FROM=nowhere has no flamingo"),
+        (["paper", "MODEL=nowhere:answer"], "No module named 'nowhere'"),
+        (["paper", "MODEL=json"], "must be like my_module:answer"),
+        (["paper", "BENCHMARK=notebooks"], "holds no benchmark"),
     ],
 )
 def test_make_refuses_bad_input_before_any_work(project, arguments, message):
@@ -154,6 +151,7 @@ def test_the_full_profile_at_reduced_sizes_on_capture24_files(project, tmp_path,
         settings |= {"insertion": {"train": 20, "test": 10}, "flamingo": llama, "oracle": llama, "itformer": qwen}
         few = {"train": 4, "val": 2, "test": 4}
         settings["classification"] = {"contexts": [2.56], "sizes": few, "flamingo": {"training": {"epochs": 1}}}
+        settings |= {"segmenter": {"steps": 10, "batch": 2}, "audit_samples": 4}
         settings |= {"sweep": {"latents": []}, "cost": {"contexts": [2.56, 10]}}
         (tmp_path / "small.yaml").write_text(yaml.safe_dump(settings))
         log = make(

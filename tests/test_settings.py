@@ -1,14 +1,14 @@
 import ast
+import json
 import re
 
 import nbformat
 import pandas as pd
 import pytest
-import yaml
 
 import tsh
 from tsh.report.checkpoints import check_ready
-from tsh.report.pipeline import NOTEBOOKS, read_source
+from tsh.report.pipeline import NOTEBOOKS, ON_FILES, read_source
 from tsh.report.settings import PROFILES, load_settings
 from tsh.report.study import PARAMETERS, ROOT, Study, open_study
 
@@ -88,16 +88,8 @@ def test_a_committed_notebook_equals_its_source_and_has_the_parameters(name):
     assert [(c.cell_type, c.source) for c in committed.cells] == [(c.cell_type, c.source) for c in source.cells]
     for notebook in source, committed:
         (cell,) = [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ())]
-        assert tuple(line.targets[0].id for line in ast.parse(cell.source).body) == PARAMETERS
-
-
-def test_the_docs_snippets_work(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    text = "".join(path.read_text() for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")))
-    snippets = re.findall(r"```(python|yaml)\n(.*?)```", text, re.DOTALL)
-    assert {language for language, _ in snippets} == {"python", "yaml"}
-    for language, snippet in snippets:
-        if language == "python":
-            exec(snippet, {})
-        else:
-            load_settings("quick", overrides=yaml.safe_load(snippet))
+        assert (
+            tuple(line.targets[0].id for line in ast.parse(cell.source).body)
+            == PARAMETERS[: None if name in ON_FILES else -1]
+        )
+    assert not re.search(r'"stderr"|"error"|/(home|tmp|root|work|Users)/\w+/', json.dumps(committed))

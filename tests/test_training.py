@@ -14,7 +14,8 @@ from tsh.models.checkpoint import load_network
 from tsh.models.examples import batches, compact_text
 from tsh.models.network import SeriesLM
 from tsh.report import results
-from tsh.report.checkpoints import _lay_out, checkpoint_folder, is_trained, retrieval_job, train
+from tsh.report.checkpoints import _describe, checkpoint_folder, is_trained, retrieval_job, train
+from tsh.report.jobs import lay_out
 from tsh.report.settings import load_settings
 from tsh.report.study import Study
 
@@ -110,7 +111,8 @@ def test_running_out_of_memory_costs_only_that_length(tmp_path, monkeypatch):
 
     monkeypatch.setattr(SeriesLM, "_embed", limited)
     job = retrieval_job(study, "itformer")
-    training.train(job.config, job.bench, _lay_out(study, job), 0, {})
+    lay_out(checkpoint_folder(study, job.name), _describe(study, job))
+    training.train(job.config, job.bench, checkpoint_folder(study, job.name), 0, {})
     table = results.score_trained(study, "itformer").results
     assert list(table.status) == ["ok", "out of memory in training"] * 2
     assert list(table.accuracy.isna()) == [False, True] * 2 and list(table.n_train) == [10, 0] * 2

@@ -68,9 +68,8 @@ def detector_scores(
         for name in names:
             trial = Trial(known, marks, unseen[:_B3_WINDOWS] if name == "flattened" else unseen, cohort.grid, seed)
             scores = in_own_process(DETECTORS[name], trial) if name == "convolutional" else DETECTORS[name](trial)
-            rows += [
-                (method, name, seconds, "ok", *pair) for pair in zip(hidden.any(axis=1), scores.tolist(), strict=False)
-            ]
+            pairs = zip(hidden.max(axis=1).tolist(), scores.tolist(), strict=False)
+            rows += [(method, name, seconds, "ok", *pair) for pair in pairs]
     return pd.DataFrame(rows, columns=[*_TRIAL, "needle", "score"])
 
 

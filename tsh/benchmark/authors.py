@@ -30,8 +30,8 @@ from tsh.haystack.timeline import Segment, overlay
 from tsh.tasks import BY_NAME, TASKS
 from tsh.tasks.task import Ambiguous, Query, Scene, Task
 
-_TEXTS = ("context_length_samples", "background_pid", "recording_time_start", "question", "answer")
-_TEXTS += ("needles", "difficulty_config")
+_TEXTS = ["context_length_samples", "background_pid", "recording_time_start", "question", "answer"]
+_TEXTS += ["needles", "difficulty_config"]
 _CAPTURE24 = {"name": "authors", "rate": 100.0, "activities": capture24.ACTIVITIES, "regimes": capture24.REGIMES}
 _ASKS_FOR_A_NAME = re.compile(r"\b(which|what|order|sequence|or)\b", re.IGNORECASE)
 
@@ -128,7 +128,7 @@ def open_files(folder: Path, contexts: Collection[float] = (), tasks: Collection
         )
     root, held = next(iter(files.values())).parents[3], sorted({seconds for _, seconds, _ in files})
     tasks = [task for task in TASKS if task in (tasks or {key[0] for key in files})]
-    wanted = list(product(tasks, contexts or held, SPLITS))
+    wanted: list[tuple[str, float, str]] = list(product(tasks, contexts or held, SPLITS))
     ours = read_json(root / "metadata.json").get("tsh") if (root / "metadata.json").exists() else None
     if ours:
         check_version(root / "metadata.json", ours["version"], LAYOUT_VERSION)

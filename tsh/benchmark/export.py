@@ -84,8 +84,8 @@ def _row(sample: Sample) -> dict[str, Any]:
     config = _shared_config(sample) | {"background_activities": [*dict.fromkeys(s[0] for s in states if s[0])]}
     config |= {theirs: sample.query[ours] for ours, theirs in QUERY_KEYS.get(sample.task, {}).items()}
     config |= _task_config(sample, answer, inserted, states)
-    config["tsh"] = {"id": sample.id, "background": [s[:3] for s in states], "participants": sample.participants}
-    config["tsh"] |= {"query": sample.query, "stitched": recipe.stitched, "repeated": recipe.repeated}
+    ours = {"id": sample.id, "background": [s[:3] for s in states], "participants": sample.participants}
+    config["tsh"] = ours | {"query": sample.query, "stitched": recipe.stitched, "repeated": recipe.repeated}
     bare = answer.verdict is None and not answer.span
     return {
         "task_type": sample.task,

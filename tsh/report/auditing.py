@@ -48,18 +48,14 @@ def audit_table(study: Study) -> pd.DataFrame:
 
 def audit_means(results: pd.DataFrame) -> pd.DataFrame:
     """The constant's accuracy, and each view's gain over it, in points."""
-    cells = [
-        (r.preset, r.view, r.context_seconds, percent(r.accuracy, r.ci_low, r.ci_high))
-        if r.view == "constant"
-        else (
-            r.preset,
-            f"gain: {r.view}",
-            r.context_seconds,
-            f"{100 * r.gain:.1f} ± {100 * (r.gain_high - r.gain):.1f}",
-        )
-        for r in results[results.task == "mean"].itertuples()
-    ]
-    return wide([(*cell[:3], cell[3].replace("-", "−")) for cell in cells], "View").rename(columns={"Model": "Preset"})
+    cells = []
+    for r in results[results.task == "mean"].itertuples():
+        if r.view == "constant":
+            cells.append((r.preset, r.view, r.context_seconds, percent(r.accuracy, r.ci_low, r.ci_high)))
+        else:
+            gain = f"{100 * r.gain:.1f} ± {100 * (r.gain_high - r.gain):.1f}".replace("-", "−")
+            cells.append((r.preset, f"gain: {r.view}", r.context_seconds, gain))
+    return wide(cells, "View").rename(columns={"Model": "Preset"})
 
 
 def preset_means(results: pd.DataFrame) -> pd.DataFrame:

@@ -71,7 +71,7 @@ def explain(scene: Scene, query: Query, answer: Answer) -> str:
 
 
 TABLE_10 = Difficulty(duration=(0.02, 0.06), hops=(1, 1, 2, 2, 3), opposite=(0, 0))
-HARDENED = {"opposite": (1, 2), "beyond": (1, 2)}  # or the answer is always the outermost needle
+HARDENED = {"opposite": (1, 4), "beyond": (1, 4)}  # or the answer is always the outermost needle
 TASK = Task(
     "multi_hop", "Multi-step reasoning", RANGE, "any", TABLE_10, WORDINGS, place, solve, explain, hops, HARDENED
 )

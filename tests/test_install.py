@@ -1,0 +1,43 @@
+"""The package alone, outside the checkout and without torch."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tsh.report.study import ROOT
+
+PROGRAM = """
+import importlib.util, tsh
+assert "site-packages" in tsh.__file__ and not importlib.util.find_spec("torch")
+bench = tsh.generate(tsh.load_cohort(participants=6, hours=0.5), [10], sizes={"train": 5, "test": 5})
+bench.export("files")
+files = tsh.load_benchmark("files")
+solved = tsh.evaluate(tsh.solver(files), files, out="outputs.jsonl")
+print(tsh.summarize(solved).accuracy.min(), tsh.compare(solved, tsh.evaluate(tsh.blind(bench), bench)).n.iloc[-1])
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_install_generates_and_scores_without_torch(tmp_path, source):
+    def run(*command, cwd=tmp_path):
+        environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        return subprocess.run(command, cwd=cwd, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+    copy, python = tmp_path / "project", tmp_path / "env/bin/python"
+    shutil.copytree(ROOT / "tsh", copy / "tsh", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in "pyproject.toml", "README.md", "LICENSE":
+        shutil.copy(ROOT / name, copy)
+    run(sys.executable, "-m", "venv", "env")
+    if source == "wheel":
+        run(python, "-m", "pip", "wheel", "-q", "--no-deps", copy)
+        (requirement,) = tmp_path.glob("*.whl")
+    else:
+        for step in "init -q", "add .", "-c user.name=a -c user.email=a@example.org commit -qm a":
+            run("git", *step.split(), cwd=copy)
+        requirement = f"git+{copy.as_uri()}"
+    run(python, "-m", "pip", "install", "-q", "--no-compile", requirement)
+    assert run(python, "-c", PROGRAM).split() == ["1.0", "50"]
