@@ -80,3 +80,9 @@ def test_a_cell_without_samples_has_a_status_and_no_number(cohort):
     results = result_rows("solver", bench, tsh.evaluate(tsh.solver(bench), bench), {})
     assert len(results) == 20 and list(results.accuracy.isna()) == list(results.status.str.startswith("infeasible"))
     assert list(task_means(results).context_seconds) == [5]
+
+
+def test_without_regimes_the_mean_is_over_the_other_eight_tasks(cohort):
+    bench = tsh.generate(replace(cohort, regimes={}), [10], sizes={"test": 2})
+    means = task_means(result_rows("solver", bench, tsh.evaluate(tsh.solver(bench), bench), {}))
+    assert means[["n", "accuracy"]].to_numpy().tolist() == [[16, 1]]

@@ -34,9 +34,14 @@ def result_rows(
     return rows.reset_index().assign(model=model, preset=preset)[["model", "preset", *CELL, *rows.columns]]
 
 
+def feasible(results: pd.DataFrame) -> pd.DataFrame:
+    """Without the tasks that cannot be built at any length, such as anomalies in a cohort with no regimes."""
+    return results[~results.status.str.startswith("infeasible").groupby(results.task).transform("all")]
+
+
 def task_means(results: pd.DataFrame) -> pd.DataFrame:
-    """The mean over tasks, for each model and length at which every task has a number."""
-    keys = ["model", "context_seconds"]
+    """The mean over feasible tasks, for each model and length at which every one of them has a number."""
+    keys, results = ["model", "context_seconds"], feasible(results)
     whole = results[(results.status == "ok").groupby([results[key] for key in keys]).transform("all")]
     means = whole.groupby(keys, sort=False).agg(
         n=("n", "sum"), accuracy=("accuracy", "mean"), lenient=("lenient", "mean"), stitched=("stitched", "mean")

@@ -163,7 +163,7 @@ def _run_notebook(study: Study, name: str, parameters: dict[str, Any]) -> None:
         cwd=ROOT,
         progress_bar=False,
         stderr_file=sys.stderr,
-        extra_arguments=["--log-level=ERROR"],
+        extra_arguments=["--log-level=CRITICAL"],
     )
     _tidy(notebook)
     write_text(executed, nbformat.writes(notebook) + "\n")

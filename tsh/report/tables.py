@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from tsh.analysis.published import published_table2
-from tsh.analysis.retrieval import task_means
+from tsh.analysis.retrieval import feasible, task_means
 from tsh.benchmark.store import Benchmark
 from tsh.benchmark.summary import wilson
 from tsh.data.cohort import Cohort
@@ -70,8 +70,7 @@ def table2(results: pd.DataFrame) -> pd.DataFrame:
 
 def comparison_table(results: pd.DataFrame) -> pd.DataFrame:
     """Means over tasks by the authors' lenient rule, with the published ones."""
-    tasks = results.task.nunique()
-    notes = [f"{tasks} of the tasks"] * (tasks < len(BY_NAME)) + sorted({*results.preset} - {"paper"})
+    notes = _task_note(results) + sorted({*results.preset} - {"paper"})
     ours = ", ".join(["ours", *notes])
     cells = [
         (r.model, ours, r.context_seconds, percent(r.lenient, r.lenient_low, r.lenient_high))
@@ -109,6 +108,7 @@ def results_note(results: pd.DataFrame) -> str:
     """What a figure of these results must say of them."""
     ok = results[results.status == "ok"]
     notes = [
+        *_task_note(results),
         f"tested on {_range(ok.n)} a cell",
         f"{_range(100 * ok.groupby('context_seconds').stitched.mean())}% stitched",
     ]
@@ -119,6 +119,11 @@ def results_note(results: pd.DataFrame) -> str:
 
 def size_note(results: pd.DataFrame) -> str:
     return "scaled-down models" * bool(results.model_size.str.startswith("scaled-down").any())
+
+
+def _task_note(results: pd.DataFrame) -> list[str]:
+    tasks = feasible(results).task.nunique()
+    return [f"{tasks} of the tasks"] * (tasks < len(BY_NAME))
 
 
 def _range(values: pd.Series) -> str:
