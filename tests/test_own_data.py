@@ -157,6 +157,11 @@ def test_resampling_keeps_slow_rhythms_and_drops_those_too_fast(tmp_path, monkey
     assert (cohort.signal[:, 1].std() < 0.02) == (rate == 20)
 
 
+@pytest.mark.parametrize("slip", ["WALK", "walk.", " walk\0"])
+def test_a_slip_in_one_row_takes_the_commonest_spelling(tmp_path, clean, slip):
+    assert load(tmp_path, ROWS.assign(activity=[slip, *ROWS.activity[1:]]).to_csv(index=False)).hash == clean.hash
+
+
 def test_any_name_stays_text_and_can_be_answered(tmp_path):
     names = ["=1+1", "NA", 'a, "b"', "$x^$", "{0}", "跑步", "7", "Ärger (zu Fuß)", "no", "<b>#1</b>", "run.", "maybe"]
     cohort = load(tmp_path, own_rows(names), sedentary=names[:6])

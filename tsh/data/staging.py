@@ -1,5 +1,6 @@
 """For data whose people, activities and rate are known only once it is read: sort it by person on disk, then ingest."""
 
+import re
 import sys
 import tempfile
 import unicodedata
@@ -88,9 +89,7 @@ class _Stage:
     def __init__(self, folder: Path, rules: Rules, dropped: Counter) -> None:
         self.folder, self.rules, self.dropped = folder, rules, dropped
         self.people: dict[str, _Person] = {}
-        self.names: dict[str, str] = {}  # by their folded form, in order of code
-        self.codes: dict[str, int] = {"": -1}  # by spelling
-        self.merged: list[str] = []
+        self.spellings: dict[str, Counter[str]] = {}  # rows of each, for each activity in order of code
         self.rates: Counter[float] = Counter()
         self.sizes: dict[str, Counter[int]] = {}  # of acceleration, in quarter octaves of a g
         self.renamed = {fold(str(old)): str(new or "") for old, new in rules.rename.items()}
@@ -99,12 +98,13 @@ class _Stage:
         rows = np.empty(len(block), ROW)
         rows["clock"], rows["xyz"] = block.clock, block[["x", "y", "z"]].to_numpy(float) / UNITS[self.rules.units]
         indices, spellings = pd.factorize(block.activity)
-        rows["label"] = np.array([self._code(spelling) for spelling in spellings])[indices]
+        rows["label"] = np.array(list(map(self._code, spellings, np.bincount(indices))))[indices]
         for name, own in block.groupby("participant", sort=False).indices.items():
             self._append(name, rows[own])
 
     def source(self, name: str, content: str, report: dict[str, Any]) -> Source:
-        if not self.names:
+        names = {key: counts.most_common(1)[0][0] for key, counts in self.spellings.items()}
+        if not names:
             raise InputError("No row has a time, all three axes and an activity. Check the columns.")
         for person in self.people:
             self._check_clock(person)
@@ -116,29 +116,27 @@ class _Stage:
                 f"The clock gives {recorded:g} Hz, and a cohort has {RATES[0]} to {RATES[1]:,} Hz. "
                 "Pass time_unit if the times were misread, or rate to resample."
             )
-        activities = tuple(sorted(self.names.values()))
-        codes = np.array([*map(activities.index, self.names.values()), -1])
+        activities = tuple(sorted(names.values()))
+        codes = np.array([*map(activities.index, names.values()), -1])
         recordings = [
             Recording(person, partial(regular_blocks, self.people[person].path, codes, rate, self.rules.recorded_rate))
             for person in sorted(self.people)
         ]
-        report = report | {"recorded_rate": recorded, "merged": self.merged}
+        merged = [f"{s} into {names[key]}" for key, counts in self.spellings.items() for s in counts if s != names[key]]
+        report = report | {"recorded_rate": recorded, "merged": merged}
         return Source(name, content, rate, activities, self._regimes(activities), recordings, report)
 
-    def _code(self, spelling: str) -> int:
-        if spelling not in self.codes:
-            name = unicodedata.normalize("NFC", " ".join(self.renamed.get(fold(spelling), spelling).split()))
-            if name and (
-                len(name) > LONGEST_NAME or (len(self.names) >= MOST_ACTIVITIES and fold(name) not in self.names)
-            ):
-                raise InputError(
-                    f"The activity {name[:LONGEST_NAME]!r} is past a limit: {MOST_ACTIVITIES} names of "
-                    f"{LONGEST_NAME} characters. Is this the right column? Pass columns={{'activity': ...}}."
-                )
-            if name and self.names.setdefault(fold(name), name) != name:  # an answer could not tell them apart
-                self.merged.append(f"{name} into {self.names[fold(name)]}")
-            self.codes[spelling] = list(self.names).index(fold(name)) if name else -1
-        return self.codes[spelling]
+    def _code(self, spelling: str, rows: int) -> int:
+        name = " ".join(re.sub(r"[\0-\x1f]", " ", self.renamed.get(fold(spelling), spelling)).split())
+        if not (name := unicodedata.normalize("NFC", name)):
+            return -1
+        self.spellings.setdefault(_same(name), Counter())[name] += rows
+        if len(name) > LONGEST_NAME or len(self.spellings) > MOST_ACTIVITIES:
+            raise InputError(
+                f"The activity {name[:LONGEST_NAME]!r} is past a limit: {MOST_ACTIVITIES} names of "
+                f"{LONGEST_NAME} characters. Is this the right column? Pass columns={{'activity': ...}}."
+            )
+        return list(self.spellings).index(_same(name))
 
     def _append(self, name: str, rows: np.ndarray) -> None:
         if name not in self.people:
@@ -191,7 +189,8 @@ class _Stage:
             )
 
     def _regimes(self, activities: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
-        still = {self.names.get(fold(str(name)), name) for name in self.rules.sedentary}
+        names = {_same(name): name for name in activities}
+        still = {names.get(_same(str(name)), name) for name in self.rules.sedentary}
         for name in still if self.rules.strict else ():
             check_name("sedentary activity", name, activities)
         regimes = {
@@ -199,6 +198,11 @@ class _Stage:
             "active": tuple(name for name in activities if name not in still),
         }
         return regimes if all(regimes.values()) else {}
+
+
+def _same(name: str) -> str:
+    """Equal for names that an answer could not tell apart."""
+    return fold(name).rstrip(". ")
 
 
 def _median(counts: Counter) -> float:

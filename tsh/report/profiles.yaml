@@ -96,7 +96,7 @@ laptop:
     flamingo: &small_classifier
       training: {epochs: 3, checks: 2, patience: 4, batch: 32, learning_rate: 4.0e-3}
     itformer: *small_classifier
-  segmenter: {steps: 2700}
+  segmenter: {steps: 4500}
   sweep: {latents: [1, 8, 64], seconds: 10}
 
 quick:
