@@ -40,8 +40,8 @@ def place(draw: Draw, _: None) -> Placement:
     long_states = [s for s in background.timeline if s.stop - s.start >= states.samples]
     others = draw.distractors({activity, *background.activities})
     home = draw.rng.choice([state for state in long_states if state.activity == host])
-    # Distractors go to the other states first, so that finding a needle is not enough.
-    away = [state for state in long_states if state != home]
+    # Distractors go to the other states first, so that finding a needle is not enough; a third has no room for that.
+    away = [state for state in long_states if state != home and draw.difficulty.position == "random"]
     homes = [home, *draw.rng.sample(away, min(len(away), len(others)))]
     needles = []
     for index, state in enumerate(homes):
