@@ -137,7 +137,7 @@ def open_files(folder: Path, contexts: Collection[float] = (), tasks: Collection
         row
         for key in progress(wanted, desc="Indexing files")
         if key in files
-        for row in _index(files[key], root, *key, source)
+        for row in _index(files[key], root, key, source)
     ]
     if not rows:
         raise InputError(f"{folder} has none of these tasks and lengths. Its lengths are {held} s.")
@@ -169,7 +169,8 @@ def file_benchmark(settings: dict[str, Any], infeasible: pd.DataFrame, rows: pa.
     return FileBenchmark(cohort, settings, infeasible, rows)
 
 
-def _index(path: Path, root: Path, task: str, seconds: float, split: str, source: dict[str, Any]) -> Iterator[tuple]:
+def _index(path: Path, root: Path, key: tuple[str, float, str], source: dict[str, Any]) -> Iterator[tuple]:
+    task, seconds, split = key
     try:
         file = pq.ParquetFile(path)
         if missing := [name for name in (*AXES, *_TEXTS) if name not in file.schema_arrow.names]:
