@@ -62,7 +62,7 @@ print(f"This cohort's grid: {f'1/{1 / study.cohort.grid:g} g' if study.cohort.gr
 # a blend of two signals is smoother than either. Our `seamless` method, which the hardened preset uses, changes two
 # things:
 #
-# 1. It draws 32 crops, and takes the one whose own surroundings move most like the background's.
+# 1. It draws up to 32 crops, and takes the one whose own surroundings move most like the background's.
 # 2. It averages nothing. It adds an offset that makes each end meet the background, and fades that offset out.
 #
 # ## Can a classifier see the join?

@@ -94,7 +94,7 @@ Each claim of the abstract and of section 4 is a quantity and a range. It holds 
 = Can an insertion be seen?
 
 The paper's check trains XGBoost on flattened windows, with and without a needle of the same activity. Its features are tied to positions, so we add detectors that are not: trees on shift-invariant energy features, and a small convolutional network.
-Our _seamless_ insertion takes, of 32 crops, the one whose surroundings are most like the background's, and adds a fading offset so that both ends meet it. Every detector is trained anew on each method.
+Our _seamless_ insertion takes, of up to 32 crops, the one whose surroundings are most like the background's, and adds a fading offset so that both ends meet it. Every detector is trained anew on each method.
 
 #finding("insertion") A better detector may yet do better.
 

@@ -20,7 +20,8 @@ def fitting_crop(
     """Of several crops, the one whose own surroundings are most like those of its place in the background."""
     signal, (start, stop) = pool.cohort.signal, place
     flanks = np.concatenate([_BEFORE, stop - start - 1 - _BEFORE[::-1]])
-    firsts = pool.crop_starts(rng, activity, stop - start, FLANK, CANDIDATES, stranger_to)
+    # A few samples say little of their activity, and the best fit among many would say less.
+    firsts = pool.crop_starts(rng, activity, stop - start, FLANK, min(CANDIDATES, stop - start), stranger_to)
     if not len(firsts):
         return pool.crop(rng, activity, stop - start)
     misfit = signal.take(firsts[:, None] + flanks, axis=0) - signal[cut(background, start + flanks)]
