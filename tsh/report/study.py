@@ -146,6 +146,8 @@ class Study:
         """Every figure says what data it shows."""
         preset = "hardened preset" * (self.settings.preset == "hardened")
         label = "; ".join(filter(None, [data or self.data_label, preset, note]))
+        for legend in figure.legends:  # or it follows the edge that the label moves
+            legend.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
         figure.text(1, -0.015, label, ha="right", va="top", fontsize=7, color="0.35")
         with atomic(self.figures / f"{name}.svg") as temporary:
             figure.savefig(temporary, format="svg", bbox_inches="tight", metadata={"Date": None})
