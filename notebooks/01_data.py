@@ -10,7 +10,7 @@
 # Every notebook has the parameters below. They mirror the variables of `make`, and papermill can set them. The
 # line after them says which run made the outputs that you see.
 #
-# *Running time on two cores: TIME.*
+# *Running time on two cores: under a minute.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full

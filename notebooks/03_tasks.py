@@ -6,7 +6,7 @@
 # This notebook generates the benchmark and shows a sample of each task: our versions of the paper's Figure 1,
 # Figures 3 to 12, and Tables 1 and 10.
 #
-# *Running time on two cores: TIME.*
+# *Running time on two cores: under a minute.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full

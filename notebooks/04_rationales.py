@@ -6,7 +6,7 @@
 # The models are trained to reason first and to end with `Answer:`. The paper has a large language model write that
 # reasoning (appendix B.2). We can do the same, or write it from the timeline at no cost.
 #
-# *Running time on two cores: TIME.*
+# *Running time on two cores: under a minute with template rationales.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full

@@ -6,7 +6,7 @@
 # This is the other half of the paper's thesis (appendix A): no needles, just one label for a whole window. We make our
 # versions of its Figure 2a and Tables 3 to 9, and add the baseline that the field would expect.
 #
-# *Running time on two cores: TIME.*
+# *Running time on two cores: up to 5 minutes for `quick` and 12 for `laptop`.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full

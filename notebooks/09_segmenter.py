@@ -6,7 +6,7 @@
 # The oracle showed that the questions are easy once the timeline is known. So here a small network does nothing but
 # write the timeline, and something else answers from it. This goes beyond the paper.
 #
-# *Running time on two cores: TIME.*
+# *Running time on two cores: up to 3 minutes for `quick` and 30 for `laptop`.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full

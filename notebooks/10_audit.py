@@ -6,7 +6,7 @@
 # A score means little until we know its floor and its ceiling. This notebook measures both, for the paper's
 # construction and for a *hardened* one. It goes beyond the paper.
 #
-# *Running time on two cores: TIME.*
+# *Running time on two cores: up to 1 minute for `quick` and 5 for `laptop`.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full

@@ -7,7 +7,7 @@
 # needle's place and by cost, and then goes through the paper's claims. It trains only the sweep over latents: any
 # other model without a checkpoint is listed with the command that makes one.
 #
-# *Running time on two cores: TIME.*
+# *Running time on two cores: up to 2 minutes for `quick` and 15 for `laptop`.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full

@@ -7,7 +7,7 @@
 # that layout and we write it. If `benchmark` names such a folder, this notebook gives Table 2 and Figure 2b for it.
 # Otherwise it exports a few samples of this run, and reads them back.
 #
-# *Running time on two cores: TIME.*
+# *Running time on two cores: under a minute.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
