@@ -84,6 +84,14 @@ def test_features_beat_the_majority_class(cohort):
     assert scores[0] < 0.1 and scores[1] > 0.7
 
 
+def test_trees_train_when_validation_has_none_of_their_classes(cohort):
+    few = {"train": 3, "val": 1, "test": 2}
+    drawn = (classification_benchmark(cohort, 2.56, few, few, seed) for seed in range(50))
+    windows = next(w for w in drawn if w.table.answer[:4].is_unique)  # the training windows come first
+    (output,) = feature_trees(windows)([windows[0].problem])
+    assert output.removeprefix("Answer: ") in set(windows.table.answer[:3])
+
+
 def test_each_stage_starts_from_the_last_with_a_position_for_every_patch(tmp_path):
     study = Study("test", "smoke", load_settings("smoke"), root=tmp_path)
     first, second = curriculum(study, "flamingo")

@@ -21,16 +21,19 @@ def feature_trees(windows: Benchmark) -> Model:
     classes = sorted(set(train.answer))
     if len(classes) < 2:
         return majority(windows)
+    # A small validation split may hold no class that training has, and then cannot stop anything.
     val = windows.table[(windows.table.split == "val") & windows.table.answer.isin(classes)]
-    known, held_out = (
+    known, *held_out = (
         (
             np.stack([features(w.signal, w.rate) for w in map(windows.__getitem__, rows.id)]),
             rows.answer.map(classes.index),
         )
         for rows in (train, val)
+        if len(rows)
     )
-    trees = XGBClassifier(n_estimators=200, early_stopping_rounds=10, random_state=windows.settings["seed"])
-    trees.fit(*known, eval_set=[held_out], verbose=False)
+    patience = 10 if held_out else None
+    trees = XGBClassifier(n_estimators=200, early_stopping_rounds=patience, random_state=windows.settings["seed"])
+    trees.fit(*known, eval_set=held_out, verbose=False)
     return lambda problems: [
         f"Answer: {classes[code]}" for code in trees.predict(np.stack([features(p.signal, p.rate) for p in problems]))
     ]
