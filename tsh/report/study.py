@@ -146,7 +146,10 @@ class Study:
         """Every figure says what data it shows."""
         preset = "hardened preset" * (self.settings.preset == "hardened")
         label = "; ".join(filter(None, [data or self.data_label, preset, note]))
-        for legend in figure.legends:  # or it follows the edge that the label moves
+        # The label moves the lower edge, so legends are pinned. A pinned legend is given no room: lay out first.
+        figure.draw_without_rendering()
+        figure.set_layout_engine("none")
+        for legend in figure.legends:
             legend.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
         figure.text(1, -0.015, label, ha="right", va="top", fontsize=7, color="0.35")
         with atomic(self.figures / f"{name}.svg") as temporary:
