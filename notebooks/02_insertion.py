@@ -7,7 +7,7 @@
 # (appendix B.2), and then checks with a classifier that nothing is left to detect (appendix B.3). We do both, then
 # try harder detectors, and build an insertion that they cannot find.
 #
-# *Running time on two cores: up to 5 minutes.*
+# *Running time on two cores: up to 6 minutes.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full

@@ -6,7 +6,7 @@
 # This is the paper's *latent resampling* model (sections 2 and 3). On the CPU profiles it is scaled down about a
 # thousandfold, around a built-in language model, and it learns from nothing.
 #
-# *Running time on two cores: up to 5 minutes for `quick` and 15 for `laptop`.*
+# *Running time on two cores: up to 5 minutes for `quick` and 20 for `laptop`.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full

@@ -7,7 +7,7 @@
 # questions are within the language model's reach, and the trouble lies in the encoder. It is an upper bound, not a
 # rival: no real system has that timeline.
 #
-# *Running time on two cores: up to 8 minutes for `quick` and 12 for `laptop`.*
+# *Running time on two cores: up to 8 minutes for `quick` and 15 for `laptop`.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full

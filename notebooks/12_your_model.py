@@ -7,7 +7,7 @@
 # list of strings. It needs no base class, no torch and no training. We write a small one, score it, and test whether
 # it beats a blind guess.
 #
-# *Running time on two cores: under a minute.*
+# *Running time on two cores: under a minute for `quick` and about 2 for `laptop`.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full

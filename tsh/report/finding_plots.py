@@ -91,8 +91,7 @@ def plot_audit(audit: pd.DataFrame) -> Figure:
         cells = cells.rename(columns=lambda view: view.replace(" ", "\n"))
         gains = cells.sub(cells["constant"], axis=0)
         sns.heatmap(gains, vmin=0, vmax=80, annot=cells, fmt=".0f", cmap="Oranges", cbar=False, ax=panel)
-        panel.set(title=f"Preset: {preset} (% right; shade: gain over the constant)", xlabel="", ylabel="")
-        panel.title.set_size(8)
+        panel.set(title=f"Preset: {preset}\n% right; shade: gain over the constant", xlabel="", ylabel="")
         panel.tick_params(labelsize=6.5, length=0, rotation=0)
     return figure
 

@@ -112,8 +112,9 @@ def audit(results: pd.DataFrame) -> str:
 def claims(table: pd.DataFrame) -> str:
     holding, failing = ((table.verdict == verdict).sum() for verdict in (HOLDS, FAILS))
     return (
-        f"Of {len(table)} claims, {holding} hold in this run, {failing} do not, and {len(table) - holding - failing} "
-        f"cannot be told. The thesis that classification and retrieval diverge with length {table.verdict.iloc[-1]}."
+        f"Of {len(table)} claims, this run supports {holding}, contradicts {failing}, and cannot tell "
+        f"{len(table) - holding - failing}. "
+        f"The thesis that classification and retrieval diverge with length {table.verdict.iloc[-1]}."
     )
 
 
