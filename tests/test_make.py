@@ -62,6 +62,7 @@ def test_the_pages_link_to_each_other(project, smoke):
     assert len(pages) == 14 and 'href="03_tasks.html"' in pages["02_insertion.html"]
 
 
+@pytest.mark.slow
 def test_only_what_changed_is_made_again(project, smoke):
     assert "up to date" in make(project, "paper", *MINE)
     weights = project / "build/mine/models/flamingo/model.safetensors"
