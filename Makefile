@@ -82,10 +82,10 @@ bench: $(READY) ## speed and memory against their targets
 	python3 -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tsh needs python3 to be 3.11 or newer")'
 	python3 -m venv .venv
 	if [ "$$(uname)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1; then \
-	  .venv/bin/pip install -qq --no-compile '$(TORCH)+cpu' || \
+	  .venv/bin/pip install -qq '$(TORCH)+cpu' || \
 	  { .venv/bin/pip install -qq uv && .venv/bin/uv pip install --python .venv --torch-backend cpu '$(TORCH)'; }; \
 	fi
-	.venv/bin/pip install -qq --no-compile -e '.[models,notebooks,dev]'
+	.venv/bin/pip install -qq -e '.[models,notebooks,dev]'
 	touch $@
 
 .DEFAULT:
