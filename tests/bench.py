@@ -124,24 +124,24 @@ def peak_gb():
 def main():
     with tempfile.TemporaryDirectory() as folder:
 
-        def measure(*arguments):
-            environment = os.environ | {"TSH_CACHE": f"{folder}/cache", "TQDM_DISABLE": "1"}
+        def measure(*arguments, cache="cache"):
+            environment = os.environ | {"TSH_CACHE": f"{folder}/{cache}", "TQDM_DISABLE": "1"}
             return json.loads(
                 subprocess.check_output([sys.executable, "-m", "tests.bench", *arguments], env=environment)
             )
 
         rows = measure("write_files", folder)["rows"]
-        one, four, bare = (
-            measure("ingest", f"{folder}/1"),
-            measure("ingest", f"{folder}/4"),
-            measure("bare_read", f"{folder}/4"),
-        )
+        one, ratios = measure("ingest", f"{folder}/1"), []
+        for _ in range(3):  # in turns, as a shared machine's speed drifts
+            four = measure("ingest", f"{folder}/4", cache="empty")
+            shutil.rmtree(f"{folder}/empty")
+            ratios.append(four["seconds"] / measure("bare_read", f"{folder}/4")["seconds"])
         paper, speeds = measure("whole", f"{folder}/samples"), measure("rates")
         measure("write_own", folder)
         small, large = (measure("read_own", f"{folder}/{name}.csv") for name in ("small", "large"))
         reading = measure("segmenter")
         results = [
-            (f"ingest of {4 * rows:,} rows / bare pyarrow read", four["seconds"] / bare["seconds"], "<=", 1.5),
+            (f"ingest of {4 * rows:,} rows / bare pyarrow read", median(ratios), "<=", 1.5),
             ("ingest, 1 day: peak GB", one["peak_gb"], "<=", 2),
             ("ingest, 4 days: peak GB", four["peak_gb"], "<=", 2),
             *((f"samples a CPU-second at {c:g} s", speeds[str(c)], ">=", 3000) for c in PAPER_CONTEXTS),

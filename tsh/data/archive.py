@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from isal import igzip, isal_zlib
+from isal import igzip, igzip_threaded, isal_zlib
 
 from tsh._errors import InputError
 from tsh._files import digest
@@ -35,7 +35,9 @@ class Member:
                 else:
                     stream = (self.root / self.name).open("rb")
                 stack.enter_context(stream)
-                yield stack.enter_context(igzip.open(stream)) if self.name.suffix.lower() == ".gz" else stream
+                if self.name.suffix.lower() == ".gz":  # on a second thread, while the first parses
+                    stream = stack.enter_context(igzip_threaded.open(stream, block_size=1 << 22))
+                yield stream
         except _DAMAGED as error:
             raise InputError(f"{self} is truncated or damaged ({error}). Download it again.") from error
 
