@@ -75,6 +75,18 @@ def test_only_what_changed_is_made_again(project, smoke):
     assert weights.stat().st_mtime_ns == trained
 
 
+@pytest.mark.slow
+def test_an_edit_during_a_run_outdates_it_and_the_rerun_draws_the_same_bytes(tmp_path):
+    project, drawn = copy_project(tmp_path), []
+    with (project / "notebooks" / "03_tasks.py").open("a") as source:
+        source.write('\n# %%\n(study.root / "tsh" / "edit.py").touch()\n')
+    for _ in range(2):
+        assert notebooks_run(make(project, "03_tasks", "PROFILE=smoke")) == ["03_tasks"]
+        drawn.append({path.name: path.read_bytes() for path in (project / "figures/smoke").iterdir()})
+    assert "figure01.svg" in drawn[0] and drawn[0] == drawn[1]
+    assert "up to date" in make(project, "03_tasks", "PROFILE=smoke")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -63,10 +63,11 @@ def make(study: Study, parameters: dict[str, Any], target: str) -> None:
     with FileLock(study.build / "lock"):
         stale = False
         for name in names:
-            if not _is_current(study, name, _notebook_key(study, name)):
+            inputs = _inputs_key(study, name)  # taken first, so that an edit during the run outdates it
+            if not _is_current(study, name, _notebook_key(study, name, inputs)):
                 stale = True
                 (study.build / "html" / "index.html").unlink(missing_ok=True)
-                _run_notebook(study, name, parameters)
+                _run_notebook(study, name, parameters, inputs)
         if not all((study.build / "html" / f"{name}.html").exists() for name in ("index", *names)):
             write_pages(study.build, repr(study))
         if target == "paper":
@@ -126,21 +127,26 @@ def _reuse_without_model(study: Study) -> None:
                 shutil.copytree(source, study.build / folder)
 
 
-def _notebook_key(study: Study, name: str) -> str:
-    models = study.settings.train if name in ("11_scaling", "13_authors_files") else _models_of(study, name)
-    checkpoints = [checkpoint_folder(study, model) / "settings.json" for model in models]
-    checkpoints += [
-        path for path in stored_checkpoints(study) if path.parent.name.startswith(_ALSO_READS.get(name, ()))
-    ]
-    files = [ROOT / "notebooks" / f"{name}.py", *sorted((ROOT / "paper" / "published").iterdir()), *checkpoints]
+def _inputs_key(study: Study, name: str) -> str:
+    files = [ROOT / "notebooks" / f"{name}.py", *sorted((ROOT / "paper" / "published").iterdir())]
     return digest(
         study.settings.model_dump(include=set(NOTEBOOKS[name])),
         study.cohort.hash,
         study.from_run,
         study.model and name in _SCORE_OWN and load_own(study)[1],
         source_digest("**/*.py"),
-        [path.read_bytes() for path in files if path.exists()],
+        [path.read_bytes() for path in files],
     )
+
+
+def _notebook_key(study: Study, name: str, inputs: str) -> str:
+    """Adds the checkpoints that the notebook reads, which it may itself have trained."""
+    models = study.settings.train if name in ("11_scaling", "13_authors_files") else _models_of(study, name)
+    checkpoints = [checkpoint_folder(study, model) / "settings.json" for model in models]
+    checkpoints += [
+        path for path in stored_checkpoints(study) if path.parent.name.startswith(_ALSO_READS.get(name, ()))
+    ]
+    return digest(inputs, [path.read_bytes() for path in checkpoints if path.exists()])
 
 
 def _is_current(study: Study, name: str, key: str) -> bool:
@@ -149,7 +155,7 @@ def _is_current(study: Study, name: str, key: str) -> bool:
     return stamp.get("key") == key and all((study.root / file).exists() for file in stamp["files"])
 
 
-def _run_notebook(study: Study, name: str, parameters: dict[str, Any]) -> None:
+def _run_notebook(study: Study, name: str, parameters: dict[str, Any], inputs: str) -> None:
     print(f"Running {name} for {study.name}", file=sys.stderr, flush=True)
     stamp = study.build / "stamps" / f"{name}.json"
     stamp.unlink(missing_ok=True)
@@ -174,7 +180,8 @@ def _run_notebook(study: Study, name: str, parameters: dict[str, Any]) -> None:
         write_text(ROOT / "notebooks" / f"{name}.ipynb", nbformat.writes(notebook) + "\n")
     written = [path for path, modified in _modified(study.figures).items() if before.get(path) != modified]
     files = [str(path.relative_to(study.root)) for path in (*written, executed)]
-    write_json(stamp, {"key": _notebook_key(study, name), "files": files, "seconds": round(time.monotonic() - started)})
+    seconds = round(time.monotonic() - started)
+    write_json(stamp, {"key": _notebook_key(study, name, inputs), "files": files, "seconds": seconds})
 
 
 def _modified(folder: Path) -> dict[Path, int]:

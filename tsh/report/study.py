@@ -149,6 +149,9 @@ class Study:
         # The label moves the lower edge, so legends are pinned. A pinned legend is given no room: lay out first.
         figure.draw_without_rendering()
         figure.set_layout_engine("none")
+        for panel in figure.axes:  # the layout's last bits vary by process, and an SVG's ids are hashed from them
+            panel.set_position([round(edge, 6) for edge in panel.get_position(original=True).bounds])
+            panel.set_in_layout(True)
         for legend in figure.legends:
             legend.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
         figure.text(1, -0.015, label, ha="right", va="top", fontsize=7, color="0.35")
