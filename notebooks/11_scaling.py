@@ -30,7 +30,7 @@ from tsh.report.classification import classification_results, classify_all
 from tsh.report.results import paper_results
 from tsh.report.segmenting import segmenter_results
 from tsh.report.study import open_study
-from tsh.report.style import show
+from tsh.report.style import show, show_by_model
 
 study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset, model)
 study
@@ -76,10 +76,10 @@ show(study.save_table(tables.comparison_table(results), "means"))
 # ## Table 2
 #
 # Percent correct by the strict rule, with 95% intervals. The intervals are over samples; they do not cover the choice
-# of test participants or of the seed.
+# of test participants or of the seed. Click a model's name to open its table.
 
 # %%
-show(study.save_table(tables.table2(results), "table02"))
+show_by_model(study.save_table(tables.table2(results), "table02"), opened=["flamingo", "itformer", "oracle"])
 
 # %% [markdown]
 # The paper's own cells, each as ours (lenient) / published:

@@ -117,7 +117,7 @@ def plot_sample(sample: Sample) -> Figure:
     _draw_timeline(strip, sample.timeline, sample)
     _draw_result(panel, sample)
     title = f"{task_name(sample.task)}, {length_name(sample.context_seconds)}" + ", stitched" * sample._recipe.stitched
-    strip.set_title(f"{title}\n{fill('Q: ' + sample.question, 110)}\n{fill('A: ' + sample.answer, 110)}")
+    strip.set_title(f"{title}\n{fill('Q: ' + sample.question, 88)}\n{fill('A: ' + sample.answer, 88)}")
     _add_legend(figure, panel, sample)
     return figure
 

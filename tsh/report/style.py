@@ -1,6 +1,7 @@
 """One look for every figure and table."""
 
 from collections.abc import Sequence
+from html import escape
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -51,3 +52,15 @@ def task_name(task: str) -> str:
 def show(table: pd.DataFrame) -> Any:
     """A table for a notebook: every row, whole cells, no index."""
     return table.style.hide().format(precision=3, na_rep="", escape="html").set_uuid("")
+
+
+def show_by_model(table: pd.DataFrame, opened: Sequence[str]) -> Any:
+    """A folded table for each model."""
+    from IPython.display import HTML
+
+    parts = [
+        f"<details{' open' * (model in opened)}><summary><b>{escape(model)}</b></summary>"
+        f"{show(rows.drop(columns='Model')).to_html()}</details>"
+        for model, rows in table.groupby("Model", sort=False)
+    ]
+    return HTML("".join(parts))
