@@ -6,7 +6,7 @@
 # This is the paper's *full-resolution* model (section 2, appendices A.4 and B.5). On the CPU profiles it is scaled down
 # about a thousandfold, around a built-in language model, and it learns from nothing.
 #
-# *Running time on two cores: up to 3 minutes for `quick` and 12 for `laptop`.*
+# *Running time on two cores: up to 4 minutes for `quick` and 12 for `laptop`.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
