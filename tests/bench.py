@@ -101,7 +101,7 @@ def segmenter():
         train(config, tsh.generate(cohort, [10], sizes={"train": 100, "val": 1}), Path(folder), 0)
         model = tsh.load_model(folder)
     benches = {hours: tsh.generate(cohort, [3600 * hours], sizes={"test": 1}) for hours in (2, 24)}
-    return {hours: max(timed(lambda s=s: model([s.problem])) for s in bench) for hours, bench in benches.items()}
+    return {hours: [timed(lambda s=s: model([s.problem])) for s in bench] for hours, bench in benches.items()}
 
 
 def write_own(folder):
@@ -150,8 +150,9 @@ def main():
             ("78,000 samples: peak GB", paper["peak_gb"], "<=", 2),
             ("2 h signal / plain copy", measure("signals")["ratio"], "<=", 3),
             ("2 h through Flamingo: peak GB", measure("flamingo")["peak_gb"], "<=", 4),
-            ("segmenter, slowest 2 h sample: seconds", reading["2"], "<=", 1),
-            ("segmenter, 24 h / 2 h", reading["24"] / reading["2"], "<=", 12),
+            ("segmenter, slowest 2 h sample: seconds", max(reading["2"]), "<=", 1),
+            # Medians, since the cold first call would flatter this ratio.
+            ("segmenter, 24 h / 2 h", median(reading["24"]) / median(reading["2"]), "<=", 12),
             ("segmenter, 24 h: peak GB", reading["peak_gb"], "<=", 2),
             ("own CSV, 12 M rows: seconds / those of 1.2 M", large["seconds"] / small["seconds"], "<=", 11),
             ("own CSV, 12 M rows: peak memory / that of 1.2 M", large["peak_gb"] / small["peak_gb"], "<=", 1.2),
