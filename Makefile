@@ -38,8 +38,8 @@ READY := .venv/ready
 endif
 
 TORCH := torch==2.13.0
-NOTEBOOKS := $(basename $(notdir $(wildcard notebooks/*.py)))
-.PHONY: help paper plan setup lab lint test test-all bench $(NOTEBOOKS)
+NOTEBOOKS := $(basename $(notdir $(wildcard notebooks/[0-9][0-9]_*.py)))
+.PHONY: help paper plan setup lab lint test test-all bench clean $(NOTEBOOKS)
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile | expand -t 16
@@ -49,18 +49,20 @@ help:
 	@echo '                MODEL=module:callable BENCHMARK=folder'
 
 paper: $(READY) ## every figure, table and notebook, and the PDF
-	@$(PYTHON) -m tsh.report $@
+	@$(PYTHON) -m tsh.run $@
 
 plan: $(READY) ## the memory, hours, disk and requests that `make paper` will need
-	@$(PYTHON) -m tsh.report $@
+	@$(PYTHON) -m tsh.run $@
 
 $(NOTEBOOKS): $(READY)
-	@$(PYTHON) -m tsh.report $@
+	@$(PYTHON) -m tsh.run $@
 
 setup: $(READY) ## install everything; the other targets do this themselves
 
-lab: $(READY) ## open the notebooks in JupyterLab
-	$(PYTHON) -m jupyterlab notebooks
+lab: $(READY) ## open your own copies of the notebooks, in lab/, in JupyterLab
+	@mkdir -p lab
+	@for file in notebooks/*.ipynb notebooks/README.md; do [ -e "lab/$${file#*/}" ] || cp "$$file" lab; done
+	$(PYTHON) -m jupyterlab --ServerApp.root_dir=. --FileContentsManager.preferred_dir=lab
 
 lint: $(READY) ## ruff and mypy
 	$(PYTHON) -m ruff check .
@@ -75,6 +77,9 @@ test-all: $(READY) ## those, and servers, pretrained weights and further runs
 
 bench: $(READY) ## speed and memory against their targets
 	$(PYTHON) -m tests.bench
+
+clean: ## empty the store of expensive work; each run keeps its checkpoints and results
+	rm -rf build/.store
 
 # On Linux, torch's usual build brings gigabytes of CUDA. Without a GPU take the CPU build:
 # from pip's own sources if they have it, and else from where uv knows it to be.

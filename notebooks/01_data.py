@@ -1,67 +1,137 @@
 # %% [markdown]
 # # 1. The data
 #
-# What does a wrist look like to an accelerometer, and how much of each activity is there to hide?
+# **What does a wrist look like to an accelerometer, and how much of each activity is there to hide?** A still wrist
+# shows only its angle, and a moving one adds a rhythm. There is plenty of both for short windows; the longest outlast
+# most stretches of one activity.
 #
-# TS-Haystack is cut from recordings in which someone has marked what the wearer was doing. This notebook loads such
-# a *cohort* and looks at it (the paper's section 3 and the start of appendix B.2). The first load reads the files
-# into a cache; later ones take a moment.
+# *Running time on two cores: under a minute. The first load of real recordings also downloads and caches them.*
 #
-# Every notebook has the parameters below. They mirror the variables of `make`, and papermill can set them. The
-# line after them says which run made the outputs that you see.
-#
-# *Running time on two cores: under a minute.*
+# Every notebook has the parameters below, which mirror the variables of `make`. The box under them says which run
+# made the outputs that you see. The [guide to the notebooks](README.md) explains both.
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
 dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
 data = None  # its zip, folder or file
 contexts = None  # seconds, such as [30, 300]
-settings = None  # a YAML file that overrides the profile
+settings = None  # a YAML file, or a dict, that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
 run = None  # names the output folders
 preset = None  # paper or hardened
-model = None  # a model of your own, as module:callable
+model = None  # a model of your own, as module:function
 
-# %%
-from tsh.data.staging import describe_report
-from tsh.report import findings, signal_plots, tables
-from tsh.report.study import open_study
-from tsh.report.style import show
+# %% tags=["draw"]
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from tsh import plots
+from tsh.run import open_run
+from tsh.tables import length_name, listed, show
 
-study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset, model)
-study
+run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model)
+run.show()
 
 # %% [markdown]
 # ## A cohort
 #
-# The sensor reports acceleration along three axes, in units of gravity (g). A *bout* is a stretch of one activity.
-# It ends where the label changes, where the label is missing, and where the clock jumps. The bout index lists them
-# all; needles are cropped from it.
+# TS-Haystack is cut from recordings in which someone has marked what the wearer was doing (the paper's section 3). We
+# call a set of them a *cohort*. Its signal is one long array, with a row for each moment and a column for each axis,
+# in units of gravity (g).
 
 # %%
-cohort = study.cohort
-print(f"{len(cohort.participants)} people, {len(cohort.signal) / cohort.rate / 3600:.1f} h at {cohort.rate:g} Hz")
+from tsh.data.staging import describe_report
+
+cohort = run.cohort
+hours = len(cohort.signal) / cohort.rate / 3600
+print(f"{len(cohort.participants)} people, {hours:.1f} h at {cohort.rate:g} Hz")
 if cohort.report:  # what the loader had to drop or mend
     print(describe_report(cohort))
-show(cohort.bouts.head())
 
 # %% [markdown]
-# Each activity belongs to a *regime*, sedentary or active. The two anomaly tasks ask for a bout from the wrong one.
+# ## Bouts, by hand
+#
+# A *bout* is a stretch of one activity. It ends where the label changes, where the label is missing, and where the
+# clock jumps. Here is that rule on a toy recording, with a row every second. Its last two rows come after a pause.
 
 # %%
-show(study.save_table(tables.cohort_table(cohort), "cohort"))
+toy = pd.DataFrame({"second": [0, 1, 2, 3, 4, 5, 6, 7, 60, 61]})
+toy["activity"] = ["sit", "sit", "sit", None, "walk", "walk", "sit", "sit", "sit", "sit"]
+
+starts = (toy.activity != toy.activity.shift()) | (toy.second.diff() > 1)
+by_hand = toy.dropna().groupby(starts.cumsum()).activity.agg(activity="first", seconds="size")
+show(by_hand)
+
+# %% [markdown]
+# The library does the same when it reads files. We write the toy out as a CSV file, load it as a cohort of its own,
+# and compare. [Your own data](../docs/own-data.md) goes in the same way.
+
+# %%
+from tempfile import TemporaryDirectory
+
+import tsh
+
+with TemporaryDirectory() as folder:
+    times = pd.to_datetime(toy.second, unit="s", origin="2024-01-01")
+    toy.assign(time=times, x=0.0, y=0.0, z=1.0).drop(columns="second").to_csv(
+        f"{folder}/ada.csv", index=False
+    )
+    loaded = tsh.load_cohort("csv", folder).bouts
+assert list(loaded.activity) == list(by_hand.activity)
+assert list(loaded.seconds) == list(by_hand.seconds)
+
+# %% [markdown]
+# `cohort.bouts` is that table for the real cohort, and needles are cropped from it. Each activity belongs to a
+# *regime*, sedentary or active. The two anomaly tasks ask for a bout from the wrong one.
+
+# %%
+regime_of = {name: regime for regime, names in cohort.regimes.items() for name in names}
+bouts = cohort.bouts.groupby("activity")
+summary = pd.DataFrame(
+    {
+        "People": bouts.participant.nunique(),
+        "Bouts": bouts.size(),
+        "Hours": bouts.seconds.sum() / 3600,
+        "Median bout (s)": bouts.seconds.median(),
+    }
+).round(1)
+summary.insert(0, "Regime", summary.index.map(regime_of))
+show(run.save(summary.rename_axis("Activity").reset_index(), "cohort"))
 
 # %% [markdown]
 # ## Up close
 #
-# At rest the sensor feels only gravity, so the three lines are flat and their levels give the angle of the wrist.
-# Movement adds a rhythm on top. Keep the difference in mind: insertion will keep the rhythm and remove the levels.
+# We take a few seconds from the middle of each activity's median bout. Every notebook saves what it will plot, and
+# then draws from the saved file. A figure can therefore be drawn again without the data.
 
 # %%
-study.save_figure(signal_plots.plot_activities(cohort), "activities")
+shown_seconds = 5
+excerpts = {}
+for activity, own in cohort.bouts.sort_values("seconds").groupby("activity"):
+    bout = own.iloc[len(own) // 2]
+    first = bout.row + max(0, round((bout.seconds - shown_seconds) / 2 * cohort.rate))
+    rows = max(1, round(min(shown_seconds, bout.seconds) * cohort.rate))
+    excerpts[activity] = plots.trace(cohort.signal[first : first + rows], cohort.rate)
+run.save(excerpts, "excerpts/activities")
+
+# %% tags=["draw"]
+excerpts = run.read("excerpts/activities")
+lines = -(-len(excerpts) // 3)
+figure, panels = plots.new_figure(lines, 3, 1.4 * lines + 0.4, sharey=True, squeeze=False)
+for panel, (activity, traced) in zip(panels.flat, excerpts.items(), strict=False):
+    plots.draw_trace(panel, traced)
+    panel.set_title(activity)
+for panel in panels.flat[len(excerpts) :]:
+    panel.remove()
+figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside right upper")
+figure.supxlabel("seconds", size=9)
+figure.supylabel("acceleration (g)", size=9)
+run.save(figure, "activities")
 
 # %% [markdown]
+# At rest the sensor feels only gravity, so the three lines are flat and their levels give the angle of the wrist.
+# Movement adds a rhythm on top. Keep the difference in mind: insertion will keep the rhythm and remove the levels.
+#
 # ## From afar
 #
 # Each row below is one person's recordings, end to end. Capture-24, and the simulated cohort that imitates it, has
@@ -69,7 +139,26 @@ study.save_figure(signal_plots.plot_activities(cohort), "activities")
 # each activity, and no window may cross from one to the next.
 
 # %%
-study.save_figure(signal_plots.plot_timelines(cohort), "timelines")
+first_people = cohort.bouts[cohort.bouts.participant.isin(cohort.participants[:12])]
+offsets = first_people.row - first_people.groupby("participant").row.transform("min")
+timelines = first_people.assign(minute=offsets / cohort.rate / 60)
+run.save(timelines[["participant", "activity", "minute", "seconds"]], "timelines")
+
+quartiles = bouts.seconds.quantile([0, 0.25, 0.5, 0.75, 1]).reset_index("activity")
+run.save(quartiles, "bout_lengths")
+facts = {"people": len(cohort.participants), "activities": cohort.activities}
+run.save(facts | cohort.bouts.seconds.agg(["sum", "median", "max"]).to_dict(), "data")
+
+# %% tags=["draw"]
+timelines, facts = run.read("timelines"), run.read("data")
+colours = timelines.activity.map(plots.activity_colours(facts["activities"]))
+figure, panel = plots.new_figure(height=1.2 + 0.22 * timelines.participant.nunique())
+minutes = timelines.seconds / 60
+panel.barh(timelines.participant, minutes, left=timelines.minute, color=colours, linewidth=0)
+panel.invert_yaxis()
+panel.set(xlabel="minutes of recording (unlabelled time is blank)", ylabel="participant")
+plots.activity_legend(figure, facts["activities"], set(timelines.activity))
+run.save(figure, "timelines")
 
 # %% [markdown]
 # ## Are the bouts long enough?
@@ -77,23 +166,46 @@ study.save_figure(signal_plots.plot_timelines(cohort), "timelines")
 # The dotted lines are this run's context lengths. Where a line lies to the right of an activity's bouts, a window of
 # that activity alone has to be *stitched* from several. Notebook 3 counts how often that happens.
 
-# %%
-study.save_figure(signal_plots.plot_bout_lengths(cohort, study.settings.contexts), "bout_lengths")
+# %% tags=["draw"]
+figure, panel = plots.new_figure(height=1 + 0.24 * len(facts["activities"]))
+sns.boxplot(run.read("bout_lengths"), x="seconds", y="activity", whis=(0, 100), ax=panel)
+panel.set(xscale="log", xlabel="length of a bout (s): least, quartiles, greatest", ylabel="")
+panel.xaxis.set_major_formatter("{x:g}")
+for seconds in run.settings.contexts:
+    panel.axvline(seconds, color="0.5", linestyle=":")
+    above = panel.get_xaxis_transform()
+    panel.text(seconds, 1.01, length_name(seconds), ha="center", transform=above)
+run.save(figure, "bout_lengths")
 
 # %% [markdown]
 # ## Who is in which split
 #
-# People, not windows, are split, in the paper's proportion of 100 to 25 to 26. Backgrounds and needles both come
-# from one split, so a model is tested on wrists that it has never met.
+# People, not windows, are split, in the paper's proportion of 100 to 25 to 26. Backgrounds and needles both come from
+# one split, so a model is tested on wrists that it has never met.
 
 # %%
+everyone = np.concatenate(list(cohort.splits.values()))
+assert len(set(everyone)) == len(everyone)
 {split: len(people) for split, people in cohort.splits.items()}
 
 # %% [markdown]
 # ## What we found
 
-# %%
-study.conclude("data", findings.data(cohort, study.settings.contexts))
+# %% tags=["draw"]
+beyond = listed(length_name(s) for s in run.settings.contexts if s > facts["max"])
+run.conclude(
+    "data",
+    f"{facts['people']} people give {facts['sum'] / 3600:.1f} labelled hours of "
+    f"{len(excerpts)} activities. The median bout lasts {facts['median']:,.0f} s, and the "
+    f"longest {facts['max']:,.0f} s. "
+    + (f"No bout fills a context of {beyond}." if beyond else "Some bout fills every context."),
+)
 
 # %% [markdown]
-# **Try:** `make 01_data DATASET=selfback` downloads real recordings; compare their postures with the simulated ones.
+# ## Exercises
+#
+# 1. Change `shown_seconds = 5` to `shown_seconds = 0.2`, which is as long as the longest needles of a 2.56 s window.
+#    Which activities could you still tell apart?
+# 2. In the toy recording, change `6, 7, 60, 61]` to `6, 7, 8, 9]`. The pause is gone: which two bouts become one?
+#
+# Next: [2. Hiding a needle](02_insertion.ipynb).

@@ -1,65 +1,103 @@
 # %% [markdown]
 # # 4. Rationales
 #
-# What does a model learn to say before it answers?
+# **What does a model learn to say before it answers?** A *rationale*: the steps that lead from the recording to the
+# answer. The paper has a large language model write them (appendix B.2). We can do the same, or write them from the
+# timeline at no cost, which gives shorter ones that are always right.
 #
-# The models are trained to reason first and to end with `Answer:`. The paper has a large language model write that
-# reasoning (appendix B.2). We can do the same, or write it from the timeline at no cost.
-#
-# *Running time on two cores: under a minute with template rationales.*
+# *Running time on two cores: under a minute with template rationales. From an endpoint, `full` takes hours;
+# `make plan` counts its requests.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
 dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
 data = None  # its zip, folder or file
 contexts = None  # seconds, such as [30, 300]
-settings = None  # a YAML file that overrides the profile
+settings = None  # a YAML file, or a dict, that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
 run = None  # names the output folders
 preset = None  # paper or hardened
-model = None  # a model of your own, as module:callable
+model = None  # a model of your own, as module:function
 
-# %%
+# %% tags=["draw"]
 import pandas as pd
-
+import seaborn as sns
 import tsh
-from tsh.models.endpoint import describe, endpoint_rationales
-from tsh.report.checkpoints import rationale_ids
-from tsh.report.study import open_study
-from tsh.report.style import show
+from tsh import plots
+from tsh.run import open_run
+from tsh.tables import show, task_name
 
-study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset, model)
-study
+run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model)
+run.show()
 
 # %% [markdown]
-# ## From the timeline
+# ## One rationale, by hand
 #
-# With `rationales: template`, each task spells out the steps of its solver. Most begin alike, by listing the bouts of
-# an activity. A small model therefore practises that one skill in nearly every sample.
+# To count the bouts of an activity, look for them, list them, and say how many there were.
 
 # %%
-bench = study.bench
+sample = tsh.generate(run.cohort, [10], ["counting"], {"train": 1}, difficulty={"bouts": 3})[0]
+sample.plot()
+
+# %%
+activity, clock = sample.query["activity"], sample.scene.clock
+bouts = [(s.start, s.stop) for s in sample.timeline if s.activity == activity]
+
+steps = [f"Look for {activity}: {len(bouts)} found."]
+steps += [f"#{number} {clock.span(*bout)}." for number, bout in enumerate(bouts, 1)]
+by_hand = " ".join([*steps, f"Answer: {len(bouts)}."])
+
+assert by_hand == sample.rationale
+print(*steps, sep="\n")
+
+# %% [markdown]
+# ## Those of every task
+#
+# With `rationales: template`, each task spells out the steps of its solver. Most begin with that same listing, so a
+# small model practises one skill in nearly every sample.
+
+# %%
+bench = run.bench
 firsts = [bench[sample_id] for sample_id in bench.table.groupby("task").head(1).id]
-show(pd.DataFrame([(s.task, s.question, s.rationale) for s in firsts], columns=["task", "question", "rationale"]))
+lines = [(task_name(s.task), s.question, s.rationale) for s in firsts]
+show(pd.DataFrame(lines, columns=["task", "question", "rationale"]))
 
 # %% [markdown]
 # A rationale that ended in the wrong answer would teach the model to be wrong. So we put some from every cell through
-# the scorer that will judge the models.
+# the scorer that will judge the models, and count their words.
 
 # %%
-checked = [bench[sample_id] for sample_id in bench.table.groupby(["task", "context_seconds"]).head(20).id]
-right = sum(tsh.score(s.task, s.answer, s.rationale, bench.cohort.activities).correct for s in checked)
-assert right == len(checked)
+lines = []
+for sample_id in bench.table.groupby(["task", "context_seconds"]).head(20).id:
+    one = bench[sample_id]
+    score = tsh.score(one.definition, one.answer, one.rationale, bench.cohort.activities)
+    lines.append((one.task, len(one.rationale.split()), score.correct))
+checked = run.save(pd.DataFrame(lines, columns=["task", "words", "correct"]), "rationales")
+assert checked.correct.all()
+
+# %% tags=["draw"]
+checked = run.read("rationales")
+figure, panel = plots.new_figure(height=2.8)
+panel.axvspan(100, 150, color="0.92", label="asked of the authors' endpoint")
+sns.boxplot(checked, x="words", y=checked.task.map(task_name), whis=(0, 100), ax=panel)
+panel.set(xlabel="words in a template rationale: least, quartiles, greatest", ylabel="")
+panel.legend(loc="lower right")
+run.save(figure, "rationale_lengths", f"{len(checked):,} samples")
 
 # %% [markdown]
 # ## From an endpoint
 #
 # With `rationales: endpoint`, the default of the `full` profile, each training and validation sample goes to an
 # OpenAI-compatible server: a plot of the three axes with the needles shaded, and the text below. The key is read from
-# `OPENAI_API_KEY` and is written nowhere.
+# `run = open_run(
+#     profile, dataset, data, contexts, settings, from_run, run, preset, model
+# )
+# run.show()AI_API_KEY` and is written nowhere.
 
 # %%
-print(describe(firsts[0]))
+from tsh.models.endpoint import describe
+
+print(describe(sample))
 
 # %% [markdown]
 # Replies are cached one by one, so a stopped run goes on where it was. A reply whose final answer is not the gold one
@@ -67,24 +105,32 @@ print(describe(firsts[0]))
 # answer.
 
 # %%
-if study.settings.rationales == "endpoint" and not study.from_run:
-    needed = rationale_ids(bench, [study.settings.model(name) for name in study.settings.train])
-    written = endpoint_rationales(bench, needed, study.settings.endpoint)
-    accepted = [text for text in written.values() if text]
-    print(f"{len(accepted):,} of {len(written):,} samples have an accepted rationale.", *accepted[:1], sep="\n\n")
+written = {}
+for name in [] if run.from_run else run.settings.train:
+    written |= run.rationales(run.settings.model(name), bench)
+accepted = [text for text in written.values() if not text.startswith("Answer:")]
+if written:
+    print(f"{len(accepted):,} of {len(written):,} were accepted.", *accepted[:1], sep="\n\n")
 else:
     print("This run sends no requests.")
 
 # %% [markdown]
 # ## What we found
 
-# %%
-words = pd.Series([len(sample.rationale.split()) for sample in checked])
-study.conclude(
+# %% tags=["draw"]
+run.conclude(
     "rationales",
-    f"{right:,} of {len(checked):,} rationales from the timeline end in the gold answer. They have {words.min()} to "
-    f"{words.max()} words, where the authors ask their endpoint for 100 to 150.",
+    f"{checked.correct.sum():,} of {len(checked):,} rationales from the timeline end in the gold "
+    f"answer. They have {checked.words.min()} to {checked.words.max()} words, where the authors "
+    "ask their endpoint for 100 to 150.",
 )
 
 # %% [markdown]
-# **Try:** a local server, with `rationales: endpoint` and `endpoint: {base_url: ..., model: ..., image: false}`.
+# ## Exercises
+#
+# 1. Change `difficulty={"bouts": 3}` to `difficulty={"bouts": 3, "distractors": 2}`. Does the rationale mention the
+#    needles that the question does not name?
+# 2. Change `print(describe(sample))` to `print(describe(tables.example(bench, "multi_hop", near=100)))`. What is the
+#    endpoint told that the model under training will never see?
+#
+# Next: [5. Flamingo](05_flamingo.ipynb).

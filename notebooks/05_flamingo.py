@@ -1,95 +1,278 @@
 # %% [markdown]
 # # 5. Flamingo
 #
-# What survives when a signal of any length is squeezed into a fixed number of tokens?
+# **What survives when a signal of any length is squeezed into a fixed number of vectors?** At our scale, nothing that
+# the model uses: it learns how rationales are worded, and scores as a blind guess does. Here we build it, train it,
+# and show how to tell.
 #
 # This is the paper's *latent resampling* model (sections 2 and 3). On the CPU profiles it is scaled down about a
 # thousandfold, around a built-in language model, and it learns from nothing.
 #
-# *Running time on two cores: up to 5 minutes for `quick` and 20 for `laptop`.*
+# *Running time on two cores: about 4 minutes for `quick` and 20 for `laptop`, nearly all in the section "The real
+# run". A second time takes seconds.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
 dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
 data = None  # its zip, folder or file
 contexts = None  # seconds, such as [30, 300]
-settings = None  # a YAML file that overrides the profile
+settings = None  # a YAML file, or a dict, that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
 run = None  # names the output folders
 preset = None  # paper or hardened
-model = None  # a model of your own, as module:callable
+model = None  # a model of your own, as module:function
 benchmark = None  # a folder in the authors' layout, in place of generated samples
 
-# %%
-from tsh.analysis.retrieval import signal_gain
-from tsh.report import diagrams, findings, result_plots, tables
-from tsh.report.checkpoints import train, trained_checkpoints
-from tsh.report.results import describe_checkpoints, model_size, score_baseline, score_trained
-from tsh.report.study import open_study
-from tsh.report.style import show
+# %% tags=["draw"]
+from math import ceil
 
-study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset, model, benchmark)
-study
+import pandas as pd
+import tsh
+from tsh import plots, tables
+from tsh.analysis.retrieval import signal_gain, task_means
+from tsh.run import open_run
+from tsh.tables import length_name, show
+
+run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model, benchmark)
+run.show()
 
 # %% [markdown]
-# ## The architecture
+# ## One sample
 #
-# Each axis is cut into patches, and a learned position is added to each. A few *latents* then attend to the patches
-# and take their place: as many for two hours as for two seconds, and chosen before the question is known. The
-# language model reads the latents through cross-attention in every layer. Gates that start shut let it begin as the
-# model it was.
+# The model gets the signal and the question. It is trained to write the rationale, which ends in the answer.
 
 # %%
-config = study.settings.flamingo
-figure = diagrams.plot_architecture(config, min(config.longest, max(study.settings.contexts)), study.cohort.rate)
-study.save_figure(figure, "flamingo_architecture", "this run's sizes")
+bench = run.bench
+sample = tables.example(bench, "localization", near=10)
+print(sample.rationale)
+sample.plot()
 
 # %% [markdown]
-# ## Training
+# ## Patches and latents
 #
-# One model learns all tasks and lengths together, with the loss on the rationale and answer alone. The checkpoint
-# with the best validation loss is kept. The CPU profiles take few samples beyond 100 s, which are slow. Much of the
-# early fall in loss is the model learning how a rationale is worded, which needs no signal.
+# Each axis is cut into *patches* of a few rows, and each patch becomes one vector. A fixed number of learned vectors,
+# the *latents*, then take the patches' place. The number of patches for each latent is the paper's *compression
+# ratio*.
 
 # %%
-train(study, "flamingo")
-trained = trained_checkpoints(study, "flamingo")
-print(describe_checkpoints(trained))
-study.save_figure(result_plots.plot_learning(trained), "flamingo_learning", "".join(map(model_size, trained.values())))
+import torch
+from torch import nn
+
+config = run.settings.flamingo
+signal, size = torch.from_numpy(sample.signal), config.encoder.patch
+patches = nn.functional.pad(signal.T, (0, -len(signal) % size)).unflatten(1, (-1, size))
+print(f"{tuple(signal.shape)} becomes {tuple(patches.shape)}: axes, patches, rows of a patch")
+
+rows = pd.Series(run.settings.contexts) * bench.cohort.rate
+sizes = pd.DataFrame({"context_seconds": run.settings.contexts, "patches": (rows / size).map(ceil)})
+sizes = sizes.assign(latents=config.encoder.latents, ratio=sizes.patches / config.encoder.latents)
+show(sizes)
 
 # %% [markdown]
-# ## Scores
+# ## The resampler, by hand
 #
-# Percent correct on the test participants, with 95% intervals. A cell without a number says why.
+# Each latent scores every patch, and takes the mean of the patches weighted by those scores. That is one head of
+# attention. Whatever the number of patches, one vector comes out for each latent.
+
 
 # %%
-results, predictions = score_trained(study, "flamingo")
-show(tables.table2(results))
+def resample(latents, tokens):
+    scores = latents @ tokens.T / latents.shape[1] ** 0.5
+    return scores.softmax(dim=1) @ tokens
+
+
+torch.manual_seed(0)
+latents, embed = torch.randn(64, 32), nn.Linear(size, 32)
+for seconds in 2, 7200:
+    tokens = embed(torch.randn(ceil(seconds * 100 / size), size))
+    print(f"{seconds:>4} s: {tuple(tokens.shape)} becomes {tuple(resample(latents, tokens).shape)}")
 
 # %% [markdown]
-# Some of its answers, right and wrong. A fluent rationale is no sign that the model has looked.
+# The package's resampler has several heads and layers, with learned projections around this step. It adds a learned
+# position to each patch, since the mean alone would forget their order. The step itself is the same:
 
 # %%
-show(tables.examples_table(study.bench, predictions))
+from tsh.models.layers import attend
+
+tokens = embed(patches[0])
+theirs = attend(latents[None], tokens[None], tokens[None], heads=1)[0]
+assert torch.allclose(resample(latents, tokens), theirs, atol=1e-4)
+
+# %% [markdown]
+# The latents are chosen before the question is known. If they drop the needle, no question can bring it back.
+#
+# ## Gated cross-attention
+#
+# Before every layer of the language model, each token of text attends to the latents. This is the package's code for
+# it:
+
+# %%
+from inspect import getsource
+
+from IPython.display import Code
+from tsh.models.flamingo import GatedCrossAttention
+
+Code(getsource(GatedCrossAttention), language="python")
+
+# %% [markdown]
+# Both gates start at zero, so a pretrained language model begins as the model that it was. We build a small network
+# and check: with the gates shut, the signal changes no logit. With them open, it does.
+
+# %%
+from tsh.models.examples import compact_text, prompt_of
+from tsh.models.network import build_network
+
+small = tsh.model_config("flamingo", profile="smoke", encoder={"head_start": False})
+cohort = tsh.load_cohort("simulated", participants=12, hours=0.5)
+lessons = tsh.generate(cohort, [10], ["localization"], {"train": 240})
+text = compact_text(lessons, {})
+network = build_network(small, text)
+
+
+def batch_of(samples):
+    tokens = [text.encode(prompt_of(one, small), one.rationale) for one in samples]
+    return network.batch(tokens, [one.signal for one in samples])
+
+
+# %%
+batch = batch_of([lessons[0]])
+silent = batch | {"signals": [torch.zeros_like(batch["signals"][0])]}
+assert torch.equal(network(**batch)["logits"], network(**silent)["logits"])
+
+for block in network.bridge.blocks:
+    block.gates.data.fill_(0.5)
+assert not torch.equal(network(**batch)["logits"], network(**silent)["logits"])
+
+# %% [markdown]
+# ## The tokens
+#
+# The built-in language model has a token for each word. It writes a time as two tokens: a hundredth of the window,
+# such as `<p41>`, and a hundredth of that, such as `<f7>`. The loss is on the reply alone, shown in bold. Only the
+# marked tokens need the signal; the rest follow from the question, or repeat what came before.
+
+# %%
+from html import escape
+
+from IPython.display import HTML
+
+tokens = text.encode(prompt_of(lessons[0], small), lessons[0].rationale)
+prompt = [escape(text.vocabulary[i]) for i in tokens.before + tokens.after]
+reply = [text.vocabulary[i] for i in tokens.target]
+need_signal = [i for i, word in enumerate(reply) if word.startswith(("<p", "<f"))][:4]
+marked = [f"<mark>{w}</mark>" if i in need_signal else w for i, w in enumerate(map(escape, reply))]
+HTML(f"<code>{' '.join(prompt)} <b>{' '.join(marked)}</b></code>")
+
+# %% [markdown]
+# ## A training loop
+#
+# Training is next-token prediction on those replies. Here are 30 steps of it, on simulated samples.
+
+# %%
+optimizer = torch.optim.AdamW(network.parameters(), lr=3e-3)
+losses = []
+for step in range(30):
+    samples = [lessons[(8 * step + index) % len(lessons)] for index in range(8)]
+    loss = network(**batch_of(samples))["loss"]
+    loss.backward()
+    optimizer.step()
+    optimizer.zero_grad()
+    losses.append(loss.item())
+assert losses[-1] < losses[0]
+print(f"The loss goes from {losses[0]:.2f} to {losses[-1]:.2f}.")
+
+# %% [markdown]
+# The loss falls fast, because most tokens are wording. A falling loss is no sign that the model reads.
+#
+# ## The real run
+#
+# These are the sizes of this run's model.
+
+# %%
+longest = sizes[sizes.context_seconds <= max(config.longest, sizes.context_seconds[0])].iloc[-1]
+steps = [
+    f"Signal, {length_name(longest.context_seconds)}\n3 axes",
+    f"Patches of {size} rows\n3 × {longest.patches:,.0f} × {config.encoder.width}",
+    f"Resampler, {config.encoder.depth} deep\n3 × {config.encoder.latents} latents\n"
+    f"({longest.ratio:,.1f} patches each)",
+    "Gated cross-attention\nbefore every layer",
+]
+run.save([steps, "Question", tables.backbone_name(config)], "flamingo_architecture")
+
+# %% tags=["draw"]
+figure = plots.plot_diagram(*run.read("flamingo_architecture"))
+run.save(figure, "flamingo_architecture", "this run's sizes")
+
+# %% [markdown]
+# One model learns all tasks and lengths together. `run.fit` is the loop above with a schedule, validation and
+# checkpoints. It keeps the weights with the best validation loss, resumes if it is stopped, and returns at once if
+# any run has trained this model before. The CPU profiles make one pass over their samples, take few beyond 100 s, and
+# start with the gates open, having no pretraining to protect.
+
+# %%
+flamingo = run.fit("flamingo", config)
+run.save({"flamingo": flamingo.history}, "flamingo_learning")
+print(flamingo.size or f"Not trained: {flamingo.status}")
+
+# %%
+scored = run.score("flamingo", flamingo)
+run.save(scored, "flamingo")
+run.save(run.baselines(), "baselines")
+own = scored.predictions.query("model == 'flamingo'")
+answers = run.save(tables.some_answers(own, bench), "flamingo_answers")
+gain = run.save(signal_gain(scored.predictions, "flamingo"), "flamingo_gain")
+
+# Notebook 11 plots these scores against compression.
+means = task_means(scored.rows.query("model == 'flamingo'")).merge(sizes)
+means = means.assign(kind="retrieval", varied="length", score=means.accuracy)
+means = run.save(means[tables.COMPRESSION], "compression/flamingo")
+
+# %% tags=["draw"]
+rows = run.read("retrieval/baselines", "retrieval/flamingo")
+figure = plots.plot_learning(run.read("flamingo_learning"))
+run.save(figure, "flamingo_learning", rows.model_size.fillna("").iloc[-1])
 
 # %% [markdown]
 # ## Does it read the signal?
 #
-# A model can score well above zero by guessing well. So we score it again with each sample's signal swapped for
-# another's from the same cell. What accuracy loses is what the model had read from the signal.
+# A model can score well above zero by guessing well. So it stands beside two controls. `blind` never sees a signal.
+# `flamingo-shuffled` is this same model, given the signal of another sample of the same task and length.
 
-# %%
-_, control = score_trained(study, "flamingo", shuffle=True)
-gain = study.save_table(signal_gain(predictions, control), "flamingo_gain")
-show(gain)
+# %% tags=["draw"]
+shown = rows[rows.model != "solver"]
+run.save(plots.plot_means(shown), "flamingo_scores", tables.results_note(shown))
 
 # %% [markdown]
-# Where the interval includes zero, this run cannot tell the model from one that ignores its signal.
-#
+# What accuracy loses by the swap is what the model had read from the signal. Where the interval includes zero, this
+# run cannot tell it from a model that ignores its signal.
+
+# %% tags=["draw"]
+gain = run.read("flamingo_gain")
+show(gain, percent=["gain", "ci_low", "ci_high"])
+
+# %% [markdown]
+# Here is each task, in percent with 95% intervals. Yes and No are balanced, so a constant answer scores exactly 50.
+
+# %% tags=["draw"]
+show(tables.table2(rows[rows.model == "flamingo"]).drop(columns="Model"))
+
+# %% [markdown]
+# And some of its answers, right and wrong. A fluent rationale is no sign that the model has looked.
+
+# %% tags=["draw"]
+show(run.read("flamingo_answers"))
+
+# %% [markdown]
 # ## What we found
 
-# %%
-study.conclude("flamingo", findings.reader("Flamingo", results, score_baseline(study, "blind").results, gain))
+# %% tags=["draw"]
+run.conclude("flamingo", tables.against_controls("Flamingo", "flamingo", rows, gain))
 
 # %% [markdown]
-# **Try:** `flamingo: {encoder: {latents: 8}}` in a settings file, to tighten the bottleneck.
+# ## Exercises
+#
+# 1. In the small loop, change `range(30)` to `range(150)`. The loss levels off well above zero. Which tokens are
+#    left?
+# 2. Change `config = run.settings.flamingo` to `config = run.settings.flamingo.changed(encoder={"latents": 8})`,
+#    which tightens the bottleneck eightfold and trains a new model. Does the score move?
+#
+# Next: [6. ITFormer](06_itformer.ipynb).

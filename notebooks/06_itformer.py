@@ -1,94 +1,195 @@
 # %% [markdown]
 # # 6. ITFormer
 #
-# Is it enough to keep every patch?
+# **Is it enough to keep every patch?** Not at our scale: this model too scores as a blind guess does, and its cost
+# grows with the square of the length. This notebook shows only what differs from [Flamingo](05_flamingo.ipynb).
 #
-# This is the paper's *full-resolution* model (section 2, appendices A.4 and B.5). On the CPU profiles it is scaled down
-# about a thousandfold, around a built-in language model, and it learns from nothing.
+# This is the paper's *full-resolution* model (section 2, appendices A.4 and B.5), scaled down about a thousandfold on
+# the CPU profiles.
 #
-# *Running time on two cores: up to 4 minutes for `quick` and 12 for `laptop`.*
+# *Running time on two cores: about 4 minutes for `quick` and 20 for `laptop`. A second time takes seconds.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
 dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
 data = None  # its zip, folder or file
 contexts = None  # seconds, such as [30, 300]
-settings = None  # a YAML file that overrides the profile
+settings = None  # a YAML file, or a dict, that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
 run = None  # names the output folders
 preset = None  # paper or hardened
-model = None  # a model of your own, as module:callable
+model = None  # a model of your own, as module:function
 benchmark = None  # a folder in the authors' layout, in place of generated samples
 
-# %%
+# %% tags=["draw"]
+from math import ceil
+
+import tsh
+from tsh import plots, tables
+from tsh.analysis.published import published_facts
 from tsh.analysis.retrieval import signal_gain
-from tsh.report import diagrams, findings, result_plots, tables
-from tsh.report.checkpoints import train, trained_checkpoints
-from tsh.report.results import describe_checkpoints, model_size, score_baseline, score_trained
-from tsh.report.study import open_study
-from tsh.report.style import show
+from tsh.run import open_run
+from tsh.tables import length_name, show
 
-study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset, model, benchmark)
-study
+run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model, benchmark)
+run.show()
 
 # %% [markdown]
-# ## The architecture
+# ## Every patch attends to every other
 #
-# Every patch attends to every other, so time grows with the square of the length; fused attention keeps memory linear.
-# Learned *instruct tokens* read the question, pool the three axes, and then attend over time. They enter the language
-# model as a short prefix. Unlike Flamingo's latents, they know what is being asked when they summarise.
+# Flamingo's patches are read only by its latents. ITFormer's first read each other, so there is a score for each
+# *pair* of patches. Ten times the length makes a hundred times the scores.
 
 # %%
-config = study.settings.itformer
-figure = diagrams.plot_architecture(config, min(config.longest, max(study.settings.contexts)), study.cohort.rate)
-study.save_figure(figure, "itformer_architecture", "this run's sizes")
+import torch
+from tsh.models.layers import attend
+
+torch.manual_seed(0)
+for seconds in 10, 100, 1000:
+    patches = torch.randn(ceil(seconds * 100 / 60), 32)  # the paper's patches have 60 rows
+    scores = patches @ patches.T / 32**0.5
+    mixed = scores.softmax(dim=1) @ patches
+    print(f"{seconds:>4} s: {len(patches):>5,} patches, {scores.numel():>9,} scores")
+
+assert torch.allclose(mixed, attend(*[patches[None]] * 3, heads=1)[0], atol=1e-4)
 
 # %% [markdown]
-# ## Training
+# ## The summary knows the question
 #
-# One model learns all tasks and lengths together, with the loss on the rationale and answer alone. The checkpoint
-# with the best validation loss is kept. The CPU profiles take few samples beyond 100 s, which are slow. Much of the
-# early fall in loss is the model learning how a rationale is worded, which needs no signal.
+# A few learned *instruct tokens* read the question, and then attend over the patches. They enter the language model
+# as a short *prefix*, between the question and the reply, in place of Flamingo's gated layers. So one signal is
+# summarised differently for two questions. We check that on the package's encoder, beside Flamingo's, whose resampler
+# is not even given the question.
 
 # %%
-train(study, "itformer")
-trained = trained_checkpoints(study, "itformer")
-print(describe_checkpoints(trained))
-study.save_figure(result_plots.plot_learning(trained), "itformer_learning", "".join(map(model_size, trained.values())))
+from inspect import signature
+
+from tsh.models.flamingo import Flamingo
+from tsh.models.itformer import ITFormer
+
+shape = tsh.model_config("itformer", profile="smoke").encoder
+encoder = ITFormer(text_width=48, channels=3, **shape.model_dump()).eval()
+signal, real = torch.randn(1000, 3), torch.ones(1, 7, dtype=torch.bool)
+one, other = (encoder([signal], torch.randn(1, 7, 48), real) for _ in range(2))
+
+assert not torch.allclose(one, other)
+print(f"{tuple(signal.shape)} and a question become a prefix of {tuple(one.shape[1:])}")
+print("Flamingo's resampler takes:", *list(signature(Flamingo.resample).parameters)[1:])
 
 # %% [markdown]
-# ## Scores
-#
-# Percent correct on the test participants, with 95% intervals. A cell without a number says why.
+# ## The real run
 
 # %%
-results, predictions = score_trained(study, "itformer")
-show(tables.table2(results))
+config = run.settings.itformer
+shape, seconds = config.encoder, min(config.longest, max(run.settings.contexts))
+count = ceil(seconds * run.cohort.rate / shape.patch)
+steps = [
+    f"Signal, {length_name(seconds)}\n3 axes",
+    f"Patches of {shape.patch} rows\n3 × {count:,} × {shape.width}",
+    f"Encoder, {shape.depth} deep\nattention over\naxes and all patches",
+    f"Time-instruct attention\n{shape.instruct_tokens} prefix tokens",
+]
+run.save([steps, "Question", tables.backbone_name(config)], "itformer_architecture")
+
+# %% tags=["draw"]
+figure = plots.plot_diagram(*run.read("itformer_architecture"), asks=True)
+run.save(figure, "itformer_architecture", "this run's sizes")
 
 # %% [markdown]
-# Some of its answers, right and wrong. A fluent rationale is no sign that the model has looked.
+# Training and scoring are Flamingo's. A length beyond the profile's budget, or one that runs out of memory, gets a
+# status that says so, and no number.
 
 # %%
-show(tables.examples_table(study.bench, predictions))
+itformer = run.fit("itformer", config)
+run.save({"itformer": itformer.history}, "itformer_learning")
+
+scored = run.score("itformer", itformer)
+run.save(scored, "itformer")
+run.save(run.baselines(), "baselines")
+gain = run.save(signal_gain(scored.predictions, "itformer"), "itformer_gain")
+print(itformer.size or f"Not trained: {itformer.status}")
+
+# %% tags=["draw"]
+rows = run.read("retrieval/baselines", "retrieval/itformer")
+figure = plots.plot_learning(run.read("itformer_learning"))
+run.save(figure, "itformer_learning", rows.model_size.fillna("").iloc[-1])
+
+# %% tags=["draw"]
+shown = rows[rows.model != "solver"]
+run.save(plots.plot_means(shown), "itformer_scores", tables.results_note(shown))
 
 # %% [markdown]
-# ## Does it read the signal?
+# The gain over the shuffled control, and then each task, in percent with 95% intervals:
+
+# %% tags=["draw"]
+gain = run.read("itformer_gain")
+show(gain, percent=["gain", "ci_low", "ci_high"])
+
+# %% tags=["draw"]
+show(tables.table2(rows[rows.model == "itformer"]).drop(columns="Model"))
+
+# %% [markdown]
+# ## What does length cost?
 #
-# A model can score well above zero by guessing well. So we score it again with each sample's signal swapped for
-# another's from the same cell. What accuracy loses is what the model had read from the signal.
+# We time each encoder alone, at the paper's layer sizes whatever the profile, on one random 100 Hz signal in single
+# precision. *Plain* attention stores every score, as our first cell did; *fused* attention does not.
 
 # %%
-_, control = score_trained(study, "itformer", shuffle=True)
-gain = study.save_table(signal_gain(predictions, control), "itformer_gain")
-show(gain)
+from tsh.analysis.cost import fit_cost, measure_cost
+
+papers = {name: tsh.model_config(name, profile="full") for name in ("flamingo", "itformer")}
+shapes = {name: one.encoder for name, one in papers.items()}
+plan = run.settings.cost
+
+
+def cost_on(device, shapes, lengths, training_longest):  # another device is measured anew
+    return measure_cost(shapes, lengths, training_longest)
+
+
+device = torch.cuda.get_device_name() if torch.cuda.is_available() else "cpu"
+cost = run.save(run.compute(cost_on, device, shapes, plan.contexts, plan.training_longest), "cost")
+
+backbone_gb = 6.2  # Qwen's 1.54 billion weights, of four bytes each
+fits = fit_cost(cost, papers["itformer"].training.batch, published_facts()["card_gb"] - backbone_gb)
+fits.loc[fits.encoder != "itformer", "outgrows_at_seconds"] = None
+fits = run.save(fits, "cost_fits")
+
+# %% tags=["draw"]
+cost = run.read("cost")
+figure, panels = plots.new_figure(2, 2, 5, sharex=True, sharey="row")
+measures = {"seconds": "seconds", "peak_gb": "peak of tensors (GB)"}
+for column, mode in zip(panels.T, ("inference", "training"), strict=True):
+    for panel, (measure, label) in zip(column, measures.items(), strict=True):
+        for (name, attention), own in cost[cost["pass"] == mode].groupby(["encoder", "attention"]):
+            line = plots.model_line(name if attention == "fused" else f"{name}-plain")
+            panel.plot(own.context_seconds, own[measure], label=f"{name}, {attention}", **line)
+        panel.set(yscale="log", ylabel=label, title=f"One {mode} pass")
+        panel.yaxis.set_major_formatter("{x:g}")
+        plots.length_axis(panel, cost.context_seconds)
+figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+note = f"the paper's layer sizes; {cost.device[0]}; one pass each"
+run.save(figure, "cost", note, data="random signal")
 
 # %% [markdown]
-# Where the interval includes zero, this run cannot tell the model from one that ignores its signal.
-#
+# The slopes of those lines, over their three longest lengths, are the exponents below: 1 is linear growth, and 2 is
+# quadratic. Short lengths mostly measure overhead. The last column is an extrapolation: the length at which training
+# ITFormer on the paper's batch of 8 would fill a 96 GB card. Half precision would about double the room.
+
+# %% tags=["draw"]
+show(run.read("cost_fits").round(2))
+
+# %% [markdown]
 # ## What we found
 
-# %%
-study.conclude("itformer", findings.reader("ITFormer", results, score_baseline(study, "blind").results, gain))
+# %% tags=["draw"]
+run.conclude("itformer", tables.against_controls("ITFormer", "itformer", rows, gain))
 
 # %% [markdown]
-# **Try:** `itformer: {encoder: {patch: 10}}` in a settings file. At 2.56 s the paper's patch is longer than any needle.
+# ## Exercises
+#
+# 1. Change `for seconds in 10, 100, 1000:` to `for seconds in 10, 100, 3600:`. At four bytes a score, how much memory
+#    would 8 heads, 3 axes and a batch of 8 need for an hour?
+# 2. At 2.56 s the paper's patch is longer than any needle. Change `config = run.settings.itformer` to
+#    `config = run.settings.itformer.changed(encoder={"patch": 20})`, which trains a new model. Does it help?
+#
+# Next: [7. The oracle](07_oracle.ipynb).

@@ -1,171 +1,429 @@
 # %% [markdown]
 # # 11. Accuracy against length
 #
-# Does compression help classification and hurt retrieval, as the paper argues?
+# **Does retrieval fall as the window grows, while classification rises, as the paper argues?** Our scaled-down
+# versions of its two architectures cannot show it, because they do not read the signal at any length. The box below
+# has this run's figures, and its verdict on each of the paper's claims follows.
 #
-# This notebook gathers every model's scores into our Table 2 and Figure 2, takes them apart by compression, by the
-# needle's place and by cost, and then goes through the paper's claims. It trains only the sweep over latents: any
-# other model without a checkpoint is listed with the command that makes one.
+# This notebook trains and scores nothing. It gathers the rows that the others have saved into our Table 2 and Figure
+# 2, so `make` runs it last. If this run has scored no model yet, it shows the committed results of `laptop`.
 #
-# *Running time on two cores: up to 2 minutes for `quick` and 15 for `laptop`.*
+# *Running time on two cores: under a minute.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
 dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
 data = None  # its zip, folder or file
 contexts = None  # seconds, such as [30, 300]
-settings = None  # a YAML file that overrides the profile
+settings = None  # a YAML file, or a dict, that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
 run = None  # names the output folders
 preset = None  # paper or hardened
-model = None  # a model of your own, as module:callable
+model = None  # a model of your own, as module:function
 
-# %%
+# %% tags=["draw"]
+from html import escape
+
+import numpy as np
 import pandas as pd
-
 import tsh
-from tsh.analysis.published import errata
-from tsh.report import findings, result_plots, scaling, scaling_plots, tables
-from tsh.report.classification import classification_results, classify_all
-from tsh.report.results import paper_results
-from tsh.report.segmenting import segmenter_results
-from tsh.report.study import open_study
-from tsh.report.style import show, show_by_model
+from IPython.display import HTML
+from tsh import plots, tables
+from tsh.analysis.claims import FAILS, HOLDS, LEVEL, UNTOLD, Claim, all_of, cell_draws, judge
+from tsh.analysis.published import published_facts, published_table, published_table2
+from tsh.analysis.retrieval import task_means
+from tsh.benchmark.summary import wilson
+from tsh.run import open_run
+from tsh.run.gather import gather, with_results
+from tsh.tables import length_name, listed, show, task_name
 
-study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset, model)
-study
-
-# %% [markdown]
-# ## One scorer for all
-#
-# An answer is read as a person would read it. A time range is right if its intersection with the gold range is at least
-# half of their union. An empty, hedged or double answer is wrong, and stays in the count.
-
-# %%
-gold = "From 11:59:58:000 PM to 12:00:02:000 AM."
-for output in "**Answer:** 23:59:59 - 00:00:02", "Answer: 11:59:50 to 11:59:59", "Maybe 11:59:58 to 12:00:02":
-    print(f"{output:34}", tsh.score("localization", gold, output))
-
-# %% [markdown]
-# ## Three reference points
-#
-# - `chance` guesses uniformly, in the right form.
-# - `blind` learns the best answer from the question and the clock, and never sees the signal. It, not chance, is the
-#   line to beat: always saying No is right on half of the anomaly samples.
-# - `solver` reads the true timeline. It must score 100%, or the questions, the gold answers and the scorer disagree.
-
-# %%
-everything = pd.concat([*paper_results(study), *segmenter_results(study)], ignore_index=True)
-study.save_table(everything, "retrieval")
-results = everything[everything.preset == everything.preset[0]]  # notebook 9 shows the other preset
-assert (results.query("model == 'solver' and status == 'ok'").accuracy == 1).all()
-show(study.save_table(tables.models_table(results), "models"))
-
-# %% [markdown]
-# ## Figure 2b
-#
-# The authors' scorer does not check which activity is named as the anomaly, so beside their numbers we use the same
-# *lenient* rule. A `-shuffled` model was given another sample's signal. Unless this is the `full` profile, the two
-# panels differ in data and in model size: compare their shapes, not their levels.
-
-# %%
-study.save_figure(result_plots.plot_scaling(results), "figure02b", tables.results_note(results))
-show(study.save_table(tables.comparison_table(results), "means"))
-
-# %% [markdown]
-# ## Table 2
-#
-# Percent correct by the strict rule, with 95% intervals. The intervals are over samples; they do not cover the choice
-# of test participants or of the seed. Click a model's name to open its table.
-
-# %%
-show_by_model(study.save_table(tables.table2(results), "table02"), opened=["flamingo", "itformer", "oracle"])
-
-# %% [markdown]
-# The paper's own cells, each as ours (lenient) / published:
-
-# %%
-show(study.save_table(tables.published_by_task(results), "table02_published"))
-
-# %% [markdown]
-# The same numbers as pictures, in which a task that is out of line stands out:
-
-# %%
-study.save_figure(scaling_plots.plot_heat_maps(results), "heat_maps", tables.results_note(results))
+run = with_results(
+    open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model)
+)
+run.show()
 
 # %% [markdown]
 # ## Figure 2: both halves
 #
-# The paper's thesis is that Flamingo's line rises on the left and falls on the right.
+# The paper's thesis is that Flamingo's line rises on the left and falls on the right. A `-shuffled` model was given
+# another sample's signal: a model reads only as far as it stands above that line, and above `blind`.
+
+# %% tags=["draw"]
+everything = run.save(gather(run, "retrieval"), "retrieval")
+rows = everything[everything.preset == everything.preset[0]]  # other presets have their notebooks
+note = tables.results_note(rows)
+
+figure, (left, right) = plots.new_figure(1, 2, 4.6, sharey=True)
+if run.has("classification"):
+    plots.draw_classification(left, run.read("classification"), "macro_f1")
+else:
+    left.text(0.5, 0.5, "Notebook 8 has not run.", ha="center", transform=left.transAxes)
+left.set(title="(a) Classification", ylabel="macro-F1 (%)")
+plots.draw_means(right, rows, run.tasks, lenient=True)
+right.set_title("(b) Retrieval")
+for panel in (panel for panel in (left, right) if panel.lines):
+    panel.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2, fontsize=7)
+run.save(figure, "figure02", note)
+
+# %% [markdown]
+# ## How an answer is scored
+#
+# An answer is read as a person would read it. An empty, hedged or double answer is wrong, and stays in the count. A
+# time range is right if its *intersection over union* (IoU) with the gold range is at least a half. Here the gold
+# range runs from second 58 to 62, across midnight.
 
 # %%
-done = classify_all(study)
-figure = scaling_plots.plot_figure2(classification_results(study, done), results)
-study.save_figure(figure, "figure02", tables.results_note(results))
+gold = "From 11:59:58:000 PM to 12:00:02:000 AM."
+start, stop = 59, 62
+iou = max(0, min(stop, 62) - max(start, 58)) / (max(stop, 62) - min(start, 58))
+
+clock = pd.Timestamp("2024-01-01 23:59") + pd.to_timedelta([start, stop], unit="s")
+output = f"**Answer:** {clock[0]:%H:%M:%S} - {clock[1]:%H:%M:%S}"
+score = tsh.score("localization", gold, output)
+assert np.isclose(score.iou, iou) and score.correct == (iou >= 0.5)
+print(output, score, sep="\n")
+
+# %% [markdown]
+# The authors' scorer does not check which activity is named as the anomaly. Beside their numbers we use the same
+# *lenient* rule, and elsewhere the strict one.
+#
+# ## Beside the published results
+#
+# Unless this is the `full` profile, the two panels of our Figure 2b differ in data and in model size: compare their
+# shapes, not their levels.
+
+# %% tags=["draw"]
+run.save(plots.plot_beside_published(rows, run.tasks), "figure02b", note)
+
+# %% tags=["draw"]
+printed = tables.retrieval_tables(rows, run.tasks)
+for name, table in printed.items():
+    run.save(table, name)
+show(printed["means"])
+
+# %% [markdown]
+# These are the models, with their accuracy over all the samples that each was scored on.
+
+# %% tags=["draw"]
+show(printed["models"])
+
+# %% [markdown]
+# ## Table 2
+#
+# Percent correct by the strict rule, for each task and length. A task that is out of line stands out in the pictures.
+
+
+# %% tags=["draw"]
+def grid_of_panels(count, columns, height):
+    lines = -(-count // columns)
+    figure, panels = plots.new_figure(
+        lines, columns, lines * height + 0.2, sharey=True, squeeze=False
+    )
+    for panel in panels.flat[count:]:
+        panel.remove()
+    return figure, panels.flat[:count]
+
+
+figure, panels = grid_of_panels(rows.model.nunique(), 3, 2.3)
+for panel, (name, own) in zip(panels, rows.groupby("model", sort=False), strict=True):
+    cells = own.pivot(index="task", columns="context_seconds", values="accuracy")
+    cells = cells.reindex(index=rows.task.unique(), columns=sorted(set(rows.context_seconds)))
+    plots.heat_map(panel, cells.rename(index=task_name, columns=length_name))
+    panel.tick_params(rotation=0)
+    panel.set_title(f"{name} (% correct)")
+run.save(figure, "heat_maps", note)
+
+# %% [markdown]
+# The tables add 95% intervals. Those are over samples; they do not cover the choice of test participants or of the
+# seed. Click a name to open its table.
+
+# %% tags=["draw"]
+folded = dict(list(printed["table02"].groupby("Model", sort=False)))
+folded["the paper's own cells, as ours (lenient) / published"] = printed["table02_published"]
+HTML(
+    "".join(
+        f"<details><summary><b>{escape(name)}</b></summary>{show(table).to_html()}</details>"
+        for name, table in folded.items()
+    )
+)
 
 # %% [markdown]
 # ## Length, or compression?
 #
-# With a fixed number of latents, a longer context is always a more compressed one, so the paper cannot say which of
-# the two matters. We can: hold the length still, and train a model for each number of latents.
+# On the left, compression grows with the length, as in the paper. On the right the length is fixed, and only the
+# number of latents varies ([notebook 8](08_classification.ipynb)).
 
-# %%
-compression = study.save_table(scaling.compression_results(study, results, done), "compression")
-study.save_figure(scaling_plots.plot_compression(compression), "compression", tables.size_note(results))
-show(compression[compression.varied == "latents"])
+# %% tags=["draw"]
+compression = run.save(
+    gather(run, "compression").reindex(columns=tables.COMPRESSION), "compression"
+)
+axes = [varied for varied in ("length", "latents") if varied in set(compression.varied)]
+if axes:
+    figure, panels = plots.new_figure(1, len(axes), 3.2, sharey=True, squeeze=False)
+    for panel, varied in zip(panels.flat, axes, strict=True):
+        for kind, r in compression[compression.varied == varied].groupby("kind"):
+            colour = plots.PALETTE[kind == "retrieval"]
+            label = f"{kind} ({'accuracy' if kind == 'retrieval' else 'macro-F1'})"
+            line = {"color": colour, "marker": "o", "label": label}
+            plots.errorbar(panel, r.ratio, r.score, r.ci_low, r.ci_high, **line)
+            seams = r[r.stitched > 0.5]
+            panel.plot(seams.ratio, 100 * seams.score, "o", color=colour, mfc="white", zorder=3)
+        fixed = (
+            length_name(r.context_seconds.max())
+            if varied == "latents"
+            else f"{r.latents.max()} latents"
+        )
+        panel.set(title=f"Varying the {varied}, at {fixed}", xscale="log", ylim=(0, 103))
+        panel.set(xlabel="compression (patches a latent)", ylabel="Flamingo's score (%)")
+        panel.xaxis.set_major_formatter("{x:g}")
+        panel.xaxis.set_minor_formatter("")
+    legend = {"loc": "outside lower center", "ncols": 2, "title": "hollow: mostly stitched"}
+    figure.legend(*panels[0, 0].get_legend_handles_labels(), **legend)
+    run.save(figure, "compression", f"95% intervals; {note}")
 
 # %% [markdown]
 # ## Where is the needle, and how long is it?
 #
 # Here we keep the samples that turn on one needle: localization, state query, antecedent, and the anomalies that are
-# there. A model that favours the ends of its context would show a U on the left.
+# there. All lengths are pooled. A model that favours the ends of its context would show a U on the left.
 
-# %%
-needles = study.save_table(scaling.needle_table(study, results), "needles")
-study.save_figure(scaling_plots.plot_needles(needles), "needles", tables.results_note(results))
-study.save_figure(scaling_plots.plot_needle_maps(needles), "needle_maps", tables.results_note(results))
+# %% tags=["draw"]
+needles = run.save(gather(run, "needles"), "needles")
+if len(needles):
+    shown = needles[~needles.model.str.fullmatch(".*-shuffled|solver")].eval("right = n * accuracy")
+    labels = {"position": "fifth of the window", "duration": "fifth of the task's durations"}
+    figure, panels = plots.new_figure(1, 2, 3.2, sharey=True)
+    for panel, (axis, label) in zip(panels, labels.items(), strict=True):
+        for name, own in shown[shown.axis == axis].groupby("model", sort=False):
+            sums = own.groupby("fifth")[["right", "n"]].sum().astype(float)
+            share, line = (sums.right / sums.n).clip(0, 1), plots.model_line(name)
+            plots.errorbar(panel, sums.index, share, *wilson(share, sums.n), label=name, **line)
+        panel.set(title=f"By {axis}", xlabel=label, xticks=range(1, 6), ylim=(0, 103))
+    panels[0].set_ylabel("accuracy (%), with 95% intervals")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
+    run.save(figure, "needles", note)
+
+# %% tags=["draw"]
+if len(needles):
+    places = shown.query("axis == 'position' and model not in ('chance', 'oracle', 'segmenter-lm')")
+    figure, panels = grid_of_panels(places.model.nunique(), 2, 1.9)
+    for panel, (name, own) in zip(panels, places.groupby("model", sort=False), strict=True):
+        cells = own.pivot(index="fifth", columns="context_seconds", values="accuracy")
+        cells = cells.reindex(range(1, 6)).rename(index=lambda k: f"{20 * k - 20}–{20 * k}%")
+        plots.heat_map(panel, cells.rename(columns=length_name))
+        title = f"{name} (% correct; n = {own.n.min()} to {own.n.max()})"
+        panel.set(title=title, ylabel="needle's place")
+    run.save(figure, "needle_maps", note)
 
 # %% [markdown]
-# ## What does length cost?
-#
-# We time each encoder alone, at the paper's layer sizes, on one random 100 Hz signal in single precision. *Plain*
-# attention stores every score; *fused* attention does not. An exponent of 1 is linear growth, and 2 is quadratic.
-
-# %%
-cost, fits = scaling.cost_results(study)
-study.save_table(cost, "cost")
-study.save_figure(
-    scaling_plots.plot_cost(cost),
-    "cost",
-    f"the paper's layer sizes; {cost.device[0]}; one pass each",
-    data="random signal",
-)
-show(study.save_table(fits, "cost_fits"))
-
-# %% [markdown]
-# The last column is an extrapolation: the length at which training ITFormer on the paper's batch of 8 would fill a
-# 96 GB card, beside its backbone's weights. Half precision would about double the room.
-#
 # ## The paper, claim by claim
 #
 # Each claim is a quantity and a range. It *holds* if our whole 95% interval lies in the range, and *does not hold* if
 # none of it does. A verdict is about this run: a scaled-down model that differs from the paper's refutes nothing.
+#
+# To get an interval for any mean or difference, we draw each cell's accuracy many times, as far as its samples leave
+# it in doubt. A *side* of a comparison is a model, some lengths and some tasks.
 
-# %%
-claims = study.save_table(scaling.claims(study, results, done), "claims")
-show(study.save_table(tables.claims_text(claims), "claims_text"))
+# %% tags=["draw"]
+facts, published = published_facts(), published_table2()
+cells = everything.query("status == 'ok' and preset == 'paper'")
+draws, cells = cell_draws(cells), cells.set_index(["model", "task", "context_seconds"])
+
+
+def side(model, lengths, tasks=tsh.TASKS):
+    return pd.MultiIndex.from_product([[model], tasks, lengths])
+
+
+def ours(keys):  # missing unless this run has every cell
+    return draws.reindex(columns=keys).mean(axis=1, skipna=False)
+
+
+def theirs(keys):
+    return 100 * published.set_index(["model", "task", "context_seconds"]).accuracy[keys].mean()
+
+
+def seams(keys):
+    share = cells.stitched.reindex(keys).mean(skipna=False)
+    return "not run" if np.isnan(share) else f"{share:.0%} stitched" if share else ""
+
+
+def change(text, quantity, one, other, **bounds):
+    difference = theirs(one) - theirs(other), ours(one) - ours(other)
+    claim = Claim(text, quantity, *difference, note=seams(one), **bounds)
+    # A length with far fewer training samples may be worse for that reason alone.
+    a, b = (cells.n_train.astype(float).reindex(keys).max() for keys in (one, other))
+    if a > 2 * b or b > 2 * a:
+        return claim._replace(note=f"trained on {a:,.0f} and {b:,.0f} a cell", confounded=True)
+    return claim
+
+
+def level(text, quantity, their_value, keys, **bounds):
+    return Claim(text, quantity, their_value, ours(keys), note=seams(keys), **bounds)
+
+
+# %% tags=["draw"]
+lengths = sorted(set(published.context_seconds))
+F, IT = ({s: side(name, [s]) for s in lengths} for name in ("flamingo", "itformer"))
+state = {s: side("flamingo", [s], ["state_query"]) for s in lengths}
+ranges = side("flamingo", lengths, ["localization", "comparison", "multi_hop"])
+guess, short = side("chance", lengths[:3]), side("itformer", lengths[:3])
+flat = {"least": -LEVEL, "most": LEVEL}
+
+claims = [
+    change(
+        "Flamingo retrieves worse with length", "mean, 15 min less 2.56 s", F[900], F[2.56], most=0
+    ),
+    change("It is worse by 100 s", "mean, 100 s less 2.56 s", F[100], F[2.56], most=0),
+    change("It then stays level", "mean, 2 h less 15 min", F[7200], F[900], **flat),
+    change("State query falls", "15 min less 2.56 s", state[900], state[2.56], most=0),
+    level(
+        "Time ranges stay hard",
+        "Flamingo's mean of the three range tasks",
+        theirs(ranges),
+        ranges,
+        most=theirs(guess),
+    ),
+    change("ITFormer is below a random guess", "mean to 100 s, less chance", short, guess, most=0),
+    change("Its accuracy is flat", "mean, 100 s less 2.56 s", IT[100], IT[2.56], **flat),
+]
+
+# %% tags=["draw"]
+oracle = {name: 100 * value for name, value in facts["oracle"].items()}
+told, untold = side("oracle", lengths), side("flamingo", lengths)
+# The widest gap between two lengths. Its ends are those seen, so that noise alone does not widen it.
+by_length = np.stack([ours(side("oracle", [seconds])) for seconds in lengths])
+gap = pd.Series(by_length[by_length[:, 0].argmax()] - by_length[by_length[:, 0].argmin()])
+spread, lead = oracle["highest"] - oracle["lowest"], oracle["mean"] - theirs(untold)
+card = f"needs the full model on a {facts['card_gb']} GB card"
+
+claims += [
+    level("The oracle does well", "its mean", oracle["mean"], told, least=oracle["lowest"]),
+    Claim(
+        "It is stable across lengths",
+        "best length less worst",
+        spread,
+        gap,
+        most=spread,
+        note=seams(told),
+    ),
+    Claim(
+        "So the encoder is the bottleneck",
+        "oracle's mean less Flamingo's",
+        lead,
+        ours(told) - ours(untold),
+        least=0,
+        note=seams(untold),
+    ),
+    Claim(
+        "ITFormer runs out of memory at 15 min", card, np.nan, None, note="see the measured cost"
+    ),
+]
+rises, falls = gather(run, "claims"), judge(claims)
+thesis = {
+    "claim": "Classification and retrieval diverge",
+    "quantity": "Flamingo's gain in one and loss in the other, to 15 min",
+    "needs": "both hold",
+    "verdict": all_of(rises.verdict[0] if len(rises) else UNTOLD, falls.verdict[0]),
+}
+verdicts = run.save(pd.concat([rises, falls, pd.DataFrame([thesis])], ignore_index=True), "claims")
+
+
+# %% tags=["draw"]
+def in_points(value, form="{:.1f}", *more):
+    return "" if pd.isna(value) else form.format(value, *more).replace("-", "−")
+
+
+lines = [
+    (r.claim, r.quantity, r.needs.replace("-", "−"), in_points(r.published))
+    + (in_points(r.ours, "{:.1f} ({:.1f} to {:.1f})", r.ci_low, r.ci_high), r.verdict, r.note)
+    for r in verdicts.itertuples()
+]
+columns = ["Claim", "Quantity (points)", "Needs", "Published", "Ours", "Verdict", "Note"]
+show(run.save(pd.DataFrame(lines, columns=columns), "claims_text"))
 
 # %% [markdown]
-# Some statements in the paper do not match its own tables:
+# A model that never reads the signal is flat, and finds time ranges hard, whatever the paper says. Read those
+# verdicts with that in mind.
+#
+# ## The paper against itself
+#
+# Some statements in the paper do not match its own tables. We recompute them from `paper/published/`.
 
-# %%
-show(study.save_table(errata(), "errata"))
+# %% tags=["draw"]
+table2 = published_table(2).set_index(["model", "task"])
+tasks, counts = (
+    table2.loc["flamingo"].drop("average"),
+    published_table(3).set_index("context_seconds"),
+)
+fall = tasks.rsub(tasks["2.56"], axis=0)
+share, state = 100 * fall.loc["state_query"] / fall.sum(), tasks.loc["state_query"]
+anomaly, splits = (
+    table2.xs("anomaly_localization", level="task"),
+    counts[["train", "val", "test"]].sum(),
+)
+in_code, in_text = facts["participants_in_authors_code"], facts["participants"]
+
+
+def shares(values, total=100):
+    return ", ".join(f"{100 * value / total:.1f}" for value in values)
+
+
+# %% tags=["draw"]
+errata = {
+    "State query falls to 24.7% at 15 min, and makes 78% of Flamingo's decline (section 4).": (
+        f"Those are Table 2's figures for 100 s: {state['100']}% and {share['100']:.0f}%. "
+        f"At 15 min it gives {state['900']}% and {share['900']:.0f}%."
+    ),
+    "Flamingo's retrieval declines with length (Table 2).": (
+        f"Without state query its averages are {shares(tasks.drop('state_query').mean())}."
+    ),
+    f"Chance in anomaly localization is {anomaly.loc['chance'].max()}% (Table 2).": (
+        "Half the samples are negative, so a constant No scores 50%; the best published figure "
+        f"is {np.nanmax(anomaly)}%."
+    ),
+    f"Participants are split {'/'.join(map(str, in_text))} (appendix A.1).": (
+        f"That is {shares(in_text, sum(in_text))}%. Table 3's windows divide "
+        f"{shares(splits, splits.sum())}%, and the {'/'.join(map(str, in_code))} of the authors' "
+        f"code is {shares(in_code, sum(in_code))}%."
+    ),
+    "There are fewer than 6,500 windows at 15 min (appendix A.2).": (
+        f"Table 3 has {counts.total[900]:,}; its training split alone has {counts.train[900]:,}."
+    ),
+    "An anomaly's answer names its activity (Table 1).": (
+        "The authors' scorer checks yes or no alone, and Table 2's chance for detection, "
+        f"{table2.loc['chance', 'anomaly_detection'].max():g}%, is that of a yes or no."
+    ),
+}
+columns = ["The paper says", "Recomputed from its published tables"]
+show(run.save(pd.DataFrame(errata.items(), columns=columns), "errata"))
 
 # %% [markdown]
 # ## What we found
 
-# %%
-study.conclude("claims", findings.claims(claims))
+# %% tags=["draw"]
+courses = []
+for name, own in task_means(rows, run.tasks).groupby("model", sort=False):
+    if (
+        name not in ("chance", "solver", "oracle-untagged", "segmenter-lm")
+        and "-shuffled" not in name
+    ):
+        ends = own.sort_values("context_seconds").iloc[[0, -1]].drop_duplicates().itertuples()
+        scores = listed(f"{r.accuracy:.1%} at {length_name(r.context_seconds)}" for r in ends)
+        courses.append(f"{name} {scores}")
+holding, failing = ((verdicts.verdict == verdict).sum() for verdict in (HOLDS, FAILS))
+run.conclude(
+    "claims",
+    f"Mean retrieval accuracy, at the shortest and the longest length: {'; '.join(courses)}. "
+    f"Of {len(verdicts)} claims, this run supports {holding}, contradicts {failing}, and cannot "
+    f"tell {len(verdicts) - holding - failing}. The thesis that classification and retrieval "
+    f"diverge with length {thesis['verdict']}.",
+)
 
 # %% [markdown]
-# **Try:** `make 11_scaling FROM=quick CONTEXTS="5 30"` scores the same checkpoints at other lengths.
+# ## Exercises
+#
+# 1. Change `start, stop = 59, 62` to `start, stop = 50, 70`. The range now holds the whole needle. Why is it wrong?
+# 2. Change `right, rows, run.tasks,` to `right, rows, ["localization", "comparison", "multi_hop"],` to see only the
+#    tasks that a guess cannot answer.
+#
+# Next: [12. Your model](12_your_model.ipynb).

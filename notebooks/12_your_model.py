@@ -1,38 +1,35 @@
 # %% [markdown]
 # # 12. Your model
 #
-# How does a function of ten lines get its own row in Table 2?
+# **How does a function of ten lines, or an encoder of twenty, get its own row in Table 2?** A model is any function
+# from a list of *problems* to a list of strings, and an encoder is one class. We write one of each, and score them
+# beside their controls.
 #
-# The paper offers its benchmark for other people's models. Here a model is any function from a list of *problems* to a
-# list of strings. It needs no base class, no torch and no training. We write a small one, score it, and test whether
-# it beats a blind guess.
-#
-# *Running time on two cores: under a minute for `quick` and about 2 for `laptop`.*
+# *Running time on two cores: about a minute for `quick` and 3 for `laptop`, and whatever the models in your settings
+# need.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
 dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
 data = None  # its zip, folder or file
 contexts = None  # seconds, such as [30, 300]
-settings = None  # a YAML file that overrides the profile
+settings = None  # a YAML file, or a dict, that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
 run = None  # names the output folders
 preset = None  # paper or hardened
-model = None  # a model of your own, as module:callable
+model = None  # a model of your own, as module:function
 
-# %%
+# %% tags=["draw"]
 from datetime import timedelta
 
 import numpy as np
-
 import tsh
-from tsh.report import findings, signal_plots, tables
-from tsh.report.results import scored_cells
-from tsh.report.study import open_study
-from tsh.report.style import show
+from tsh import plots, tables
+from tsh.run import open_run
+from tsh.tables import show
 
-study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset, model)
-study
+run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model)
+run.show()
 
 # %% [markdown]
 # ## What a model is given
@@ -42,16 +39,16 @@ study
 # training sample, and leave the test samples unseen until the end.
 
 # %%
-bench = study.bench
-sample = signal_plots.example(bench, "localization", near=10)
-signal_plots.plot_sample(sample)
+bench = run.bench
+sample = tables.example(bench, "localization", near=10)
 print(sample.problem.prompt)
+sample.problem.plot()
 
 # %% [markdown]
-# ## Ten lines
+# ## A function
 #
-# In the picture a needle moves differently from what is around it. So our model ignores the question, and points at
-# the twentieth of the window whose movement is least like the rest. It answers as a person would, with two clock times;
+# A needle moves differently from what is around it. So our first model ignores the question, and points at the
+# twentieth of the window whose movement is least like the rest. It answers as a person would, with two clock times;
 # the scorer reads what follows `Answer:`.
 
 
@@ -59,11 +56,12 @@ print(sample.problem.prompt)
 def point_at_the_odd_stretch(problems):
     answers = []
     for problem in problems:
-        width = max(1, len(problem.signal) // 20)
-        so_far = np.abs(np.diff(problem.signal, axis=0, prepend=problem.signal[:1])).sum(axis=1).cumsum(dtype=float)
+        signal, width = problem.signal, max(1, len(problem.signal) // 20)
+        so_far = np.abs(np.diff(signal, axis=0, prepend=signal[:1])).sum(axis=1).cumsum(dtype=float)
         movement = np.log(so_far[width:] - so_far[:-width] + 1e-3)
         first = np.abs(movement - np.median(movement)).argmax()
-        start, stop = (problem.start + timedelta(seconds=row / problem.rate) for row in (first, first + width))
+        start = problem.start + timedelta(seconds=first / problem.rate)
+        stop = start + timedelta(seconds=width / problem.rate)
         answers.append(f"Answer: from {start:%H:%M:%S.%f} to {stop:%H:%M:%S.%f}")
     return answers
 
@@ -71,53 +69,147 @@ def point_at_the_odd_stretch(problems):
 print(point_at_the_odd_stretch([sample.problem])[0], "\nGold:  ", sample.answer)
 
 # %% [markdown]
-# ## Score it
-#
-# `evaluate` sends the test samples in batches of one task and length, and returns a row for each. A time range is no
-# answer to "how many?", so in most tasks this model is not even `parsed`. Those samples count as wrong.
-#
-# A slow model should also be given `out="outputs.jsonl"`: each batch is then saved as it comes, and a second call goes
-# on where the first stopped.
+# `run.score` sends it the test samples, in batches of one task and length. It then sends them again with their
+# signals swapped, as a control. A time range is no answer to "how many?", so in most tasks this model is not even
+# `parsed`. Those samples count as wrong.
 
 # %%
-predictions = tsh.evaluate(point_at_the_odd_stretch, bench)
-show(predictions.groupby("task", sort=False).head(1)[["task", "output", "parsed", "correct", "iou"]])
+pointer = run.score("odd-stretch", point_at_the_odd_stretch, size="no network")
+predictions = pointer.predictions.query("model == 'odd-stretch'")
+show(predictions.groupby("task", sort=False).head(1)[["task", "output", "parsed", "correct"]])
 
 # %% [markdown]
-# `tsh.summarize` turns those rows into accuracies with intervals. Here they are in the form of Table 2:
+# Outside a notebook the same steps are `tsh.evaluate`, `tsh.shuffled` and `tsh.summarize`. An accuracy is just the
+# mean of `correct`:
 
 # %%
-results, _ = scored_cells(study, bench, "odd-stretch", [predictions[["id", "output", "error"]]], {}, "no network")
-show(tables.table2(results))
+by_hand = predictions.groupby(["task", "context_seconds"], sort=False).correct.mean()
+assert np.allclose(by_hand, tsh.summarize(predictions).accuracy)
 
 # %% [markdown]
-# ## Is it better than not looking?
-#
-# Two intervals that overlap do not settle that. Both models answer the same samples, so `compare` counts the samples
-# that only one of them gets right, and tests whether that split could be chance. These are the cells where ours leads
-# most. With many cells, a few small p-values are to be expected by luck.
+# Is it better than not looking? Two intervals that overlap do not settle that. Both models answer the same samples,
+# so `tsh.compare` counts the samples that only one of them gets right, and tests whether that split could be chance.
+# These are the cells where ours leads `blind` most. With many cells, a few small p-values are to be expected by luck.
 
 # %%
-learnt = not (bench.infeasible.split == "train").any()  # blind needs training samples in every cell
-compared = tsh.compare(predictions, tsh.evaluate((tsh.blind if learnt else tsh.chance)(bench), bench))
-show(compared.nlargest(6, "difference"))
+baselines = run.baselines()
+run.save(baselines, "baselines")
+blind = baselines.predictions.query("model == 'blind'")
+compared = tsh.compare(predictions[predictions.id.isin(blind.id)], blind)
+shares = ["accuracy_a", "accuracy_b", "difference", "ci_low", "ci_high"]
+show(compared.query("task != 'all'").nlargest(5, "difference"), percent=shares)
 
 # %% [markdown]
-# ## Into the paper
+# ## An encoder
 #
-# Save the function in `my_model.py`, and run `make paper MODEL=my_model:point_at_the_odd_stretch`. It then appears
-# beside our models in the tables and figures of retrieval and of classification.
+# An encoder is a subclass of `tsh.Bridge`, as Flamingo and ITFormer are. It turns each signal into `prefix` vectors,
+# which the language model reads between the question and its reply. This one cuts the window into 16 stretches, and
+# describes each by the level and the spread of every axis, and by its place.
+
+# %%
+import torch
+from torch import nn
+
+
+class Pooled(tsh.Bridge):
+    prefix = 16
+
+    def __init__(self, text_width, channels, width=32):
+        super().__init__()
+        self.describe = nn.Sequential(
+            nn.Linear(2 * channels, width), nn.GELU(), nn.Linear(width, text_width)
+        )
+        self.places = nn.Parameter(0.1 * torch.randn(self.prefix, text_width))
+
+    def forward(self, signals, question, question_mask):
+        features = []
+        for signal in signals:  # (rows, channels)
+            level = nn.functional.adaptive_avg_pool1d(signal.T, self.prefix)
+            square = nn.functional.adaptive_avg_pool1d(signal.T**2, self.prefix)
+            spread = (square - level**2).clamp(min=1e-6).log() / 4
+            features.append(torch.cat([level, spread]).T)
+        return self.describe(torch.stack(features)) + self.places
+
+
+# %% [markdown]
+# `tsh.model_config` takes a profile's Flamingo, with its small language model, and swaps the encoder. `tsh.train`
+# trains it here, into a folder. Run the cell again and it returns at once; edit the class, and it trains anew. To be
+# quick, we give it a few samples at one length.
+
+# %%
+encoder = {"architecture": Pooled, "width": 32}
+config = tsh.model_config("flamingo", profile="smoke", encoder=encoder, training={"samples": 200})
+one_length = run.benchmark(contexts=[sample.context_seconds])
+pooled = tsh.train(config, one_length, run.build / "examples" / "pooled", seed=run.settings.seed)
+
+encoded = run.score("pooled-example", pooled, one_length)
+plots.plot_learning({"pooled-example": pooled.history})
+
+# %% [markdown]
+# ## Beside the others
 #
-# A model that runs elsewhere need not be a Python function. Write its outputs to a CSV or JSON Lines file of `id` and
-# `output`, and call `tsh.score_outputs(file, bench)`. To train your own, give `bench.dataset("train", context=10)` to
-# torch's `DataLoader`.
+# Saving a model's scores is all that it takes: [notebook 11](11_scaling.ipynb) gathers every saved row into each
+# table and figure of retrieval.
+
+# %%
+from tsh.run.scores import joined
+
+if not run.by_make:  # the paper leaves our two examples out
+    run.save(pointer, "odd-stretch")
+    run.save(encoded, "pooled-example")
+examples = run.save(joined([pointer, encoded]).rows, "your_model")
+
+# %% [markdown]
+# For `make paper` to include a model, put it in a file and name it. The parameter `model` takes one function, such as
+# `"my_model:answer"`. The setting `models` takes any number of functions and encoders:
 #
+# ```yaml
+# models:
+#   pooled: {like: flamingo, encoder: {architecture: "my_encoder:Pooled"}}
+#   mine: {function: "my_model:answer"}
+# ```
+#
+# [The docs](../docs/own-model.md) have both files in full. They may lie in the project's folder or beside this
+# notebook, and an edit to them, or to anything that they import, is noticed without a restart. This cell trains and
+# scores whatever is named.
+
+# %%
+names = []
+for name, own in run.own_models.items():
+    run.save(run.score(name, own if isinstance(own, str) else run.fit(name, own)), name)
+    names.append(f"retrieval/{name}")
+run.save(names, "your_models")
+print("Scored:", tables.listed(run.own_models) or "no model is named in this run")
+
+# %% tags=["draw"]
+rows = run.read("retrieval/baselines", "your_model", *run.read("your_models"))
+shown = rows[rows.model != "solver"]
+run.save(plots.plot_means(shown), "your_model", tables.results_note(shown))
+
+# %% tags=["draw"]
+yours = rows[~rows.model.str.fullmatch("chance|blind|solver|.*-shuffled")]
+show(tables.table2(yours))
+
+# %% [markdown]
 # ## What we found
 
-# %%
-better = compared.query("task != 'all' and difference > 0 and p_value < 0.05")
-verdict = f"It beats {'blind' if learnt else 'chance'} at p < 0.05 in {len(better)} of {len(compared) - 1} cells."
-study.conclude("your_model", f"{findings.accuracies(results)} {verdict}")
+# %% tags=["draw"]
+sentences = []
+for name, own in yours.groupby("model", sort=False):
+    cells = own[["task", "context_seconds"]]
+    control, blind = (rows[rows.model == m].merge(cells) for m in (f"{name}-shuffled", "blind"))
+    sentences.append(
+        f"{name} is right on {tables.pooled(own)}; with shuffled signals on "
+        f"{tables.pooled(control)}; and blind on {tables.pooled(blind)}."
+    )
+run.conclude("your_model", " ".join(sentences))
 
 # %% [markdown]
-# **Try:** read `problem.question`, and count the odd stretches when it asks how many.
+# ## Exercises
+#
+# 1. Change `len(problem.signal) // 20` to `len(problem.signal) // 5`. The stretch now holds more needles. Why does
+#    its score fall?
+# 2. Change `prefix = 16` to `prefix = 50`, so that every needle fills a stretch. The encoder trains anew. Does it now
+#    beat its shuffled control, or does it also need more samples?
+#
+# Next: [13. The authors' files](13_authors_files.ipynb).

@@ -1,65 +1,89 @@
 # %% [markdown]
 # # 13. The authors' files
 #
-# Can our models run on the authors' samples, and their code on ours?
+# **Can our models run on the authors' samples, and their code on ours?** Yes: we read their layout and we write it,
+# and a sample comes back unchanged. Their own files have some gold answers that do not fit their questions, which we
+# list and keep.
 #
-# The authors' generator writes every signal out in full, in a Parquet file for each length, task and split. We read
-# that layout and we write it. If `benchmark` names such a folder, this notebook gives Table 2 and Figure 2b for it.
-# Otherwise it exports a few samples of this run, and reads them back.
+# If `benchmark` names a folder in their layout, this notebook gives Table 2 and Figure 2b for it. Otherwise it
+# exports a few samples of this run, and reads them back.
 #
-# *Running time on two cores: under a minute.*
+# *Running time on two cores: under a minute, and whatever the models in your settings need.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
 dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
 data = None  # its zip, folder or file
 contexts = None  # seconds, such as [30, 300]
-settings = None  # a YAML file that overrides the profile
+settings = None  # a YAML file, or a dict, that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
 run = None  # names the output folders
 preset = None  # paper or hardened
-model = None  # a model of your own, as module:callable
+model = None  # a model of your own, as module:function
 benchmark = None  # a folder in the authors' layout, in place of generated samples
 
-# %%
+# %% tags=["draw"]
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import pandas as pd
-
+import numpy as np
 import tsh
-from tsh.report import findings, result_plots, tables
-from tsh.report.results import paper_results
-from tsh.report.study import open_study
-from tsh.report.style import show
+from tsh import plots, tables
+from tsh.run import open_run
+from tsh.run.gather import gather, with_results
+from tsh.tables import show
 
-study = open_study(profile, dataset, data, contexts, settings, from_run, run, preset, model, benchmark)
-study
+run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model, benchmark)
+run.show()
 
 # %% [markdown]
-# ## There and back
+# ## There
 #
-# A recipe takes about a hundred bytes, and a two-hour signal several megabytes. So `export` says how much it will write
-# before it starts, and refuses if the disk is too small. Times are written in the authors' form, which is the only one
-# that their scorer reads.
-#
-# `load_benchmark` reads only the texts. A file's signals are read when the first of them is asked for.
+# The authors' generator writes every signal out in full, in a Parquet file for each length, task and split. One of
+# our recipes takes about a hundred bytes, and a two-hour signal several megabytes. So `export` says how much it will
+# write before it starts, and refuses if the disk is too small.
 
 # %%
-if study.benchmark:
-    files = study.bench
+if run.files:
+    folder = Path(run.bench.settings["folder"])
 else:
     scratch = TemporaryDirectory()
-    ours = tsh.generate(study.cohort, study.settings.contexts[:1], study.settings.tasks, {"test": 5})
-    ours.export(Path(scratch.name) / "export")
-    files = tsh.load_benchmark(Path(scratch.name) / "export")
-    assert all((files[s.id].signal == s.signal).all() and files[s.id].timeline == s.timeline for s in ours)
-show(files.table.groupby("task", sort=False).head(1)[["task", "context_seconds", "question", "answer"]])
+    folder, tasks = Path(scratch.name) / "export", [t for t in run.tasks if t in tsh.TASKS]
+    ours = tsh.generate(run.cohort, run.settings.contexts[:1], tasks or tsh.TASKS, {"test": 5})
+    ours.export(folder)
+paths = sorted(folder.glob("*/*/*/data.parquet"))
+print(*(path.relative_to(folder) for path in paths[:3]), f"... {len(paths)} files", sep="\n")
+
+# %% [markdown]
+# Any Parquet reader opens them. A row has a column for each axis, and lists its needles.
+
+# %%
+import pyarrow.parquet as pq
+
+row = next(pq.ParquetFile(paths[0]).iter_batches(1)).to_pandas().iloc[0]
+signal = np.column_stack([row.x_axis, row.y_axis, row.z_axis])
+show(row.astype(str).str.slice(0, 90).rename_axis("column").reset_index(name="its start"))
+
+# %% [markdown]
+# ## And back
+#
+# `load_benchmark` reads only the texts. A file's signals are read when the first of them is asked for. We find our
+# row again, and check it against what we read by hand.
+
+# %%
+files = run.bench if run.files else tsh.load_benchmark(folder)
+same_question = files.table[files.table.question == row.question].id
+matches = [files[i] for i in same_question if np.array_equal(files[i].signal, signal)]
+if not run.files:
+    assert matches and all(files[one.id].timeline == one.timeline for one in ours)
+    assert all(np.array_equal(files[one.id].signal, one.signal) for one in ours)
+(matches or files)[0].problem.plot()
 
 # %% [markdown]
 # ## Gold answers that do not fit
 #
-# Each row lists its needles, so our solvers can check its gold answer. The authors' generator has three known faults:
+# Since each row lists its needles, our solvers can check its gold answer. The authors' generator has three known
+# faults:
 #
 # - Ordering has yes-or-no questions whose gold answer is the name of an activity.
 # - Multi-hop counts "the second before" in clock order, so its answer is always the bout next to the anchor.
@@ -70,33 +94,45 @@ show(files.table.groupby("task", sort=False).head(1)[["task", "context_seconds",
 
 # %%
 counts = files.misfits.value_counts(["task", "reason"]).reset_index(name="rows")
-show(study.save_table(counts, "misfits"))
+run.save(counts, "misfits")
+run.save({"rows": len(files), "misfits": len(files.misfits)}, "files")
+show(counts) if len(counts) else print("Every gold answer fits its question.")
 
 # %% [markdown]
 # ## Scores on the files
 #
-# `make paper BENCHMARK=folder` trains the three models on the folder's own samples and rationales, in notebooks 5 to 7.
-# A row without a rationale teaches its bare answer. A folder with only test files trains nothing: add `FROM=` to score
-# the checkpoints of another run. The files do not place the activities of a mixed background, except in state query, so
-# the oracle is shown those stretches as unlabelled.
+# `make paper BENCHMARK=folder` trains the three models on the folder's own samples and rationales, in notebooks 5 to
+# 7, and gathers their rows here. A row without a rationale teaches its bare answer. A folder with only test files
+# trains nothing: add `FROM=` to score the checkpoints of another run. [The docs](../docs/authors-files.md) say what
+# the files cannot tell us.
 
 # %%
-found = f"{len(files):,} rows were read, and the gold answers of {len(files.misfits):,} do not fit their questions."
-if study.benchmark:
-    results = study.save_table(pd.concat(paper_results(study), ignore_index=True), "retrieval")
-    study.save_figure(result_plots.plot_scaling(results), "figure02b", tables.results_note(results))
-    study.save_table(tables.comparison_table(results), "means")
-    study.save_table(tables.table2(results), "table02")
-    study.save_table(tables.published_by_task(results), "table02_published")
-    study.save_table(tables.models_table(results), "models")
-    found += " " + findings.accuracies(results[~results.model.str.endswith("-shuffled")])
+if run.files:
+    run.save(with_results(run).baselines(), "baselines")
+    for name, own in run.own_models.items():
+        run.save(run.score(name, own if isinstance(own, str) else run.fit(name, own)), name)
+
+# %% tags=["draw"]
+found = "{rows:,} rows were read, and the gold answers of {misfits:,} do not fit their questions."
+found = found.format(**run.read("files"))
+if run.files:
+    rows = run.save(gather(run, "retrieval"), "retrieval")
+    run.save(plots.plot_beside_published(rows), "figure02b", tables.results_note(rows))
+    for name, table in tables.retrieval_tables(rows, run.tasks).items():
+        run.save(table, name)
+    found += " " + tables.accuracies(rows[~rows.model.str.endswith("-shuffled")])
 
 # %% [markdown]
 # ## What we found
 
-# %%
-study.conclude("files", found)
+# %% tags=["draw"]
+run.conclude("files", found)
 
 # %% [markdown]
-# **Try:** `study.bench.export("my-export", rationales=True)` in a `smoke` run, and then
-# `make paper PROFILE=smoke BENCHMARK=my-export`.
+# ## Exercises
+#
+# 1. Change `ours.export(folder)` to `ours.export(folder, rationales=True)`, and find the new column.
+# 2. Change `run.settings.contexts[:1]` to `[100]`. How large would the paper's 1,300 samples a task be, at two hours
+#    each?
+#
+# Next: back to the [guide to the notebooks](README.md).

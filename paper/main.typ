@@ -54,15 +54,15 @@ Length and compression rise together in the paper. Varying the number of latents
 #picture("compression", width: 90%)[Flamingo's scores against compression.]
 #picture("cost", width: 90%)[Time and memory of each encoder alone, at the paper's layer sizes, for one signal in single precision. A line ends where the next length was not tried.]
 
-#let fits = rows("cost_fits")
-#figure(
+#let fits = if has("cost_fits.csv") { rows("cost_fits") } else { () }
+#if fits.len() > 0 { figure(
   ruled(
     ("Encoder", "Attention", "Pass", "Fitted over (s)", "Time exponent", "Memory exponent"),
     fits.map(r => (r.encoder, r.attention, r.pass, r.fitted_from + " to " + r.fitted_to, fixed(r.time_exponent, 2), fixed(r.memory_exponent, 2))),
   ),
   kind: table,
   caption: [Growth with length: an exponent of 1 is linear, and 2 is quadratic.],
-)
+) }
 
 #for r in fits.filter(r => r.outgrows_at_seconds != "") [
   With #r.attention attention, training ITFormer on the paper's batches would outgrow a #published.card_gb GB card at about #fixed(float(r.outgrows_at_seconds) / 60, 0) minutes of context, extrapolated from #r.fitted_to s.
@@ -79,8 +79,8 @@ Each claim of the abstract and of section 4 is a quantity and a range. It holds 
 #if has("segmenter.svg") [
   = Segment, then reason
 
-  A U-Net labels each of #run.settings.segmenter.frames frames of a window, and a decoder turns the labels into timelines. The _segmenter_ recognises our question wordings: it draws timelines that fit the signal, the question and the task's habits in training, solves each, and gives the answer that suits most. _Segmenter-lm_ is the untagged oracle's language model, reading the one likeliest timeline. Neither sees the true timeline or query.
-  On the paper's preset the network can read the marks of insertion, and the first reader can use the shortcuts of the next section. The hardened preset takes both away.
+  A U-Net labels each of #run.settings.segmenter.frames frames of a window, and a decoder turns the labels into timelines. The _segmenter_ recognises our question wordings: it draws timelines that fit the signal, the question and how the task laid out its needles in training, solves each, and gives the answer that suits most. _Segmenter-lm_ is the untagged oracle's language model, reading the one likeliest timeline. Neither sees the true timeline or query.
+  On the paper's preset the network can read the marks of insertion, and the segmenter can use the shortcuts that the audit finds. The hardened preset weakens both, without removing them.
 
   #finding("segmenter")
 
@@ -120,7 +120,7 @@ The paper's construction has shortcuts, which we keep by default: an anomalous s
 #if run.settings.oracle.backbone == "builtin" [- The built-in model reads a time as a place in the window, and not as a clock reading. It does no clock arithmetic, and its text looks much the same at every length, so a level curve for its oracle is partly by construction.]
 - A stitched window may repeat its signal, and says less about a real day than an unbroken one.
 - There is one seed and one split, with #people.test test participants. Intervals for retrieval are over samples, and cover neither.
-- The segmenter relies on needles being a share of their window, and its first reader on our wordings.
+- The segmenter relies on needles being a share of their window, and on our wordings.
 - We start from neither OpenTSLM's pretraining nor that of ITFormer's encoder.
 
 = References
@@ -155,6 +155,10 @@ The recordings of [2], [3] and [6] were made and labelled by their authors.
   "Anomaly detection", "Anomaly localization",
 ).enumerate(start: 3) {
   picture("figure" + if index < 10 { "0" } + str(index), width: 88%)[*Figure #index.* #task.]
+}
+
+#for file in run.files.filter(file => file.starts-with("task_") and file.ends-with(".svg")) {
+  picture(file.trim(".svg", at: end), width: 88%)[A task that the run's settings add.]
 }
 
 #if run.settings.train.len() > 0 [

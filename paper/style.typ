@@ -25,7 +25,7 @@
   if body.len() > 0 { figure(ruled(header, body, columns: columns), kind: table, caption: caption) }
 }
 // One table for each value of the first column.
-#let by-model(name, caption) = {
+#let by-model(name, caption) = if has(name + ".csv") {
   let (header, ..body) = csv(folder + name + ".csv")
   for model in body.map(row => row.first()).dedup() {
     let own = body.filter(row => row.first() == model).map(row => row.slice(1))

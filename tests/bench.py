@@ -69,7 +69,7 @@ def whole(folder):
 def signals():
     cohort, built, copied = tsh.load_cohort(), 0, 0
     for sample in tsh.generate(cohort, [7200], sizes={"test": 20}):
-        row = min(sample._recipe.background[0][0], len(cohort.signal) - 720_000)
+        row = min(sample.recipe.background[0][0], len(cohort.signal) - 720_000)
         built += median(timed(lambda s=sample: s.signal) for _ in range(5))
         copied += median(timed(cohort.signal[row : row + 720_000].copy) for _ in range(5))
     return {"ratio": built / copied}
@@ -77,14 +77,14 @@ def signals():
 
 def flamingo():
     """The paper's encoder sizes, on the built-in language model."""
-    from tsh.models.checkpoint import Reader
+    from tsh.models.checkpoint import LanguageModel
     from tsh.models.examples import compact_text
     from tsh.models.network import build_network
-    from tsh.report.settings import load_settings
+    from tsh.run.settings import load_settings
 
     bench = tsh.generate(tsh.load_cohort(participants=3, hours=0.5), [7200], ["counting"], {"train": 1})
     config = load_settings("full", overrides={"flamingo": {"scoring": {"new_tokens": 5}}}).flamingo
-    model = Reader(build_network(config, compact_text(bench, {})))
+    model = LanguageModel(build_network(config, compact_text(bench, {})))
     return {"seconds": timed(lambda: tsh.evaluate(model, bench, "train"))}
 
 
@@ -93,7 +93,7 @@ def segmenter():
     import torch
 
     from tsh.models.segmenter.training import train
-    from tsh.report.settings import load_settings
+    from tsh.run.settings import load_settings
 
     torch.set_num_threads(1)
     cohort, config = tsh.load_cohort(), load_settings("laptop", overrides={"segmenter": {"steps": 10}}).segmenter

@@ -6,7 +6,7 @@ from hypothesis import settings
 
 import tsh
 from tests.files import write_selfback
-from tsh.report.settings import load_settings
+from tsh.run.settings import load_settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")

@@ -1,11 +1,32 @@
-"""Runs make in a copy of the project."""
+"""Runs make, or a notebook, in a copy of the project."""
 
 import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
-from tsh.report.study import ROOT
+import papermill
+
+from tsh.run import Run
+from tsh.run.settings import load_settings
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def run_in(root, **overrides):
+    return Run(
+        "test", "smoke", load_settings("smoke", overrides={"tasks": ["existence", "counting"], **overrides}), root
+    )
+
+
+def execute(project, notebook, **parameters):
+    """As JupyterLab would: from the notebook's own folder."""
+    return papermill.execute_notebook(notebook, None, parameters, cwd=project / "notebooks", progress_bar=False)
+
+
+def files_in(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def copy_project(folder):

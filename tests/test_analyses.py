@@ -2,10 +2,10 @@ import pandas as pd
 import pytest
 
 import tsh
-from tsh.analysis.claims import FAILS, HOLDS, UNTOLD, claims_table
+from tsh.analysis.claims import FAILS, HOLDS, UNTOLD, Claim, all_of, cell_draws, judge
 from tsh.analysis.cost import fit_cost, measure_cost
 from tsh.analysis.needles import needle_bins
-from tsh.analysis.published import errata, published_table, published_table2
+from tsh.analysis.published import published_table, published_table2
 
 
 def test_published_averages_and_totals_add_up():
@@ -23,34 +23,18 @@ def test_published_averages_and_totals_add_up():
     assert f1.iloc[10:].T.values.tolist() == table9[["macro_f1", "balanced_accuracy"]].values.tolist()
 
 
-def test_errata_are_recomputed():
-    text = " ".join(errata().iloc[:, 1])
-    for figures in "24.7% and 78%", "22.0% and 68%", "25.6, 24.4, 24.4, 23.3, 25.0, 24.0", "69.2, 15.1, 15.8":
-        assert figures in text
-
-
-def verdicts(n=10**6, f1=None, reverse=False, long_samples=1000):
-    """Of a run that reproduces the published retrieval numbers, or their mirror image in length."""
-    results = published_table2().query("task != 'average'").rename(columns={"accuracy": "lenient"})
-    results["n_train"] = [long_samples if seconds > 100 else 1000 for seconds in results.context_seconds]
-    if reverse:
-        results["context_seconds"] = results.context_seconds.replace({2.56: 900, 900: 2.56})
-    table = claims_table(results.assign(n=n, status="ok", stitched=0.0, preset="paper"), f1 or {}, {900: 176})
-    return table.set_index("claim")
+def fall(first, last, n, **options):
+    cells = pd.DataFrame({"model": "a", "task": "b", "context_seconds": [1, 2], "lenient": [first, last], "n": n})
+    draws = cell_draws(cells)
+    return judge([Claim("It falls", "", 0, draws["a", "b", 2] - draws["a", "b", 1], most=0, **options)]).iloc[0]
 
 
 def test_a_verdict_follows_from_the_interval():
-    claim = "Flamingo retrieves worse with length"
-    assert [v.verdict[claim] for v in (verdicts(), verdicts(reverse=True), verdicts(n=5))] == [HOLDS, FAILS, UNTOLD]
-    assert verdicts(long_samples=10).verdict[claim] == UNTOLD
-    assert verdicts().ours[claim] == pytest.approx(verdicts().published[claim]) == pytest.approx(-6.4, abs=0.05)
-    assert verdicts().verdict["The oracle does well"] == UNTOLD  # it was not run
-
-
-def test_the_thesis_needs_both_halves():
-    f1 = {("flamingo", 2.56): pd.Series([0.3, 0.2, 0.4]), ("flamingo", 900): pd.Series([0.35, 0.24, 0.46])}
-    tables = verdicts(f1=f1), verdicts(), verdicts(f1=f1, reverse=True)
-    assert [table.verdict["Classification and retrieval diverge"] for table in tables] == [HOLDS, UNTOLD, FAILS]
+    claims = fall(0.3, 0.2, 1000), fall(0.2, 0.3, 1000), fall(0.3, 0.2, 10), fall(0.3, 0.2, 1000, confounded=True)
+    assert [claim.verdict for claim in claims] == [HOLDS, FAILS, UNTOLD, UNTOLD]
+    assert [claims[0].ours, claims[0].ci_low, claims[0].ci_high] == pytest.approx([-10, -13.8, -6.2], abs=0.2)
+    assert judge([Claim("Not run", "", 0, None)]).verdict[0] == UNTOLD
+    assert [all_of(HOLDS, other) for other in (HOLDS, UNTOLD, FAILS)] == [HOLDS, UNTOLD, FAILS]
 
 
 def test_needles_are_binned_by_place_and_duration(cohort):

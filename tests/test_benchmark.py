@@ -21,12 +21,12 @@ def test_hash_seed_and_time_zone_change_nothing(bench):
     code = (
         "import tsh; cohort = tsh.load_cohort(participants=12, hours=0.5);"
         "b = tsh.generate(cohort, [2.56, 10], sizes={'train': 20, 'val': 4, 'test': 10});"
-        "print(b._fingerprint(b.table.id))"
+        "print(b.fingerprint(b.table.id))"
     )
     for seed, zone in ("1", "Asia/Tokyo"), ("2", "America/Lima"):
         environment = os.environ | {"PYTHONHASHSEED": seed, "TZ": zone}
         printed = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
-        assert printed.strip() == bench._fingerprint(bench.table.id)
+        assert printed.strip() == bench.fingerprint(bench.table.id)
 
 
 def test_ids_differ_by_cohort_and_settings(cohort, slow_cohort):

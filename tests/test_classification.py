@@ -14,10 +14,6 @@ from tsh.benchmark.evaluate import collect
 from tsh.benchmark.windows import classification_benchmark, index_windows
 from tsh.data.resample import resample
 from tsh.models.classifiers import feature_trees, majority
-from tsh.report.classification import curriculum
-from tsh.report.settings import load_settings
-from tsh.report.study import Study
-from tsh.report.window_tables import table3
 
 SIZES = {"train": 600, "val": 100, "test": 200}
 
@@ -36,7 +32,6 @@ def test_windows_follow_both_rules_as_counted_by_hand(tmp_path_factory, runs):
     index = index_windows(cohort, 0.2)
     assert list(zip(index.windows.row, index.windows.activity, strict=True)) == expected
     assert index.by_authors_rule == by_authors
-    assert table3(cohort, [0.2, 10]).Published.tolist() == ["", "919,592"]
 
 
 def test_resampling_keeps_gravity_and_slow_movement_and_drops_what_would_alias():
@@ -90,10 +85,3 @@ def test_trees_train_when_validation_has_none_of_their_classes(cohort):
     windows = next(w for w in drawn if w.table.answer[:4].is_unique)  # the training windows come first
     (output,) = feature_trees(windows)([windows[0].problem])
     assert output.removeprefix("Answer: ") in set(windows.table.answer[:3])
-
-
-def test_each_stage_starts_from_the_last_with_a_position_for_every_patch(tmp_path):
-    study = Study("test", "smoke", load_settings("smoke"), root=tmp_path)
-    first, second = curriculum(study, "flamingo")
-    assert first.config.training.init is None and second.config.training.init.endswith(first.name)
-    assert (first.config.encoder.positions, second.config.encoder.positions) == (8, 32)

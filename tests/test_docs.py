@@ -7,12 +7,11 @@ import sys
 import pandas as pd
 import pytest
 import yaml
-from pypdf import PdfReader
+from pypdf import PdfLanguageModel
 
 from tests.files import own_rows, write_selfback, write_wisdm, zipped
-from tests.project import copy_project, make, run
-from tsh.report.settings import load_settings
-from tsh.report.study import ROOT
+from tests.project import ROOT, copy_project, make, run
+from tsh.run.settings import load_settings
 
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 BLOCKS = {name: re.findall(r"```(\w+)\n(.*?)```", path.read_text(), re.DOTALL) for name, path in PAGES.items()}
@@ -38,8 +37,9 @@ def project(tmp_path_factory):
     zipped(write_wisdm(folder / "wisdm-dataset", people=4, rows=300))
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
+        patch.syspath_prepend(folder)
         for blocks in BLOCKS.values():
-            names = {}
+            names = {"__name__": "__main__"}
             for language, text in blocks:
                 if named := re.match(r"# ([\w-]+\.(py|yaml))\n", text):
                     (folder / named[1]).write_text(text)
@@ -86,6 +86,11 @@ def test_a_command_runs_at_smoke_size(project, command):
         name = re.search(r"paper/(\S+)\.pdf is", printed)[1]
         results = pd.read_csv(project / "figures" / name / "retrieval.csv")
         assert {"solver", "flamingo", "oracle"} <= set(results.query("status == 'ok'").model)
-        text = " ".join(page.extract_text() for page in PdfReader(project / "paper" / f"{name}.pdf").pages)
+        text = " ".join(page.extract_text() for page in PdfLanguageModel(project / "paper" / f"{name}.pdf").pages)
         assert ("my_model:answer" in text) == ("MODEL=" in command)
+        if "SETTINGS=mine.yaml" in command:
+            assert {"pooled", "pooled-shuffled", "mine"} <= set(
+                results.query("task == 'longer' and status == 'ok'").model
+            )
+            assert "pooled" in set(pd.read_csv(project / "figures" / name / "classification.csv").model)
         assert "DATASET=csv" not in command or all(activity in text for activity in ACTIVITIES)

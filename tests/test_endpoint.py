@@ -13,7 +13,7 @@ import requests
 import tsh
 from tests.servers import serving
 from tsh.models.endpoint import _stored, endpoint_rationales
-from tsh.report.settings import load_settings
+from tsh.run.settings import load_settings
 
 KEY = "sk-not-a-real-key"
 

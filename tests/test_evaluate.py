@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import tsh
-from tsh.analysis.retrieval import result_rows, shuffled, signal_gain, task_means
+from tsh.analysis.retrieval import result_rows, signal_gain, task_means
 
 
 def test_the_solver_is_always_right(bench):
@@ -71,8 +71,9 @@ def test_shuffling_takes_away_what_a_model_read_from_the_signal(bench):
     def reader(problems):
         return [bench[p.id].answer if by_signal[p.signal.tobytes()] == p.id else "" for p in problems]
 
-    control = tsh.evaluate(shuffled(reader, bench, list(test.id)), bench)
-    assert list(signal_gain(tsh.evaluate(reader, bench), control).gain) == [1, 1]
+    models = {"mine": reader, "mine-shuffled": tsh.shuffled(reader, bench)}
+    predictions = pd.concat(tsh.evaluate(model, bench).assign(model=name) for name, model in models.items())
+    assert list(signal_gain(predictions, "mine").gain) == [1, 1]
 
 
 def test_a_cell_without_samples_has_a_status_and_no_number(cohort):

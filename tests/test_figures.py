@@ -2,9 +2,8 @@ from itertools import combinations
 
 import pytest
 
-from tsh.report.settings import load_settings
-from tsh.report.study import Study
-from tsh.report.style import new_figure
+from tests.project import run_in
+from tsh.plots import new_figure
 
 
 @pytest.mark.parametrize("place", ["outside right center", "outside right upper", "outside lower center"])
@@ -18,6 +17,6 @@ def test_a_saved_figures_panel_legend_and_label_do_not_overlap(tmp_path, place):
         "draw_event",
         lambda event: drawn.append([part.get_tightbbox(event.renderer) for part in (panel, legend, *figure.texts)]),
     )
-    Study("test", "smoke", load_settings("smoke"), root=tmp_path).save_figure(figure, "one", "a note " * 20)
+    run_in(tmp_path).save(figure, "one", "a note " * 20)
     assert len(drawn[-1]) == 3
     assert not any(one.overlaps(other) for one, other in combinations(drawn[-1], 2))

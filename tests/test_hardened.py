@@ -18,7 +18,7 @@ def test_gold_answers_are_right_and_needles_meet_their_background(request, name,
     cohort = request.getfixturevalue(name)
     for sample in tsh.generate(cohort, [context], sizes={"test": 3}, seed=seed, preset="hardened"):
         check_gold(sample, cohort)
-        signal, background = sample.signal, join(cohort, sample._recipe.background)
+        signal, background = sample.signal, join(cohort, sample.recipe.background)
         assert not cohort.grid or np.array_equal(signal % cohort.grid, 0 * signal)
         for needle in (needle for needle in needles_of(sample) if needle.stop - needle.start > 1):
             ends = [needle.start, needle.stop - 1]

@@ -29,7 +29,7 @@ def test_nothing_leaves_the_grid_and_the_background_is_untouched(short_bouts):
         signal = sample.signal
         assert np.array_equal(signal * 64, np.rint(signal * 64)) and not np.signbit(signal[signal == 0]).any()
         natural = np.repeat([not s.inserted for s in sample.timeline], [s.stop - s.start for s in sample.timeline])
-        assert np.array_equal(signal[natural], join(short_bouts, sample._recipe.background)[natural])
+        assert np.array_equal(signal[natural], join(short_bouts, sample.recipe.background)[natural])
 
 
 def test_a_seam_has_no_jump(cohort):

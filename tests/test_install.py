@@ -4,10 +4,11 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 
 import pytest
 
-from tsh.report.study import ROOT
+from tests.project import ROOT
 
 PROGRAM = """
 import importlib.util, tsh
@@ -17,6 +18,21 @@ bench.export("files")
 files = tsh.load_benchmark("files")
 solved = tsh.evaluate(tsh.solver(files), files, out="outputs.jsonl")
 print(tsh.summarize(solved).accuracy.min(), tsh.compare(solved, tsh.evaluate(tsh.blind(bench), bench)).n.iloc[-1])
+"""
+TRAINING = """
+import torch, tsh
+assert "site-packages" in tsh.__file__
+class Mean(tsh.Bridge):
+    prefix = 1
+    def __init__(self, text_width, channels):
+        super().__init__()
+        self.layer = torch.nn.Linear(channels, text_width)
+    def forward(self, signals, question, question_mask):
+        return self.layer(torch.stack([signal.mean(0, keepdim=True) for signal in signals]))
+bench = tsh.generate(tsh.load_cohort(participants=6, hours=0.5), [10], ["counting"], dict(train=5, val=2, test=10))
+bench[0].plot()
+model = tsh.train(tsh.model_config("flamingo", profile="smoke", encoder={"architecture": Mean}), bench, "model")
+print(len(tsh.evaluate(tsh.shuffled(model, bench), bench)))
 """
 
 
@@ -41,3 +57,7 @@ def test_an_install_generates_and_scores_without_torch(tmp_path, source):
         requirement = f"git+{copy.as_uri()}"
     run(python, "-m", "pip", "install", "-q", "--no-compile", requirement)
     assert run(python, "-c", PROGRAM).split() == ["1.0", "50"]
+    if source == "wheel":  # the libraries of the extras are lent by the environment that runs the tests
+        (site,) = tmp_path.glob("env/lib/*/site-packages")
+        (site / "lent.pth").write_text(sysconfig.get_path("purelib"))
+        assert run(python, "-c", TRAINING).split()[-1] == "10"

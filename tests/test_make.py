@@ -2,23 +2,24 @@
 
 import json
 import re
+import shutil
 import sys
 
 import pandas as pd
 import pytest
 import transformers
 import yaml
-from pypdf import PdfReader
+from pypdf import PdfLanguageModel
 from tokenizers import ByteLevelBPETokenizer
 
 from tests.files import capture24_rows, write_capture24, zipped
-from tests.project import copy_project, make, run
+from tests.project import ROOT, copy_project, execute, files_in, make, run
 from tests.servers import serving
 from tsh.data.capture24 import ACTIVITIES
-from tsh.report.study import ROOT
+from tsh.run.execute import notebooks_in, read_source
 
 MODELS = ["chance", "blind", "solver", "flamingo", "flamingo-shuffled", "itformer", "itformer-shuffled"]
-MODELS += ["oracle", "oracle-untagged", "segmenter", "segmenter-lm"]
+MODELS += ["oracle", "oracle-untagged", "segmenter", "segmenter-shuffled", "segmenter-lm"]
 MINE = ("PROFILE=smoke", "CONTEXTS=5 30", "RUN=mine")
 
 
@@ -53,13 +54,14 @@ def test_a_run_scores_every_model_at_the_lengths_asked_for(smoke):
 
 def test_simulated_data_is_labelled_everywhere(project, smoke):
     assert [path.name for path in smoke.glob("*.svg") if "SIMULATED" not in path.read_text()] == ["cost.svg"]
-    assert all("SIMULATED" in page.extract_text() for page in PdfReader(project / "paper" / "mine.pdf").pages)
+    assert all("SIMULATED" in page.extract_text() for page in PdfLanguageModel(project / "paper" / "mine.pdf").pages)
 
 
 def test_the_pages_link_to_each_other(project, smoke):
     pages = {path.name: path.read_text() for path in (project / "build/mine/html").iterdir()}
     assert set(re.findall(r'href="(\w+\.html)"', pages["index.html"])) == pages.keys() - {"index.html"}
-    assert len(pages) == 14 and 'href="03_tasks.html"' in pages["02_insertion.html"]
+    assert len(pages) == 1 + len(notebooks_in(project)) and 'href="03_tasks.html"' in pages["02_insertion.html"]
+    assert 'href="../../../notebooks/../docs/own-data.md"' in pages["01_data.html"]
 
 
 @pytest.mark.slow
@@ -69,20 +71,48 @@ def test_only_what_changed_is_made_again(project, smoke):
     trained = weights.stat().st_mtime_ns
     with (project / "notebooks" / "05_flamingo.py").open("a") as source:
         source.write("#\n# More prose.\n")
-    (project / "my settings.yaml").write_text("insertion: {test: 20}")
-    log = make(project, "paper", *MINE, "SETTINGS=my settings.yaml")
-    assert notebooks_run(log) == ["02_insertion", "05_flamingo", "11_scaling"]
-    assert weights.stat().st_mtime_ns == trained
+    (smoke / "retrieval.csv").write_text("cut short")
+    stored = set((project / "build/.store").iterdir())
+    assert notebooks_run(make(project, "paper", *MINE)) == ["05_flamingo", "11_scaling"]
+    with (project / "tsh/models/flamingo.py").open("a") as source:
+        source.write("# A comment.\n")
+    make(project, "05_flamingo", *MINE[:2], "RUN=another")
+    assert weights.stat().st_mtime_ns == trained and set((project / "build/.store").iterdir()) == stored
+
+
+@pytest.mark.slow
+def test_the_drawing_cells_alone_make_every_figure_again_without_data_or_training(
+    project, smoke, tmp_path, empty_cache
+):
+    drawn = shutil.copytree(
+        smoke, copy_project(tmp_path) / "figures/mine", ignore=shutil.ignore_patterns("*.svg", "*.txt")
+    )
+    for name in notebooks_in(tmp_path):
+        notebook = read_source(tmp_path, name)
+        notebook.cells = [cell for cell in notebook.cells if {"parameters", "draw"} & {*cell.metadata.get("tags", ())}]
+        execute(tmp_path, notebook, profile="smoke", contexts=[5, 30], run="mine")
+    expected, found = files_in(smoke), files_in(drawn)
+    assert [name for name in expected if found.get(name) != expected[name]] == []
+    assert not (tmp_path / "build").exists() and not empty_cache.exists()
+
+
+def test_the_papers_errata_and_each_stage_of_the_curriculum(project, smoke):
+    for figures in "24.7% and 78%", "22.0% and 68%", "25.6, 24.4, 24.4, 23.3, 25.0, 24.0", "69.2, 15.1, 15.8":
+        assert figures in (smoke / "errata.csv").read_text()
+    paths = (project / f"build/mine/models/classify-flamingo-{seconds}s/settings.json" for seconds in (2.56, 10))
+    first, second = (json.loads(path.read_text())["config"] for path in paths)
+    assert first["training"]["init"] is None and second["training"]["init"].endswith("flamingo-2.56s")
+    assert (first["encoder"]["positions"], second["encoder"]["positions"]) == (8, 32)
 
 
 @pytest.mark.slow
 def test_an_edit_during_a_run_outdates_it_and_the_rerun_draws_the_same_bytes(tmp_path):
     project, drawn = copy_project(tmp_path), []
     with (project / "notebooks" / "03_tasks.py").open("a") as source:
-        source.write('\n# %%\n(study.root / "tsh" / "edit.py").touch()\n')
+        source.write('\n# %%\n(run.root / "tsh" / "edit.py").touch()\n')
     for _ in range(2):
         assert notebooks_run(make(project, "03_tasks", "PROFILE=smoke")) == ["03_tasks"]
-        drawn.append({path.name: path.read_bytes() for path in (project / "figures/smoke").iterdir()})
+        drawn.append(files_in(project / "figures/smoke"))
     assert "figure01.svg" in drawn[0] and drawn[0] == drawn[1]
     assert "up to date" in make(project, "03_tasks", "PROFILE=smoke")
 
@@ -177,9 +207,10 @@ def test_the_full_profile_at_reduced_sizes_on_capture24_files(project, tmp_path,
             "RUN=small",
         )
     assert "Sending 20 requests" in log and "sk-not" not in log
-    assert not any(b"sk-not" in path.read_bytes() for path in (project / "build/small").rglob("*") if path.is_file())
+    assert not any(b"sk-not" in path.read_bytes() for path in (project / "build").rglob("*") if path.is_file())
     results = pd.read_csv(project / "figures/small/retrieval.csv")
     assert list(results.model.unique()) == MODELS and set(results.status) == {"ok"}
+    assert pd.read_csv(project / "figures/small/table03.csv").Published[0].count(",") == 2
 
 
 def test_the_index_maps_every_figure_and_table_to_a_file_that_its_notebook_made(project, smoke):
@@ -191,7 +222,7 @@ def test_the_index_maps_every_figure_and_table_to_a_file_that_its_notebook_made(
             f"figures/mine/{file}" in json.loads((project / f"build/mine/stamps/{notebook}.json").read_text())["files"]
         )
         assert (smoke / file).stat().st_size
-    text = " ".join(page.extract_text() for page in PdfReader(project / "paper/mine.pdf").pages)
+    text = " ".join(page.extract_text() for page in PdfLanguageModel(project / "paper/mine.pdf").pages)
     assert wanted <= set(re.findall(r"(?:Figure|Table) \d+", text))
 
 

@@ -8,11 +8,11 @@ import torch
 import transformers
 
 from tsh.models.builtin import Muon, builtin_model
-from tsh.models.checkpoint import Reader
+from tsh.models.checkpoint import LanguageModel
 from tsh.models.examples import compact_text, prompt_of
 from tsh.models.flamingo import stretch
 from tsh.models.network import SeriesLM
-from tsh.report.settings import load_settings
+from tsh.run.settings import load_settings
 
 FAMILIES = {"llama": transformers.LlamaConfig, "qwen2": transformers.Qwen2Config}
 
@@ -104,7 +104,7 @@ def test_each_architecture_overfits_samples_that_differ_only_in_signal(name, mod
         network(**batch)["loss"].backward()
         optimizer.step()
         optimizer.zero_grad()
-    assert Reader(network)([replace(problem, signal=signal) for signal in signals]) == answers
+    assert LanguageModel(network)([replace(problem, signal=signal) for signal in signals]) == answers
 
 
 def test_shut_gates_leave_the_backbone_as_it_was(model_config, text, samples):

@@ -1,25 +1,20 @@
-import ast
-import json
-import re
-
-import nbformat
 import pandas as pd
 import pytest
 
 import tsh
-from tsh.report.checkpoints import check_ready
-from tsh.report.pipeline import NOTEBOOKS, ON_FILES, read_source
-from tsh.report.settings import PROFILES, load_settings
-from tsh.report.study import PARAMETERS, ROOT, Study, open_study
+from tests.project import ROOT, run_in
+from tsh.run import Run, open_run
+from tsh.run.execute import make, needed
+from tsh.run.settings import PROFILES, load_settings
 
 
 @pytest.mark.parametrize("profile", PROFILES)
 def test_a_standard_run_takes_its_profiles_name_and_an_experiment_does_not(profile):
-    assert open_study(profile, data="anywhere.zip").name == profile
+    assert open_run(profile, data="anywhere.zip").name == profile
     experiments = [{"contexts": "7"}, {"contexts": "8"}, {"settings": {"seed": 1}}, {"from_run": "other"}]
-    assert len({profile, *(open_study(profile, **changes).name for changes in experiments)}) == 5
+    assert len({profile, *(open_run(profile, **changes).name for changes in experiments)}) == 5
     with pytest.raises(tsh.InputError, match="would overwrite"):
-        open_study(profile, contexts="7", run=profile)
+        open_run(profile, contexts="7", run=profile)
 
 
 @pytest.mark.parametrize("contexts", ["2.56 10", "10, 2.56", "[2.56,10]", [2.56, "1e1"], ["2.56 10"]])
@@ -48,48 +43,50 @@ def test_a_settings_file_changes_only_what_it_names(tmp_path):
         ({"settings": {"oracle": {"training": {"epochs": 0}}}}, "oracle.training.epochs"),
         ({"settings": {"flamingo": {"timeline": "tagged"}}}, "only a model named as an oracle"),
         ({"settings": "nowhere.yaml"}, "Cannot read"),
+        ({"settings": {"flamingo": {"encoder": {"architecture": "a:B"}}}}, "keeps its architecture"),
+        ({"settings": {"models": {"blind": {"function": "a:b"}}}}, "no name of ours"),
+        ({"settings": {"models": {"mine": {"encoder": {}}}}}, "like: flamingo"),
+        (
+            {"settings": {"models": {"mine": {"like": "flamingo", "timeline": "tagged"}}}},
+            "only a model named as an oracle",
+        ),
         ({"run": "../up"}, "cannot name a run"),
     ],
 )
 def test_a_misspelling_lists_the_valid_names(arguments, message):
     with pytest.raises(tsh.InputError, match=message):
-        open_study(**arguments)
+        open_run(**arguments)
 
 
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
         ({}, "needs a CUDA GPU"),
-        ({"needs_gpu": False}, "OPENAI_API_KEY"),
+        ({"needs_gpu": False, "flamingo": {"backbone": "builtin"}}, "OPENAI_API_KEY"),
         ({"needs_gpu": False, "rationales": "template", "flamingo": {"backbone": "/no/such/folder"}}, "HF_TOKEN"),
     ],
 )
 def test_full_stops_at_its_start_for_what_it_lacks(tmp_path, monkeypatch, overrides, message):
+    small = {"dataset": "simulated", "dataset_options": {"participants": 12, "hours": 0.5}, "contexts": [5]}
+    small |= {"sizes": {"train": 1, "val": 1, "test": 1}, "train": ["flamingo"]}
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    monkeypatch.setattr("tsh.report.checkpoints.gpu_count", lambda: 0)
+    monkeypatch.setattr("tsh.run.launch.gpu_count", lambda: 0)
     with pytest.raises(tsh.InputError, match=message):
-        settings = load_settings("full", overrides=overrides)
-        check_ready(Study("full", "full", settings, root=tmp_path), {"flamingo": settings.flamingo})
+        make(Run("full", "full", load_settings("full", overrides=small | overrides), tmp_path), "05_flamingo")
 
 
-def test_text_in_a_result_file_is_never_a_formula(tmp_path):
-    study = Study("test", "smoke", load_settings("smoke"), root=tmp_path)
-    study.save_table(pd.DataFrame({"name": ["=1+1", "walk"], "gain": [-0.5, 1]}), "table")
-    assert (study.figures / "table.csv").read_text() == "name,gain\n'=1+1,-0.5\nwalk,1\n"
+def test_text_in_a_result_file_is_never_a_formula_and_reads_back_as_it_was(tmp_path):
+    run = run_in(tmp_path)
+    run.save(pd.DataFrame({"activity": ["=1+1", "NA", "007"], "gain": [-0.5, 1, 2]}), "table")
+    assert (tmp_path / "figures/test/table.csv").read_text() == "activity,gain\n'=1+1,-0.5\nNA,1\n007,2\n"
+    assert list(run.read("table").activity) == ["=1+1", "NA", "007"]
 
 
-def test_every_notebook_is_in_the_pipeline():
-    assert sorted(path.stem for path in (ROOT / "notebooks").glob("*.py")) == list(NOTEBOOKS)
+def test_a_released_run_keeps_its_name():
+    assert open_run("smoke", contexts="7").name == "smoke-f58fc6"
 
 
-@pytest.mark.parametrize("name", NOTEBOOKS)
-def test_a_committed_notebook_equals_its_source_and_has_the_parameters(name):
-    source, committed = read_source(name), nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", 4)
-    assert [(c.cell_type, c.source) for c in committed.cells] == [(c.cell_type, c.source) for c in source.cells]
-    for notebook in source, committed:
-        (cell,) = [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ())]
-        assert (
-            tuple(line.targets[0].id for line in ast.parse(cell.source).body)
-            == PARAMETERS[: None if name in ON_FILES else -1]
-        )
-    assert not re.search(r'"stderr"|"error"|/(home|tmp|root|work|Users)/\w+/', json.dumps(committed))
+def test_the_gatherer_runs_last_and_alone_for_the_committed_run():
+    quick, laptop = (Run(name, name, load_settings(name), ROOT) for name in ("quick", "laptop"))
+    assert needed(quick, "paper")[-1] == needed(quick, "11_scaling")[-1] == "11_scaling"
+    assert "12_your_model" in needed(quick, "11_scaling") and needed(laptop, "11_scaling") == ["11_scaling"]

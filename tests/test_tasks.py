@@ -59,11 +59,11 @@ def check_layout(sample, cohort):
 def check_background(sample, cohort):
     assert set(sample.participants) <= set(cohort.splits[sample.split])
     labels = []
-    for start, stop in sample._recipe.background:
+    for start, stop in sample.recipe.background:
         runs = [run for run in cohort._runs if run.start < stop and start < run.stop]
         assert len({run.recording for run in runs}) == 1
         labels += [run.activity for run in runs for _ in range(max(start, run.start), min(stop, run.stop))]
-    for _, pieces in sample._recipe.needles:
+    for _, pieces in sample.recipe.needles:
         assert all(stop <= run_at(cohort, start).stop for start, stop in pieces)
         assert len({run_at(cohort, start).activity for start, _ in pieces}) == 1
     assert labels.count(None) <= 0.4 * len(labels)
@@ -159,7 +159,7 @@ def test_each_task_uses_twenty_wordings(many, task):
 
 def test_solvers_need_no_inserted_flag(bench):
     for sample in bench:
-        task, scene = BY_NAME[sample.task], sample._scene
+        task, scene = BY_NAME[sample.task], sample.scene
         bare = scene._replace(timeline=[segment._replace(inserted=False) for segment in scene.timeline])
         assert task.solve(bare, sample.query) == task.solve(scene, sample.query)
 

@@ -9,15 +9,12 @@ from safetensors.torch import load_file
 from transformers import TrainerCallback
 
 import tsh
+from tests.project import run_in
 from tsh.models import training
 from tsh.models.checkpoint import load_network
 from tsh.models.examples import batches, compact_text
 from tsh.models.network import SeriesLM
-from tsh.report import results
-from tsh.report.checkpoints import _describe, checkpoint_folder, is_trained, retrieval_job, train
-from tsh.report.jobs import lay_out
-from tsh.report.settings import load_settings
-from tsh.report.study import Study
+from tsh.run.launch import Launcher
 
 SMALL = {"samples": 2, "val_samples": 1, "batch": 8, "epochs": 2, "checks": 2}
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -25,15 +22,6 @@ SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 def stored(folder):
     return json.loads((folder / "settings.json").read_text())
-
-
-def study_in(root, **overrides):
-    settings = load_settings("smoke", overrides={"tasks": ["existence", "counting"], **overrides})
-    return Study("test", "smoke", settings, root=root)
-
-
-def is_current(study):
-    return is_trained(study, retrieval_job(study, "flamingo"))
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +90,7 @@ def test_a_checkpoint_answers_at_new_lengths_and_starts_new_training(trained, co
 
 
 def test_running_out_of_memory_costs_only_that_length(tmp_path, monkeypatch):
-    study, embed = study_in(tmp_path), SeriesLM._embed
+    run, embed = run_in(tmp_path), SeriesLM._embed
 
     def limited(self, ids, question, signals):
         if len(signals[0]) > 500:
@@ -110,36 +98,29 @@ def test_running_out_of_memory_costs_only_that_length(tmp_path, monkeypatch):
         return embed(self, ids, question, signals)
 
     monkeypatch.setattr(SeriesLM, "_embed", limited)
-    job = retrieval_job(study, "itformer")
-    lay_out(checkpoint_folder(study, job.name), _describe(study, job))
-    training.train(job.config, job.bench, checkpoint_folder(study, job.name), 0, {})
-    table = results.score_trained(study, "itformer").results
+    monkeypatch.setattr(Launcher, "launch", lambda self, folder, config, name: training.main(folder))
+
+    def rows(run):
+        return run.score("itformer", run.fit("itformer", run.settings.itformer), control=False).rows
+
+    table = rows(run)
     assert list(table.status) == ["ok", "out of memory in training"] * 2
     assert list(table.accuracy.isna()) == [False, True] * 2 and list(table.n_train) == [10, 0] * 2
-    borrower = replace(study, name="other", from_run="test")
-    assert list(results.score_trained(borrower, "itformer").results.status) == ["ok", "out of memory"] * 2
-    other_sizes = study_in(tmp_path, itformer={"encoder": {"patch": 5}}).settings
-    with pytest.raises(tsh.InputError, match="another encoder"):
-        train(replace(borrower, settings=other_sizes), "itformer")
+    assert list(rows(replace(run, name="other", from_run="test")).status) == ["ok", "out of memory"] * 2
+    assert set(rows(run_in(tmp_path, contexts=[10])).status) == {"out of memory"}
 
 
 def test_a_model_with_no_length_in_its_budget_gets_a_status(tmp_path):
-    study = study_in(tmp_path, itformer={"longest": 1}, difficulty={"position": "end"})
-    train(study, "itformer")
-    assert set(results.score_trained(study, "itformer").results.status) == {"outside the profile's budget"}
-    untrained = results.score_trained(study, "oracle-untagged").results
-    assert set(untrained.status) == {"not trained: run make 07_oracle"} and set(untrained.preset) == {"custom"}
+    run = run_in(tmp_path, itformer={"longest": 1}, difficulty={"position": "end"})
+    scored = run.score("itformer", run.fit("itformer", run.settings.itformer))
+    run.save(scored, "itformer")
+    assert set(scored.rows.status) == {"outside the profile's budget"} and set(scored.rows.preset) == {"custom"}
 
 
-def test_two_processes_share_the_batches_and_only_training_settings_retrain(tmp_path):
-    study = study_in(tmp_path, processes=2)
-    train(study, "flamingo")
-    record = stored(checkpoint_folder(study, "flamingo"))
+def test_two_processes_share_the_batches(tmp_path):
+    run = run_in(tmp_path, processes=2)
+    record = run.fit("flamingo", run.settings.flamingo).record
     assert (record["processes"], record["samples"], record["history"][-1]["step"]) == (2, 40, 2)
-    for unrelated in {"sizes": {"test": 3}}, {"flamingo": {"scoring": {"batch": 2}}}, {"oracle": {"longest": 5}}:
-        assert is_current(study_in(tmp_path, **unrelated))
-    for related in {"seed": 1}, {"contexts": [5]}, {"flamingo": {"training": {"epochs": 2}}}:
-        assert not is_current(study_in(tmp_path, **related))
 
 
 @pytest.mark.slow

@@ -1,8 +1,10 @@
 """TS-Haystack: hide short activities in long recordings, and ask models about them."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from tsh._errors import InputError
+from tsh.answers.answer import Answer
 from tsh.benchmark.evaluate import Model as _Model
 from tsh.benchmark.evaluate import evaluate, score, score_outputs
 from tsh.benchmark.generate import generate
@@ -10,12 +12,20 @@ from tsh.benchmark.load import load_benchmark
 from tsh.benchmark.store import Benchmark as _Benchmark
 from tsh.benchmark.summary import compare, summarize
 from tsh.data.load import load_cohort
-from tsh.models.baselines import blind, chance, solver
+from tsh.models.baselines import blind, chance, shuffled, solver
 from tsh.tasks import TASKS
+from tsh.tasks.task import Ambiguous, Task
+
+if TYPE_CHECKING:
+    from tsh.models.layers import Bridge as Bridge
+    from tsh.run.fitting import Fitted as _Fitted
 
 __all__ = [
     "TASKS",
+    "Ambiguous",
+    "Answer",
     "InputError",
+    "Task",
     "blind",
     "chance",
     "compare",
@@ -24,18 +34,53 @@ __all__ = [
     "load_benchmark",
     "load_cohort",
     "load_model",
+    "model_config",
     "score",
     "score_outputs",
+    "shuffled",
     "solver",
     "summarize",
+    "train",
 ]
 
 
-def load_model(folder: str | Path, bench: _Benchmark | None = None) -> _Model:
-    """A checkpoint as a model for `evaluate`. An oracle needs `bench`, to read its true timelines."""
-    from tsh.models.checkpoint import load_reader  # these bring in torch
-    from tsh.models.segmenter.reader import load_segmenter
+def load_model(folder: str | Path, bench: _Benchmark | None = None, architecture: type | None = None) -> _Model:
+    """A checkpoint as a model for `evaluate`.
+
+    An oracle needs `bench`, to read its true timelines. An encoder that is not ours needs its class, as `architecture`.
+    """
+    from tsh.models.checkpoint import load_language_model  # these bring in torch
+    from tsh.models.segmenter.model import load_segmenter
+    from tsh.models.segmenter.priors import STORED_PRIORS
     from tsh.models.weights import read_checkpoint
 
     folder = Path(folder).expanduser()
-    return load_segmenter(folder) if "habits" in read_checkpoint(folder)[0] else load_reader(folder, bench)
+    if STORED_PRIORS in read_checkpoint(folder)[0]:
+        return load_segmenter(folder)
+    return load_language_model(folder, bench, architecture)
+
+
+def model_config(name: str, profile: str = "quick", **changes: Any) -> Any:
+    """A profile's settings for flamingo, itformer, oracle or segmenter, with changes like `training={"epochs": 2}`."""
+    from tsh.run import settings
+
+    return settings.model_config(name, profile, changes)
+
+
+def train(config: Any, bench: _Benchmark, folder: str | Path, seed: int = 42) -> "_Fitted":
+    """Train in this process, into `folder`, and return a model for `evaluate` that has a `history`.
+
+    A stopped call resumes, and a finished one returns at once. If the settings, samples, seed or code have changed,
+    the earlier checkpoint moves to a folder beside this one.
+    """
+    from tsh.run import fitting
+
+    return fitting.train(config, bench, folder, seed)
+
+
+def __getattr__(name: str) -> Any:
+    if name != "Bridge":  # it needs torch, so it is imported only when asked for, and `import *` leaves it out
+        raise AttributeError(f"module 'tsh' has no attribute {name!r}")
+    from tsh.models.layers import Bridge
+
+    return Bridge

@@ -1,19 +1,32 @@
-"""Atomic writes, the cache folder, digests and progress bars."""
+"""Atomic writes, the project's and the cache's folders, digests and progress."""
 
 import hashlib
 import json
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from platformdirs import user_cache_path
 from tqdm import tqdm
 
-# Silent for quick work, and erased when done.
-progress = partial(tqdm, delay=2, leave=False, mininterval=1)
+
+def notices() -> TextIO:
+    """Where progress goes. JupyterLab would paint stderr red; make shows it, and keeps it out of the notebook."""
+    return sys.stdout if "ipykernel" in sys.modules and not os.environ.get("TSH_BY_MAKE") else sys.stderr
+
+
+def progress(*items: Any, **options: Any) -> Any:
+    """A bar that is silent for quick work, and erased when done."""
+    return tqdm(*items, delay=2, leave=False, mininterval=1, file=notices(), **options)
+
+
+def project_root() -> Path:
+    """The checkout that we are in or were imported from; else, as under an installed wheel, the current folder."""
+    places = Path.cwd(), *Path.cwd().parents, Path(__file__).resolve().parent.parent
+    return next((place for place in places if (place / "paper" / "published").is_dir()), Path.cwd())
 
 
 def cache_folder() -> Path:
@@ -23,6 +36,11 @@ def cache_folder() -> Path:
 def digest(*parts: Any) -> str:
     """A short name for JSON-like values that is the same in every process."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 @contextmanager
@@ -43,7 +61,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, value: Any) -> None:
-    write_text(path, json.dumps(value, indent=1) + "\n")
+    write_text(path, json.dumps(value, indent=1, default=str) + "\n")
 
 
 def read_json(path: Path) -> Any:

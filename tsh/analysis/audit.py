@@ -18,10 +18,10 @@ from tsh.benchmark.sample import Sample
 from tsh.benchmark.store import Benchmark
 from tsh.benchmark.summary import CELL, wilson
 from tsh.haystack.timeline import Span, activity_at, labels_of
-from tsh.tasks.questions import CHOICES
 
 VIEWS = ("constant", "question", "background", "count", "random needle", "positions")
 _CONSTANTS, _NEEDLES, _STATES = 48, 8, 5  # the most of each that a forest chooses among
+_SIDES = {"direction": "before", "extremum": "longest", "polarity": "with"}
 
 
 class _Facts(NamedTuple):
@@ -76,16 +76,18 @@ def _audit_cell(train: list[_Facts], test: list[_Facts]) -> dict[str, np.ndarray
 
 
 def _facts(sample: Sample) -> _Facts:
-    scene, query, activities = sample._scene, sample.query, sample._cohort.activities
-    gold, n = sample._task.solve(scene, query), scene.n
+    scene, query, activities = sample.scene, sample.query, sample.cohort.activities
+    gold, n = sample.definition.solve(scene, query), scene.n
     gold = replace(gold, activity=gold.activity if gold.verdict is None else None, regime=None)
     question = [
         scene.clock.start_ms,
         *(query.get(key) == name for key in ("activity", "anchor") for name in activities),
     ]
-    question += [query.get("k", 0), *(query.get(key) == CHOICES[key][0] for key in CHOICES if key != "k")]
+    question += [query.get("k", 0), *(query.get(slot) == value for slot, value in _SIDES.items())]
+    choices = sample.definition.choices
+    question += [list(choices[slot]).index(query[slot]) for slot in choices if slot not in ("k", *_SIDES)]
 
-    states = labels_of(sample._cohort, sample._recipe.background)
+    states = labels_of(sample.cohort, sample.recipe.background)
     longest = sorted(states, key=lambda state: state.start - state.stop)
     held = [sum(s.stop - s.start for s in states if s.activity == name) / n for name in (*activities, None)]
     named_by_state = _padded([Answer(activity=state.activity) == gold for state in longest], _STATES)
@@ -106,7 +108,7 @@ def _facts(sample: Sample) -> _Facts:
         "count": ([*question, count], []),
         "positions": ([*question, count, *places], pointers),
     }
-    return _Facts(gold, views, sum(right) / len(right))
+    return _Facts(gold, views, sum(right) / max(1, len(right)))
 
 
 def _points_to(gold: Answer, span: Span, background: str | None) -> bool:

@@ -76,7 +76,7 @@ def _series(shape: FlamingoShape | ITFormerShape, attention: str, mode: str, len
     from tsh.models.itformer import ITFormer
 
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    bridge = Flamingo(shape, _TEXT_WIDTH, []) if isinstance(shape, FlamingoShape) else ITFormer(shape, _TEXT_WIDTH)
+    bridge = (Flamingo if isinstance(shape, FlamingoShape) else ITFormer)(_TEXT_WIDTH, 3, **shape.model_dump())
     bridge.to(device).train(mode == "training")
     question = torch.randn(1, _QUESTION_TOKENS, _TEXT_WIDTH, device=device)
     kernels = (

@@ -1,7 +1,5 @@
 """Accuracy by where the needle lies, and by how long it is."""
 
-from collections.abc import Mapping
-
 import pandas as pd
 
 from tsh.benchmark.store import Benchmark
@@ -18,8 +16,8 @@ def needle_bins(bench: Benchmark) -> pd.DataFrame:
     table, rows = bench.table, []
     for sample_id in table[(table.split == "test") & table.task.isin(_TASKS) & (table.answer != "No.")].id:
         sample = bench[sample_id]
-        scene = sample._scene
-        activity = sample.query.get("activity") or sample._task.solve(scene, sample.query).activity
+        scene = sample.scene
+        activity = sample.query.get("activity") or sample.definition.solve(scene, sample.query).activity
         ((start, stop),) = bouts_of(scene.timeline, str(activity))
         least, most = scene.difficulty.duration
         shares = (start + stop) / 2 / scene.n, ((stop - start) / scene.n - least) / ((most - least) or 1)
@@ -27,10 +25,9 @@ def needle_bins(bench: Benchmark) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["id", "position", "duration"])
 
 
-def needle_results(bench: Benchmark, predictions: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+def needle_results(bins: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFrame:
     """model, axis (position or duration), fifth, context_seconds, and the accuracy there."""
-    bins = needle_bins(bench).melt("id", var_name="axis", value_name="fifth")
-    rows = pd.concat(predictions, names=["model"]).reset_index("model").merge(bins)
+    rows = predictions.astype({"correct": float}).merge(bins.melt("id", var_name="axis", value_name="fifth"))
     groups = rows.groupby(["model", "axis", "fifth", "context_seconds"]).correct
     table = groups.agg(n="size", accuracy="mean").reset_index()
     table["ci_low"], table["ci_high"] = wilson(table.accuracy, table.n)

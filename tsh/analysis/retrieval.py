@@ -1,11 +1,9 @@
-"""The rows of retrieval.csv, their averages, and the control that shuffles signals."""
+"""The rows of retrieval.csv, their averages, and the gain over the shuffled control."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Collection, Mapping
 
 import pandas as pd
 
-from tsh.benchmark.evaluate import Model
 from tsh.benchmark.store import Benchmark
 from tsh.benchmark.summary import CELL, summarize, wilson
 from tsh.tasks import BY_NAME
@@ -15,14 +13,15 @@ _SCORES = ["n", "accuracy", "lenient", "ci_low", "ci_high", "lenient_iou25", "pa
 
 
 def result_rows(
-    model: str, bench: Benchmark, predictions: pd.DataFrame | None, excuses: Mapping[Cell, str]
+    model: str, bench: Benchmark, predictions: pd.DataFrame | None, reasons: Mapping[Cell, str]
 ) -> pd.DataFrame:
     """A row for every cell: its scores, or a status that says why it has none."""
     preset = bench.settings["preset"]
-    if any(axes != BY_NAME[task].under(preset).difficulty for task, axes in bench._difficulties.items()):
+    usual = BY_NAME | {task.name: task for task in bench.own_tasks}
+    if any(task.difficulty != usual[name].under(preset).difficulty for name, task in bench.tasks.items()):
         preset = "custom" if preset == "paper" else f"{preset}-custom"
     missing = bench.infeasible[bench.infeasible.split == "test"]
-    statuses = {**excuses, **{(r.task, r.context_seconds): f"infeasible: {r.reason}" for r in missing.itertuples()}}
+    statuses = {**reasons, **{(r.task, r.context_seconds): f"infeasible: {r.reason}" for r in missing.itertuples()}}
     cells = pd.MultiIndex.from_product([list(bench.settings["difficulty"]), bench.settings["contexts"]], names=CELL)
     rows = pd.DataFrame({"status": [statuses.get(cell, "ok") for cell in cells]}, index=cells)
     if predictions is not None:
@@ -39,10 +38,14 @@ def feasible(results: pd.DataFrame) -> pd.DataFrame:
     return results[~results.status.str.startswith("infeasible").groupby(results.task).transform("all")]
 
 
-def task_means(results: pd.DataFrame) -> pd.DataFrame:
-    """The mean over feasible tasks, for each model and length at which every one of them has a number."""
-    keys, results = ["model", "context_seconds"], feasible(results)
-    whole = results[(results.status == "ok").groupby([results[key] for key in keys]).transform("all")]
+def task_means(results: pd.DataFrame, tasks: Collection[str] | None = None) -> pd.DataFrame:
+    """The mean over feasible `tasks`, for each model and length at which every one of them has a number."""
+    keys, results = (
+        ["model", "context_seconds"],
+        feasible(results if tasks is None else results[results.task.isin(tasks)]),
+    )
+    scored = results[results.status == "ok"]
+    whole = scored[scored.groupby(keys).task.transform("nunique") == results.task.nunique()]
     means = whole.groupby(keys, sort=False).agg(
         n=("n", "sum"), accuracy=("accuracy", "mean"), lenient=("lenient", "mean"), stitched=("stitched", "mean")
     )
@@ -52,19 +55,11 @@ def task_means(results: pd.DataFrame) -> pd.DataFrame:
     return means.reset_index()
 
 
-def shuffled(model: Model, bench: Benchmark, ids: list[str]) -> Model:
-    """The model, with each of the samples `ids` given the signal of another of them."""
-    ordered = sorted(ids)
-    donors = dict(zip(ordered, ordered[1:] + ordered[:1], strict=True))
-    return lambda problems: model([replace(p, signal=bench[donors[p.id]].signal) for p in problems])
-
-
-def signal_gain(predictions: pd.DataFrame | None, control: pd.DataFrame | None) -> pd.DataFrame:
-    """Accuracy with the right signal less that with another's: paired by sample, with a 95% interval."""
-    if predictions is None or control is None:
-        return pd.DataFrame(columns=["context_seconds", "n", "gain", "ci_low", "ci_high"])
-    pairs = predictions.merge(control[["id", "correct"]], on="id", suffixes=("", "_shuffled"))
+def signal_gain(predictions: pd.DataFrame, model: str) -> pd.DataFrame:
+    """The model's accuracy less that of its `-shuffled` control: paired by sample, with a 95% interval."""
+    own, control = (predictions[predictions.model == name] for name in (model, f"{model}-shuffled"))
+    pairs = own.merge(control[["id", "correct"]], on="id", suffixes=("", "_shuffled"))
     gain = pairs.correct.astype(int) - pairs.correct_shuffled.astype(int)
     table = gain.groupby(pairs.context_seconds).agg(n="size", gain="mean", error="sem")
-    half = 1.96 * table.pop("error")
+    half = 1.96 * table.pop("error").astype(float)
     return table.assign(ci_low=table.gain - half, ci_high=table.gain + half).reset_index()

@@ -1,15 +1,33 @@
 """How predicted timelines differ from true ones, needle by needle."""
 
+import json
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
+from tsh._files import progress
 from tsh.answers.scoring import MIN_IOU
 from tsh.benchmark.store import Benchmark
 from tsh.benchmark.summary import wilson
 from tsh.haystack.timeline import Segment, activity_at, labels_of
 
 FATES = ("found", "wrong boundaries", "wrong activity", "missed")
+
+
+def segment_test_samples(segmenter: Any, bench: Benchmark) -> pd.DataFrame:
+    """For each: the likeliest timeline, and what its true needles are `named` when their boundaries are given."""
+    rows = []
+    for sample in map(bench.__getitem__, progress(bench.rows_of("test").id, desc="Segmenting")):
+        evidence, needles = segmenter.model.evidence(sample.problem), [s[1:3] for s in sample.timeline if s.inserted]
+        named = segmenter.model.name(evidence, needles) if needles else []
+        rows.append((sample.id, json.dumps(segmenter.model.timeline(evidence)), named))
+    return pd.DataFrame(rows, columns=["id", "timeline", "named"])
+
+
+def read_timelines(segmented: pd.DataFrame) -> dict[str, list[Segment]]:
+    timelines = ([Segment(*part) for part in json.loads(text)] for text in segmented.timeline)
+    return dict(zip(segmented.id, timelines, strict=True))
 
 
 def fate(needle: Segment, predicted: Sequence[Segment]) -> str:
@@ -27,13 +45,13 @@ def fate(needle: Segment, predicted: Sequence[Segment]) -> str:
     return "found" if iou(match) >= MIN_IOU else "wrong boundaries"
 
 
-def needle_fates(bench: Benchmark, outputs: pd.DataFrame) -> pd.DataFrame:
-    """A row for each true needle. `outputs` has id, the predicted timeline, and each true needle's `named` activity."""
+def needle_fates(bench: Benchmark, segmented: pd.DataFrame) -> pd.DataFrame:
+    """A row for each true needle, from the table of `segment_test_samples`."""
     regime_of = {activity: name for name, members in bench.cohort.regimes.items() for activity in members}
     rows = []
-    for sample_id, predicted, names in zip(outputs.id, outputs.timeline, outputs.named, strict=True):
+    for (sample_id, predicted), names in zip(read_timelines(segmented).items(), segmented.named, strict=True):
         sample = bench[sample_id]
-        states = labels_of(bench.cohort, sample._recipe.background)
+        states = labels_of(bench.cohort, sample.recipe.background)
         for needle, name in zip((s for s in sample.timeline if s.inserted), names, strict=True):
             own, under = (regime_of.get(str(a), "other") for a in (needle.activity, activity_at(states, needle.start)))
             rows.append((sample.context_seconds, f"{own} in {under}", fate(needle, predicted), name == needle.activity))

@@ -11,6 +11,7 @@ ACTIVITY: Kind = ("activity",)
 RANGE: Kind = ("span",)
 ANOMALY: Kind = ("verdict", "activity")
 ANOMALY_RANGE: Kind = ("verdict", "activity", "span")
+KINDS = (BOOLEAN, COUNT, ACTIVITY, RANGE, ANOMALY, ANOMALY_RANGE)
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property, lru_cache
@@ -16,19 +16,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tsh._errors import InputError, check_name, check_version
-from tsh._files import atomic, cache_folder, digest, progress, read_json
+from tsh._files import atomic, cache_folder, digest, file_digest, progress, read_json, write_text
 from tsh.answers.answer import ACTIVITY, Answer, write_answer
 from tsh.answers.clock import TIME, read_time
 from tsh.benchmark.evaluate import score
 from tsh.benchmark.layout import AXES, LAYOUT_VERSION, QUERY_KEYS, folder_length
-from tsh.benchmark.sample import Problem, Sample
+from tsh.benchmark.sample import Sample
 from tsh.benchmark.store import SCHEMA, Benchmark, infeasible_table
 from tsh.data import capture24
 from tsh.data.cohort import SPLITS, Cohort, map_signal
 from tsh.haystack.recipe import Recipe
 from tsh.haystack.timeline import Segment, overlay
 from tsh.tasks import BY_NAME, TASKS
-from tsh.tasks.task import Ambiguous, Query, Scene, Task
+from tsh.tasks.task import Ambiguous, Query, Scene
 
 _TEXTS = ["context_length_samples", "background_pid", "recording_time_start", "question", "answer"]
 _TEXTS += ["needles", "difficulty_config"]
@@ -53,7 +53,7 @@ class FileSample(Sample):
     @property
     def signal(self) -> np.ndarray:
         n, row, status = self.timeline[-1].stop, self._facts["row"], self._file.stat()
-        return _signals(self._file, n, status.st_size, status.st_mtime_ns)[row * n : (row + 1) * n].copy()
+        return _signals(self._file, n, status.st_size, status.st_ctime_ns)[row * n : (row + 1) * n].copy()
 
     @cached_property
     def timeline(self) -> list[Segment]:
@@ -62,16 +62,6 @@ class FileSample(Sample):
     @property
     def rationale(self) -> str:
         return self._facts["rationale"] or f"Answer: {self.answer}"
-
-    @property
-    def _task(self) -> Task:
-        task = BY_NAME[self.task]
-
-        def name_the_first(scene: Scene, query: Query) -> Answer:
-            return Answer(activity=query["activity" if task.solve(scene, query).verdict else "other"])
-
-        named = self.task == "ordering" and self.answer in self._cohort.activities
-        return replace(task, kind=ACTIVITY, solve=name_the_first) if named else task
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,21 +77,39 @@ class FileBenchmark(Benchmark):
     def export(self, folder: str | Path, rationales: bool = False) -> None:
         raise InputError(f"This benchmark is in the authors' layout already. Copy {self.settings['folder']}.")
 
+    def fingerprint(self, ids: Iterable[str]) -> str:
+        """Rows only point at their signals, so the files' content counts too."""
+        chosen = self.table[self.table.id.isin(ids := list(ids))].drop_duplicates(["task", "context_seconds", "split"])
+        files = [Path(self.settings["folder"], self[i]._facts["file"]) for i in chosen.id]  # type: ignore[attr-defined]
+        return digest(super().fingerprint(ids), [_content(file) for file in files])
+
     def _sample(self, row: dict[str, Any], facts: Any) -> Sample:
-        difficulty = self._difficulties[row["task"]]
+        task = self.tasks[row["task"]]
+        task = replace(task, difficulty=replace(task.difficulty, adjacency=facts["adjacency"]))
+        if task.name == "ordering" and row["answer"] in self.cohort.activities:
+            task = replace(task, kind=ACTIVITY, solve=_name_the_first)
         return FileSample(
             **row,
             query=facts["query"],
-            _cohort=self.cohort,
-            _recipe=Recipe([], []),
-            _difficulty=replace(difficulty, adjacency=facts["adjacency"]),
+            cohort=self.cohort,
+            recipe=Recipe([], []),
+            definition=task,
             _file=Path(self.settings["folder"], facts["file"]),
             _facts=facts,
         )
 
-    def _asked(self, problem: Problem) -> tuple[Task, Query]:
-        sample = self[problem.id]
-        return sample._task, sample.query
+
+def _name_the_first(scene: Scene, query: Query) -> Answer:
+    return Answer(activity=query["activity" if BY_NAME["ordering"].solve(scene, query).verdict else "other"])
+
+
+def _content(path: Path) -> str:
+    """A file is read whole once, and again only when it has been written to."""
+    status = path.stat()
+    note = cache_folder() / "signals" / f"{digest(path, status.st_size, status.st_ctime_ns)}.digest"
+    if not note.exists():
+        write_text(note, file_digest(path))
+    return note.read_text()
 
 
 def layout_files(folder: Path) -> dict[tuple[str, float, str], Path]:
@@ -214,7 +222,7 @@ def _timeline(config: dict[str, Any], needles: list[dict[str, Any]], n: int) -> 
 
 
 def _misfit(sample: Sample) -> str:
-    scene, task = sample._scene, sample._task
+    scene, task = sample.scene, sample.definition
     if sample.task == "ordering" and task.kind == ACTIVITY and not _ASKS_FOR_A_NAME.search(sample.question):
         return "a yes-or-no question whose gold answer is an activity"
     try:
@@ -223,7 +231,7 @@ def _misfit(sample: Sample) -> str:
         return f"no single answer: {reason}"
     if answer.span and {0, scene.n} & {*answer.span} and "between" in sample.question.lower():
         return "asks for a gap between bouts, and its gold answer is at an end of the window"
-    if score(sample.task, sample.answer, write_answer(answer, scene.clock), sample._cohort.activities).correct:
+    if score(sample.task, sample.answer, write_answer(answer, scene.clock), sample.cohort.activities).correct:
         return ""
     if sample.task == "multi_hop" and sample.query["direction"] == "before":
         return "counts bouts before the anchor in clock order, not outward from it"

@@ -11,24 +11,25 @@ from tsh._errors import InputError, check_name, check_whole
 from tsh._files import progress
 from tsh.answers.answer import ACTIVITY
 from tsh.answers.scoring import Score, score_answer
+from tsh.benchmark.generate import find_task
 from tsh.benchmark.outputs import COLUMNS, Output, append_outputs, read_outputs, resume_outputs
 from tsh.benchmark.sample import Problem
 from tsh.benchmark.store import Benchmark
 from tsh.benchmark.summary import CELL
 from tsh.data.capture24 import ACTIVITIES
-from tsh.tasks import BY_NAME, TASKS
+from tsh.tasks.task import Task
 
 Model = Callable[[list[Problem]], Sequence[str]]
 
 
-def score(task: str, gold: str, output: str, activities: Iterable[str] = ACTIVITIES) -> Score:
+def score(task: str | Task, gold: str, output: str, activities: Iterable[str] = ACTIVITIES) -> Score:
     """Score one output. `activities` are the names that an answer may use."""
-    check_name("task", task, TASKS)
+    task = find_task(task)
     if not isinstance(gold, str) or not isinstance(output, str):
         raise InputError(f"The gold answer and the output must be strings, not {gold!r} and {output!r}.")
     activities = tuple(activities)
-    named = task == "ordering" and gold in activities  # as in the authors' files
-    return score_answer(ACTIVITY if named else BY_NAME[task].kind, gold, output, activities)
+    named = task.name == "ordering" and gold in activities  # as in the authors' files
+    return score_answer(ACTIVITY if named else task.kind, gold, output, activities)
 
 
 def evaluate(
@@ -47,7 +48,7 @@ def evaluate(
     check_name("on_error", on_error, ("raise", "record"))
     check_whole("batch_size", batch_size, 1, 2**31)
     path = None if out is None else Path(out).expanduser()
-    return scored(bench, collect(model, bench, bench._rows_of(split), batch_size, on_error == "record", path))
+    return scored(bench, collect(model, bench, bench.rows_of(split), batch_size, on_error == "record", path))
 
 
 def score_outputs(
@@ -57,7 +58,7 @@ def score_outputs(
 
     A sample with no output, or with several that differ, is wrong. A warning and `attrs` list the ids at fault.
     """
-    rows, given = bench._rows_of(split)[["id"]], read_outputs(Path(path).expanduser(), encoding)
+    rows, given = bench.rows_of(split)[["id"]], read_outputs(Path(path).expanduser(), encoding)
     known = given[given.id.isin(rows.id)]
     if known.empty:
         raise InputError(f"No id in {path} is of this benchmark's {split} split. Ids change with data and settings.")
@@ -99,7 +100,7 @@ def collect(
 def scored(bench: Benchmark, outputs: pd.DataFrame) -> pd.DataFrame:
     rows = bench.table[["id", *CELL, "answer"]].merge(outputs)
     scores = [
-        astuple(score(task, gold, output, bench.cohort.activities))
+        astuple(score(bench.tasks.get(task, task), gold, output, bench.cohort.activities))
         for task, gold, output in zip(rows.task, rows.answer, rows.output, strict=True)
     ]
     rows[["parsed", "correct", "lenient", "iou"]] = pd.DataFrame(scores)

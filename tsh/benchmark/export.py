@@ -76,8 +76,8 @@ def _row_groups(bench: "Benchmark", ids: list[str], rationales: bool) -> Iterato
 
 
 def _row(sample: Sample) -> dict[str, Any]:
-    scene, cohort, recipe = sample._scene, sample._cohort, sample._recipe
-    answer = sample._task.solve(scene, sample.query)
+    scene, cohort, recipe = sample.scene, sample.cohort, sample.recipe
+    answer = sample.definition.solve(scene, sample.query)
     inserted = [segment for segment in sample.timeline if segment.inserted]
     needles = [_needle(sample, s, pieces) for s, (_, pieces) in zip(inserted, recipe.needles, strict=True)]
     states = labels_of(cohort, recipe.background)
@@ -106,14 +106,14 @@ def _row(sample: Sample) -> dict[str, Any]:
 def _needle(sample: Sample, needle: Segment, pieces: Sequence[Span]) -> dict[str, Any]:
     """The source of a stitched needle is its first piece."""
     (first, stop), length, step = pieces[0], needle.stop - needle.start, 1000 / sample.rate
-    run = run_at(sample._cohort, first)
+    run = run_at(sample.cohort, first)
     return {
         "activity": needle.activity,
         "source_pid": run.participant,
         "source_start_ms": round(run.clock_us / 1000 + (first - run.start) * step),
         "source_end_ms": round(run.clock_us / 1000 + (stop - run.start) * step),
         "insert_position_samples": needle.start,
-        "insert_position_frac": needle.start / sample._scene.n,
+        "insert_position_frac": needle.start / sample.scene.n,
         "duration_samples": length,
         "duration_ms": round(length * step),
         "timestamp_start": _time(sample, needle.start),
@@ -122,15 +122,15 @@ def _needle(sample: Sample, needle: Segment, pieces: Sequence[Span]) -> dict[str
 
 
 def _shared_config(sample: Sample) -> dict[str, Any]:
-    difficulty = sample._scene.difficulty
+    difficulty = sample.scene.difficulty
     return {
-        "context_length_samples": sample._scene.n,
+        "context_length_samples": sample.scene.n,
         "needle_position": difficulty.position,
         "needle_length_distribution": "uniform",
         "needle_length_ratio_range": difficulty.duration,
         "distractor_density": "none",
         "distractor_count": 0,
-        "background_purity": sample._task.background,
+        "background_purity": sample.definition.background,
         "min_annotation_coverage": 0.6,
         "task_specific": {axis: getattr(difficulty, axis) for axis in difficulty.axes},
     }
@@ -138,7 +138,7 @@ def _shared_config(sample: Sample) -> dict[str, Any]:
 
 def _task_config(sample: Sample, answer: Answer, needles: list[Segment], states: list[Segment]) -> dict[str, Any]:
     """Those of their keys that describe the sample. Those that describe their way of drawing it are left out."""
-    scene, query = sample._scene, sample.query
+    scene, query = sample.scene, sample.query
     targets = [needle for needle in needles if needle.activity == query.get("activity")]
     inserted = {"inserted_activities": [needle.activity for needle in needles], "n_needles_inserted": len(needles)}
 
@@ -174,7 +174,7 @@ def _task_config(sample: Sample, answer: Answer, needles: list[Segment], states:
 
 
 def _cell_metadata(sample: Sample, splits: dict[str, Any]) -> dict[str, Any]:
-    lengths = {"context_length_samples": sample._scene.n, "context_length_seconds": sample.context_seconds}
+    lengths = {"context_length_samples": sample.scene.n, "context_length_seconds": sample.context_seconds}
     return {
         "task_name": sample.task,
         "answer_type": _answer_type(sample),
@@ -185,12 +185,12 @@ def _cell_metadata(sample: Sample, splits: dict[str, Any]) -> dict[str, Any]:
 
 
 def _answer_type(sample: Sample) -> str:
-    kind = sample._task.kind
+    kind = sample.definition.kind
     return "timestamp" if sample.task == "localization" else _ANSWER_TYPES["span" if "span" in kind else kind[0]]
 
 
 def _time(sample: Sample, position: int) -> str:
-    return in_their_clock(sample._scene.clock.at(position))
+    return in_their_clock(sample.scene.clock.at(position))
 
 
 def _readable(size: int) -> str:

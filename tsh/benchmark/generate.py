@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count, product
+from itertools import count, pairwise, product
 from numbers import Real
 from random import Random
+from string import Formatter
 from types import MappingProxyType
 from typing import Any
 
@@ -16,6 +17,7 @@ import pyarrow as pa
 
 from tsh._errors import InputError, check_name, check_whole
 from tsh._files import digest, progress
+from tsh._imports import import_named
 from tsh.answers.answer import ACTIVITY, ANOMALY_RANGE, Answer, write_answer
 from tsh.answers.clock import Clock
 from tsh.answers.reading import Unreadable, read_answer
@@ -24,9 +26,9 @@ from tsh.data.cohort import SPLITS, Cohort
 from tsh.haystack.draw import Draw
 from tsh.haystack.pool import Pool, Redraw
 from tsh.haystack.recipe import Recipe
-from tsh.haystack.timeline import overlay, run_at
+from tsh.haystack.timeline import Segment, overlay, run_at
 from tsh.tasks import BY_NAME, TASKS
-from tsh.tasks.task import PRESETS, Scene, Task
+from tsh.tasks.task import PRESETS, Ambiguous, Query, Scene, Task
 
 PAPER_CONTEXTS = (2.56, 10.0, 100.0, 900.0, 3600.0, 7200.0)
 PAPER_SIZES = MappingProxyType({"train": 1000, "val": 150, "test": 150})
@@ -39,7 +41,7 @@ _BLOCK = 10  # the fewest samples that are balanced together
 def generate(
     cohort: Cohort,
     contexts: Iterable[float] = PAPER_CONTEXTS,
-    tasks: Iterable[str] = TASKS,
+    tasks: Iterable[str | Task] = TASKS,
     sizes: Mapping[str, int] = PAPER_SIZES,
     seed: int = 42,
     *,
@@ -49,11 +51,13 @@ def generate(
 ) -> Benchmark:
     """Draw `sizes[split]` samples for each task and context length, in seconds.
 
+    A task is one of TASKS, a `Task` of your own, or `module:name` of one.
     The `hardened` preset inserts seamlessly, closes the paper's shortcuts, and keeps some wordings for test alone.
     `difficulty` changes the preset's settings: `{"position": "end", "counting": {"bouts": [1, 8]}}`.
     """
     contexts, seed = checked_contexts(contexts), check_whole("seed", seed, 0, 2**63)
-    chosen, sizes = configured_tasks(tasks, difficulty or {}, preset), checked_sizes(sizes)
+    given = checked_tasks(tasks)
+    chosen, sizes = configured_tasks(given, difficulty or {}, preset), checked_sizes(sizes)
     _check_names(cohort)
     pools = {split: Pool(cohort, split, stitch) for split in sizes}
     cells, infeasible = [], []
@@ -63,6 +67,11 @@ def generate(
             cells.append(pa.table(list(map(list, zip(*rows, strict=True))), schema=SCHEMA))
         except Redraw as reason:
             infeasible.append((task.name, context, split, str(reason)))
+    own = [task for task in given if task.name not in TASKS]
+    for task in own:
+        reasons = [reason for name, _, _, reason in infeasible if name == task.name]
+        if len(reasons) == len(contexts) * len(sizes):
+            raise InputError(f"No sample of {task.name} could be built in {_ATTEMPTS} attempts: {reasons[-1]}.")
     if not cells:
         raise InputError(
             "No cell can be built: for {} at {} s in {}, {}. ".format(*infeasible[0])
@@ -71,7 +80,7 @@ def generate(
     axes = {t.name: {axis: getattr(t.difficulty, axis) for axis in t.difficulty.axes} for t in chosen}
     settings = {"contexts": contexts, "sizes": sizes, "seed": seed, "stitch": bool(stitch), "difficulty": axes}
     settings = json.loads(json.dumps(settings | {"preset": preset}))  # as they will be once saved and loaded
-    return Benchmark(cohort, settings, infeasible_table(infeasible), pa.concat_tables(cells).combine_chunks())
+    return Benchmark(cohort, settings, infeasible_table(infeasible), pa.concat_tables(cells).combine_chunks(), own)
 
 
 def checked_contexts(contexts: Any) -> list[float]:
@@ -94,20 +103,36 @@ def checked_sizes(sizes: Any) -> dict[str, int]:
     return {split: int(sizes[split]) for split in SPLITS if sizes.get(split)}
 
 
-def configured_tasks(tasks: Iterable[str], difficulty: Mapping[str, Any], preset: str) -> list[Task]:
-    """The named tasks. A setting at the top of `difficulty` goes to every task that has it."""
-    names = [tasks] if isinstance(tasks, str) else list(tasks)
-    for name in names or [""]:
-        check_name("task", name, TASKS)
+def find_task(given: Any) -> Task:
+    task = import_named(given) if isinstance(given, str) and ":" in given else given
+    if isinstance(task, Task):
+        return task
+    check_name("task", task, TASKS)
+    return BY_NAME[task]
+
+
+def checked_tasks(tasks: Any) -> list[Task]:
+    """Ours in the paper's order, and then the user's."""
+    listed = list(tasks) if isinstance(tasks, Iterable) and not isinstance(tasks, str) else [tasks]
+    found: dict[str, Task] = {}
+    for task in map(find_task, listed or [""]):
+        if task.name in ("classification", "mean", "all") or task != (found | BY_NAME).get(task.name, task):
+            raise InputError(f"The name {task.name} is taken. Give your task another.")
+        found[task.name] = task
+    return [task for name, task in (BY_NAME | found).items() if name in found]
+
+
+def configured_tasks(tasks: list[Task], difficulty: Mapping[str, Any], preset: str) -> list[Task]:
+    """A setting at the top of `difficulty` goes to every task that has it."""
     check_name("preset", preset, PRESETS)
-    known = [task.under(preset) for task in BY_NAME.values()]
-    axes = dict.fromkeys(axis for task in known for axis in task.difficulty.axes)
+    known = {task.name: task.under(preset) for task in (*BY_NAME.values(), *tasks)}
+    axes = dict.fromkeys(axis for task in known.values() for axis in task.difficulty.axes)
     for key, value in difficulty.items():
-        check_name("task or difficulty setting", key, [*TASKS, *axes])
-        if key in TASKS and not isinstance(value, Mapping):
+        check_name("task or difficulty setting", key, [*known, *axes])
+        if key in known and not isinstance(value, Mapping):
             raise InputError(f'difficulty[{key!r}] must hold settings, like {{"position": "end"}}.')
     configured = []
-    for task in (task for task in known if task.name in names):
+    for task in (known[task.name] for task in tasks):
         shared = {axis: difficulty[axis] for axis in task.difficulty.axes if axis in difficulty}
         changes = {**shared, **difficulty.get(task.name, {})}
         configured.append(replace(task, difficulty=task.difficulty.changed(changes)))
@@ -137,13 +162,15 @@ def _cell(task: Task, context: float, split: str, pool: Pool, size: int, seed: i
     name = f"{seed}/{task.name}/{context!r}/{split}"
     if preset == "hardened":
         name += "/hardened"
-        task = replace(task, wordings=[w for i, w in enumerate(task.wordings) if (i % 4 == 3) == (split == "test")])
+        kept_apart = [w for i, w in enumerate(task.wordings) if (i % 4 == 3) == (split == "test")]
+        task = replace(task, wordings=kept_apart or task.wordings)
     axes = [getattr(task.difficulty, axis) for axis in task.difficulty.axes]
     salt = digest(name, pool.cohort.hash, axes, bool(pool.stitch))
     for index, kept in zip(range(size), _shuffled_blocks(task.balanced(task.difficulty), name), strict=False):
-        sample_id = "s" + hashlib.sha256(f"{salt}/{index}".encode()).hexdigest()[:15]
-        draw = Draw(Random(f"{name}/{index}"), pool, n, task.difficulty)
-        yield sample_id, task.name, split, context, *_sample(task, draw, kept, PRESETS[preset])
+        row = _sample(task, Draw(Random(f"{name}/{index}"), pool, n, task.difficulty), kept, PRESETS[preset])
+        # A user's task gets edited, and an id must not outlive its sample.
+        source = f"{salt}/{index}" if task.name in TASKS else f"{salt}/{index}/{row}"
+        yield "s" + hashlib.sha256(source.encode()).hexdigest()[:15], task.name, split, context, *row
 
 
 def _shuffled_blocks(values: Sequence[Any], name: str) -> Iterator[Any]:
@@ -161,13 +188,38 @@ def _sample(task: Task, draw: Draw, kept: Any, method: str) -> tuple[str, str, b
             row = background.pieces[0][0]
             clock = Clock.starting(cohort._clock(run_at(cohort, row), row), cohort.rate)
             scene = Scene(overlay(background.timeline, needles), clock, cohort.regimes, task.difficulty)
-            answer = write_answer(task.solve(scene, query), clock)
+            solved = task.solve(scene, query)
+            if task.name not in TASKS:
+                needles = sorted(needles, key=lambda needle: needle.start)
+                _check_own(task, needles, query, solved, cohort.activities)
             crops = [(s.start, draw.crop(s, background.pieces, method)) for s in needles]
         except Redraw as failure:
-            failures.append(str(failure))
+            cause = "its solver finds no unique answer: " if isinstance(failure, Ambiguous) else ""
+            failures.append(f"{cause}{failure}")
             continue
         recipe = Recipe(background.pieces, crops)
         question = task.ask(draw.rng.randrange(len(task.wordings)), query)
         stored = json.dumps([query, recipe.background, recipe.needles], separators=(",", ":"))
-        return question, answer, recipe.stitched, recipe.repeated, stored
+        return question, write_answer(solved, clock), recipe.stitched, recipe.repeated, stored
     raise Redraw(Counter(failures).most_common(1)[0][0])
+
+
+def _check_own(task: Task, needles: list[Segment], query: Query, answer: Any, activities: Sequence[str]) -> None:
+    """What a user's task might get wrong in silence."""
+    if not isinstance(answer, Answer):
+        raise InputError(
+            f"The solver of {task.name} gave {answer!r}, which is no unique answer. "
+            "Return one tsh.Answer, or raise tsh.Ambiguous to have the sample drawn again."
+        )
+    parts = {part for part in ("verdict", "count", "activity", "span") if getattr(answer, part) is not None}
+    if parts != ({"verdict"} if answer.verdict is not None and not answer.verdict else {*task.kind}):
+        raise InputError(f"The solver of {task.name} must give {' and '.join(task.kind)} alone, not {answer}.")
+    if any(first.stop > second.start for first, second in pairwise(needles)):
+        raise InputError(f"The needles of {task.name} overlap. Place them all in one call of draw.needles.")
+    slots = {slot for wording in task.wordings for _, slot, _, _ in Formatter().parse(wording) if slot is not None}
+    for slot in sorted(slots | {*query, *task.choices}):
+        if slot not in query or query[slot] not in task.choices.get(slot, activities):
+            raise InputError(
+                f"The query of {task.name} must give {slot!r} an activity, or one of the values listed in "
+                f"choices={{{slot!r}: [...]}}. It is {query}."
+            )

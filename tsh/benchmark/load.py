@@ -2,25 +2,30 @@
 
 import json
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 
 import pyarrow.parquet as pq
 
 from tsh._errors import InputError, check_version
 from tsh.benchmark.authors import file_benchmark, open_files
+from tsh.benchmark.generate import find_task
 from tsh.benchmark.store import BENCHMARK_VERSION, FILE, Benchmark, infeasible_table
 from tsh.data.cohort import Cohort, find_cohort
 from tsh.haystack.recipe import INSERTION_VERSION
+from tsh.tasks import TASKS
+from tsh.tasks.task import Task
 
 
-def load_benchmark(folder: str | Path, cohort: Cohort | None = None) -> Benchmark:
+def load_benchmark(folder: str | Path, cohort: Cohort | None = None, *, tasks: Iterable[Task | str] = ()) -> Benchmark:
     """Open what `bench.save` wrote, or a folder in the authors' layout.
 
-    Without `cohort`, a saved benchmark's cohort is looked up in the cache by hash.
+    Without `cohort`, a saved benchmark's cohort is looked up in the cache by hash. `tasks` are those of your own
+    that it was generated with.
     """
     folder = Path(folder).expanduser()
     if (folder / FILE).exists():
-        return _open_saved(folder / FILE, cohort)
+        return _open_saved(folder / FILE, cohort, tasks)
     bench = open_files(folder)
     if len(bench.misfits):
         reasons = "; ".join(f"{n:,}: {reason}" for reason, n in bench.misfits.reason.value_counts().items())
@@ -32,7 +37,7 @@ def load_benchmark(folder: str | Path, cohort: Cohort | None = None) -> Benchmar
     return bench
 
 
-def _open_saved(path: Path, cohort: Cohort | None) -> Benchmark:
+def _open_saved(path: Path, cohort: Cohort | None, tasks: Iterable[Task | str]) -> Benchmark:
     try:
         rows = pq.read_table(path).combine_chunks()
         header = json.loads((rows.schema.metadata or {})[b"tsh"])
@@ -53,4 +58,7 @@ def _open_saved(path: Path, cohort: Cohort | None) -> Benchmark:
             f"{f'not {cohort.hash}' if cohort else 'which is not in the cache'}. "
             f'Load the data that it was made from, and pass cohort=tsh.load_cohort("{name}", ...).'
         )
-    return Benchmark(cohort, settings, infeasible, rows)
+    own = [task for task in map(find_task, tasks) if task.name in settings["difficulty"].keys() - TASKS]
+    if missing := settings["difficulty"].keys() - {*TASKS, *(task.name for task in own)}:
+        raise InputError(f"{path} was generated with a task of your own, {min(missing)}. Pass it in tasks=[...].")
+    return Benchmark(cohort, settings, infeasible, rows, own)

@@ -46,7 +46,8 @@ def append_outputs(path: Path, outputs: Iterable[Output]) -> None:
     lines = (json.dumps(dict(zip(COLUMNS, output, strict=True), version=OUTPUTS_VERSION)) + "\n" for output in outputs)
     with path.open("a+b") as file:
         file.seek(max(0, file.tell() - 1))
-        file.write(b"\n" * (file.read() not in b"\n") + "".join(lines).encode())
+        ending = b"" if file.read() in (b"", b"\n") else b"\n"
+        file.write(ending + "".join(lines).encode())
 
 
 def _from_csv(member: Member, encoding: str) -> Iterator[Output]:

@@ -4,17 +4,19 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from math import ceil
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tsh.answers.clock import Clock
 from tsh.data.cohort import Cohort
 from tsh.data.resample import resample
-from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.recipe import Recipe, build_signal, build_timeline
 from tsh.haystack.timeline import Segment, run_at
-from tsh.tasks import BY_NAME
 from tsh.tasks.task import Query, Scene, Task
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 CLASSIFICATION, CLASSIFICATION_RATE = "classification", 50.0
 SERIES_MARK = "[accelerometer data x/y/z axes]"
@@ -45,6 +47,12 @@ class Problem:
     def prompt(self) -> str:
         return write_prompt(self.question, Clock.starting(self.start, self.rate), len(self.signal))
 
+    def plot(self) -> "Figure":
+        """The signal and the question, and nothing that gives the answer away."""
+        from tsh.plots import excerpt, plot_excerpt
+
+        return plot_excerpt(excerpt(self))
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -55,50 +63,52 @@ class Sample:
     question: str
     answer: str
     query: Query
-    _cohort: Cohort = field(repr=False)
-    _recipe: Recipe = field(repr=False)
-    _difficulty: Difficulty | None = field(repr=False)
+    cohort: Cohort = field(repr=False)
+    recipe: Recipe = field(repr=False)
+    definition: Task = field(repr=False)  # of its task, at the benchmark's difficulty
 
     @property
     def rate(self) -> float:
-        return self._cohort.rate
+        return self.cohort.rate
 
     @cached_property
     def start(self) -> datetime:
-        row = self._recipe.background[0][0]
-        return self._cohort._clock(run_at(self._cohort, row), row)
+        row = self.recipe.background[0][0]
+        return self.cohort._clock(run_at(self.cohort, row), row)
 
     @property
     def participants(self) -> tuple[str, ...]:
-        return tuple(sorted({run_at(self._cohort, row).participant for row, _ in self._recipe.pieces}))
+        return tuple(sorted({run_at(self.cohort, row).participant for row, _ in self.recipe.pieces}))
 
     @property
     def signal(self) -> np.ndarray:
         """Built anew on each use, so that holding samples costs no memory."""
-        return build_signal(self._cohort, self._recipe)
+        return build_signal(self.cohort, self.recipe)
 
     @cached_property
     def timeline(self) -> list[Segment]:
-        return build_timeline(self._cohort, self._recipe)
+        return build_timeline(self.cohort, self.recipe)
 
     @property
     def rationale(self) -> str:
         """Step-by-step reasoning written from the timeline, ending in the gold answer."""
-        task, scene = self._task, self._scene
+        task, scene = self.definition, self.scene
         return f"{task.explain(scene, self.query, task.solve(scene, self.query))} Answer: {self.answer}"
 
     @property
     def problem(self) -> Problem:
-        return Problem(self.id, self.signal, self.rate, self.start, self.question, self._cohort.activities)
+        return Problem(self.id, self.signal, self.rate, self.start, self.question, self.cohort.activities)
 
     @property
-    def _task(self) -> Task:
-        return BY_NAME[self.task]
+    def scene(self) -> Scene:
+        clock = Clock.starting(self.start, self.rate)
+        return Scene(self.timeline, clock, self.cohort.regimes, self.definition.difficulty)
 
-    @property
-    def _scene(self) -> Scene:
-        assert self._difficulty
-        return Scene(self.timeline, Clock.starting(self.start, self.rate), self._cohort.regimes, self._difficulty)
+    def plot(self) -> "Figure":
+        """The signal under its timeline, with the question and the gold answer."""
+        from tsh.plots import excerpt, plot_excerpt  # matplotlib is optional
+
+        return plot_excerpt(excerpt(self))
 
 
 class Window(Sample):
@@ -110,12 +120,12 @@ class Window(Sample):
 
     @property
     def signal(self) -> np.ndarray:
-        return resample(super().signal, self._cohort.rate, self.rate)
+        return resample(super().signal, self.cohort.rate, self.rate)
 
     @cached_property
     def timeline(self) -> list[Segment]:
-        segments = build_timeline(self._cohort, self._recipe)
-        edges = [ceil(edge * self.rate / self._cohort.rate) for edge in (0, *(s.stop for s in segments))]
+        segments = build_timeline(self.cohort, self.recipe)
+        edges = [ceil(edge * self.rate / self.cohort.rate) for edge in (0, *(s.stop for s in segments))]
         return [Segment(s.activity, a, b) for s, a, b in zip(segments, edges, edges[1:], strict=False) if a < b]
 
     @property

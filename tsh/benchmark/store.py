@@ -1,8 +1,8 @@
 """A benchmark: a table of recipes over a cohort, saved as one Parquet file."""
 
 import json
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
@@ -20,6 +20,7 @@ from tsh.benchmark.sample import CLASSIFICATION, Problem, Sample, Window
 from tsh.data.cohort import Cohort
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.recipe import INSERTION_VERSION, Recipe
+from tsh.tasks import BY_NAME
 from tsh.tasks.questions import read_question
 from tsh.tasks.task import PRESETS, Query, Task
 
@@ -46,10 +47,18 @@ class Benchmark:
     settings: dict[str, Any]
     infeasible: pd.DataFrame = field(repr=False)
     _rows: pa.Table = field(repr=False)
+    own_tasks: Sequence[Task] = field(default=(), repr=False)  # the user's
 
     @cached_property
     def table(self) -> pd.DataFrame:
         return self._rows.drop_columns("recipe").to_pandas()
+
+    @cached_property
+    def tasks(self) -> dict[str, Task]:
+        """By name, at this benchmark's difficulty. Windows for classification have none."""
+        known = BY_NAME | {task.name: task for task in self.own_tasks}
+        axes = self.settings["difficulty"]
+        return {name: replace(known[name], difficulty=Difficulty.stored(axes[name])) for name in axes}
 
     @property
     def misfits(self) -> pd.DataFrame:
@@ -76,7 +85,7 @@ class Benchmark:
 
     def dataset(self, split: str = "train", context: float | None = None) -> Dataset:
         """For torch's DataLoader. Signals of one `context` stack; those of several need a `collate_fn`."""
-        rows = self._rows_of(split)
+        rows = self.rows_of(split)
         if context is not None and context not in set(rows.context_seconds):
             raise InputError(f"The {split} split has no context {context!r}. Use one of {self.settings['contexts']}.")
         return Dataset(self, list(rows.id if context is None else rows.id[rows.context_seconds == context]))
@@ -95,26 +104,29 @@ class Benchmark:
 
     def export(self, folder: str | Path, rationales: bool = False) -> None:
         """Write every signal out, in the authors' layout. The size is printed first."""
+        if self.own_tasks:
+            raise InputError(f"The authors' layout has no place for the task {self.own_tasks[0].name}. Use save.")
         export(self, Path(folder).expanduser().absolute(), rationales)
 
     def _sample(self, row: dict[str, Any], recipe: Any) -> Sample:
         query, background, needles = recipe
-        return (Window if row["task"] == CLASSIFICATION else Sample)(
-            **row,
-            query=query,
-            _cohort=self.cohort,
-            _recipe=Recipe(background, needles, PRESETS[self.settings["preset"]]),
-            _difficulty=self._difficulties.get(row["task"]),
-        )
+        recipe = Recipe(background, needles, PRESETS[self.settings["preset"]])
+        if row["task"] == CLASSIFICATION:
+            return Window(**row, query=query, cohort=self.cohort, recipe=recipe, definition=None)  # type: ignore[arg-type]
+        return Sample(**row, query=query, cohort=self.cohort, recipe=recipe, definition=self.tasks[row["task"]])
 
-    def _asked(self, problem: Problem) -> tuple[Task, Query]:
-        return read_question(problem.question, problem.activities)
+    def asked(self, problem: Problem) -> tuple[Task, Query]:
+        """The task and query of a problem, which may come from another benchmark."""
+        if problem.id in self and (sample := self[problem.id]).question == problem.question:
+            return sample.definition, sample.query
+        task, query = read_question(problem.question, problem.activities, [*BY_NAME.values(), *self.own_tasks])
+        return self.tasks.get(task.name, task), query
 
-    def _rows_of(self, split: str) -> pd.DataFrame:
+    def rows_of(self, split: str) -> pd.DataFrame:
         check_name("split", split, self.table.split.unique().tolist())
         return self.table[self.table.split == split]
 
-    def _fingerprint(self, ids: Iterable[str]) -> str:
+    def fingerprint(self, ids: Iterable[str]) -> str:
         """Changes whenever any of these samples does."""
         rows = self._rows.take(pa.array([self._index[sample_id] for sample_id in ids], pa.int64()))
         return digest(rows.select(["id", "question", "answer", "recipe"]).to_pydict(), INSERTION_VERSION)
@@ -122,10 +134,6 @@ class Benchmark:
     @cached_property
     def _index(self) -> dict[str, int]:
         return {sample_id: row for row, sample_id in enumerate(self._rows["id"].to_pylist())}
-
-    @cached_property
-    def _difficulties(self) -> dict[str, Difficulty]:
-        return {task: Difficulty.stored(axes) for task, axes in self.settings["difficulty"].items()}
 
 
 def infeasible_table(rows: list) -> pd.DataFrame:

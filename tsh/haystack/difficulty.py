@@ -34,6 +34,8 @@ class Difficulty:
 
     @classmethod
     def stored(cls, axes: Mapping[str, Any]) -> "Difficulty":
+        for name in axes:
+            check_name("difficulty setting", name, [field.name for field in fields(cls)])
         return cls(**{name: _checked(name, value) for name, value in axes.items()})
 
     @property

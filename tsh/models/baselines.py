@@ -1,13 +1,14 @@
-"""Three reference points: a guess, a model that never sees the signal, and the solver."""
+"""Reference points: a guess, a model that never sees the signal, the solver, and the shuffled control."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from random import Random
 
 from tsh._errors import InputError
-from tsh.answers.answer import Answer, write_answer
+from tsh.answers.answer import COUNT, Answer, write_answer
 from tsh.answers.clock import Clock
 from tsh.answers.scoring import agreement
 from tsh.benchmark.evaluate import Model
@@ -21,7 +22,9 @@ _View = Callable[[Query, datetime], Hashable]
 _MOST_EXAMPLES = 1000  # a cell, as in the paper; comparing them is quadratic
 _VIEWS: tuple[_View, ...] = (
     lambda query, start: None,
-    lambda query, start: tuple(query.get(key) for key in ("extremum", "polarity", "k", "direction")),
+    lambda query, start: tuple(
+        value for slot, value in sorted(query.items()) if slot not in ("activity", "other", "anchor")
+    ),
     lambda query, start: query.get("activity"),
     lambda query, start: start.hour // 3,
     lambda query, start: (query.get("activity"), start.hour // 6),
@@ -32,7 +35,7 @@ def solver(bench: Benchmark) -> Model:
     """An oracle: the symbolic solver, given the question and the true timeline."""
 
     def answer(problem: Problem) -> str:
-        (task, query), scene = bench._asked(problem), bench[problem.id]._scene
+        (task, query), scene = bench.asked(problem), bench[problem.id].scene
         with suppress(Ambiguous):  # only in the authors' files
             return f"Answer: {write_answer(task.solve(scene, query), scene.clock)}"
         return ""
@@ -44,14 +47,15 @@ def chance(bench: Benchmark) -> Model:
     """A uniform guess of the right form. A range is a needle's length, at a random place."""
 
     def guess(problem: Problem) -> str:
-        task, query = bench._asked(problem)
-        rng, n, difficulty = Random(problem.id), len(problem.signal), bench._difficulties[task.name]
+        task, query = bench.asked(problem)
+        rng, n, difficulty = Random(problem.id), len(problem.signal), task.difficulty
         length = max(1, round(rng.uniform(*difficulty.duration) * n))
         start = rng.randint(0, n - length)
+        pair = [query["activity"], query["other"]] if {"activity", "other"} <= query.keys() else None
         parts: dict = {
             "verdict": rng.random() < 0.5,
-            "count": rng.randint(*(difficulty.bouts or (0, 0))),
-            "activity": rng.choice([query["activity"], query["other"]] if "other" in query else problem.activities),
+            "count": rng.randint(*(difficulty.bouts or (0, 5 if task.kind == COUNT else 0))),
+            "activity": rng.choice(pair or problem.activities),
             "span": (start, start + length),
         }
         regime = rng.choice(list(bench.cohort.regimes) or [""])
@@ -70,14 +74,14 @@ def blind(bench: Benchmark) -> Model:
     examples: dict[tuple[str, int], dict[str, list[_Example]]] = defaultdict(lambda: {"train": [], "val": []})
     known = bench.table[bench.table.split != "test"].groupby([*CELL, "split"]).head(_MOST_EXAMPLES)
     for sample in (bench[sample_id] for sample_id in known.id):
-        scene = sample._scene
+        scene = sample.scene
         with suppress(Ambiguous):
-            answer = sample._task.solve(scene, sample.query)
+            answer = sample.definition.solve(scene, sample.query)
             examples[sample.task, scene.n][sample.split].append((sample.query, sample.start, answer))
     rules = {cell: _learn(**splits) for cell, splits in examples.items() if splits["train"]}
 
     def guess(problem: Problem) -> str:
-        task, query = bench._asked(problem)
+        task, query = bench.asked(problem)
         n = len(problem.signal)  # the prompt states it too
         if (task.name, n) not in rules:
             raise InputError(f"blind has no training samples of {task.name} at {n / problem.rate:g} s.")
@@ -85,6 +89,28 @@ def blind(bench: Benchmark) -> Model:
         return f"Answer: {write_answer(answer, Clock.starting(problem.start, problem.rate))}"
 
     return lambda problems: [guess(problem) for problem in problems]
+
+
+def shuffled(model: Model, bench: Benchmark, ids: Iterable[str] | None = None) -> Model:
+    """The model, with each sample given the signal of another of its task, length and split.
+
+    What its accuracy loses is what it had read from the signal. `ids` limits the samples that swap.
+    """
+    rows = bench.table if ids is None else bench.table[bench.table.id.isin(list(ids))]
+    donors: dict[str, str] = {}
+    for ordered in rows.groupby([*CELL, "split"]).id.agg(sorted):
+        if len(ordered) > 1:
+            donors |= zip(ordered, ordered[1:] + ordered[:1], strict=True)
+
+    def swapped(problem: Problem) -> Problem:
+        if problem.id not in donors:
+            raise InputError(
+                f"{problem.id} has no other sample to swap with. "
+                "Shuffle the benchmark that you score, with two or more samples a cell."
+            )
+        return replace(problem, signal=bench[donors[problem.id]].signal)
+
+    return lambda problems: model([swapped(problem) for problem in problems])
 
 
 def _learn(train: list[_Example], val: list[_Example]) -> Callable[[Query, datetime], Answer]:

@@ -9,41 +9,44 @@ import torch
 from accelerate.utils import send_to_device
 
 from tsh._errors import InputError
+from tsh._imports import name_of
 from tsh.answers.clock import Clock
 from tsh.benchmark.sample import Problem
 from tsh.benchmark.store import Benchmark
 from tsh.haystack.timeline import Segment
-from tsh.models.config import ModelConfig
+from tsh.models.config import ModelConfig, OwnEncoder
 from tsh.models.flamingo import stretch
 from tsh.models.network import SeriesLM, build_network
 from tsh.models.text import CompactText, Prompt
-from tsh.models.weights import read_checkpoint, write_checkpoint
+from tsh.models.weights import read_checkpoint
 
 _POSITIONS = "bridge.positions"
 
 
-def save_checkpoint(network: SeriesLM, folder: Path, activities: Sequence[str], **notes: Any) -> None:
-    described = {
+def describe_network(network: SeriesLM) -> dict[str, Any]:
+    """What a checkpoint must say, beside its weights, for the network to be built again."""
+    return {
         "config": network.settings.model_dump(),
-        "parameters": sum(p.numel() for p in network.parameters()),
         "trained_parameters": sum(p.numel() for p in network.parameters() if p.requires_grad),
-        **notes,
-        "activities": list(activities),
         "vocabulary": network.text.vocabulary if isinstance(network.text, CompactText) else None,
     }
-    write_checkpoint(folder, network.state_dict(), described)
 
 
-def load_network(folder: Path, config: ModelConfig | None = None) -> SeriesLM:
+def load_network(folder: Path, config: ModelConfig | None = None, architecture: Any = None) -> SeriesLM:
     """The checkpoint's network; or, to train on from it, its weights in the network that `config` asks for."""
     stored, weights = read_checkpoint(folder)
     saved = ModelConfig.checked(stored["config"], folder / "settings.json")
-    if config and (config.backbone, config.encoder.architecture) != (saved.backbone, saved.encoder.architecture):
-        raise InputError(f"{folder} is a {saved.encoder.architecture} on {saved.backbone}. Set the same.")
+    name = saved.encoder.architecture
+    if config and (config.backbone, name_of(config.encoder.architecture)) != (saved.backbone, name):
+        raise InputError(f"{folder} is a {name} on {saved.backbone}. Set the same.")
+    if isinstance(saved.encoder, OwnEncoder) and not config:
+        if architecture is None:  # a file must not choose what code runs
+            raise InputError(f"{folder} has the encoder {name}, which is not ours. Pass its class as architecture=.")
+        saved = saved.changed(encoder={**dict(saved.encoder), "architecture": architecture})
     compact = CompactText(stored["vocabulary"], stored["activities"]) if stored["vocabulary"] else None
-    network = build_network(config or saved, compact)
+    network = build_network(config or saved, compact, stored.get("channels", 3))
     wanted = network.state_dict()
-    if _POSITIONS in weights and len(weights[_POSITIONS]) != len(wanted[_POSITIONS]):
+    if name == "flamingo" and len(weights[_POSITIONS]) != len(wanted[_POSITIONS]):
         weights[_POSITIONS] = stretch(weights[_POSITIONS], len(wanted[_POSITIONS]))
     misfits = [name for name in weights if name not in wanted or weights[name].shape != wanted[name].shape]
     if misfits := misfits or ([] if config else sorted(wanted.keys() - weights.keys())):
@@ -53,7 +56,7 @@ def load_network(folder: Path, config: ModelConfig | None = None) -> SeriesLM:
 
 
 @dataclass(frozen=True)
-class Reader:
+class LanguageModel:
     """A network as a model for `evaluate`."""
 
     network: SeriesLM
@@ -78,9 +81,9 @@ class Reader:
         return Prompt(problem.question, clock, len(problem.signal), timeline, kind == "tagged")
 
 
-def load_reader(folder: Path, bench: Benchmark | None) -> Reader:
-    network = load_network(folder)
+def load_language_model(folder: Path, bench: Benchmark | None, architecture: Any = None) -> LanguageModel:
+    network = load_network(folder, architecture=architecture)
     if network.settings.timeline != "none" and bench is None:
         raise InputError(f"{folder} is an oracle. Pass bench=, so that it can read the true timelines.")
     network.to("cuda" if torch.cuda.is_available() else "cpu")
-    return Reader(network, None if bench is None else lambda problem: bench[problem.id].timeline)
+    return LanguageModel(network, None if bench is None else lambda problem: bench[problem.id].timeline)

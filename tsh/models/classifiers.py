@@ -1,11 +1,23 @@
 """The usual baselines of activity recognition, through the same model interface."""
 
 import numpy as np
+import pandas as pd
 
-from tsh.benchmark.evaluate import Model
+from tsh._process import in_own_process
+from tsh.benchmark.evaluate import Model, collect
 from tsh.benchmark.store import Benchmark
 
 _BANDS_HZ = (0.3, 1, 1.5, 2, 2.5, 3.5, 5, 8, 12)
+
+
+def baseline_outputs(name: str, windows: Benchmark) -> pd.DataFrame:
+    """Those of `majority` or `xgboost`, on the test windows."""
+    return _outputs(name, windows) if name == "majority" else in_own_process(_outputs, name, windows)
+
+
+def _outputs(name: str, windows: Benchmark) -> pd.DataFrame:
+    model = {"majority": majority, "xgboost": feature_trees}[name](windows)
+    return collect(model, windows, windows.rows_of("test"), 64, record=False)
 
 
 def majority(windows: Benchmark) -> Model:

@@ -1,11 +1,24 @@
 """The settings of a model, of its training and of its rationales. Values live in the profiles."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    PlainSerializer,
+    PositiveFloat,
+    PositiveInt,
+    Tag,
+    ValidationError,
+    model_validator,
+)
 
 from tsh._errors import InputError, check_name
+from tsh._imports import name_of
 
+ARCHITECTURES = {"flamingo": "tsh.models.flamingo:Flamingo", "itformer": "tsh.models.itformer:ITFormer"}
 BUILTIN = "builtin"
 LONG_SECONDS = 100  # beyond this, a profile may take fewer samples a cell
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -63,15 +76,36 @@ class ITFormerShape(Strict):
         return self
 
 
-class Training(Strict):
-    samples: PositiveInt  # a cell, at most
-    long_samples: PositiveInt
-    val_samples: PositiveInt
+class OwnEncoder(BaseModel):
+    """A user's Bridge, as a class or as `module:name`. Any further settings are keywords of its constructor."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
+    architecture: Annotated[Any, PlainSerializer(name_of)]
+
+    @model_validator(mode="after")
+    def _a_class_or_its_name(self) -> Self:
+        if not isinstance(self.architecture, type) and ":" not in str(self.architecture):
+            check_name("architecture", self.architecture, [*ARCHITECTURES, "a subclass of tsh.Bridge", "module:name"])
+        return self
+
+
+def _encoder_tag(encoder: Any) -> str:
+    name = encoder.get("architecture") if isinstance(encoder, dict) else getattr(encoder, "architecture", None)
+    return name if isinstance(name, str) and name in ARCHITECTURES else "own"
+
+
+Encoder = Annotated[
+    Annotated[FlamingoShape, Tag("flamingo")]
+    | Annotated[ITFormerShape, Tag("itformer")]
+    | Annotated[OwnEncoder, Tag("own")],
+    Discriminator(_encoder_tag),
+]
+
+
+class Optimization(Strict):
     epochs: PositiveInt
     checks: PositiveInt  # validations and checkpoints an epoch
     patience: PositiveInt  # checks without a better validation loss
-    batch: PositiveInt
-    batch_seconds: PositiveFloat  # of signal; makes batches of long samples smaller
     accumulation: PositiveInt
     optimizer: Literal["adamw", "muon"]
     learning_rate: PositiveFloat
@@ -80,6 +114,14 @@ class Training(Strict):
     schedule: Literal["linear", "cosine", "plateau"]
     clip: PositiveFloat
     checkpointing: bool
+
+
+class Training(Optimization):
+    samples: PositiveInt  # a cell, at most
+    long_samples: PositiveInt
+    val_samples: PositiveInt
+    batch: PositiveInt
+    batch_seconds: PositiveFloat  # of signal; makes batches of long samples smaller
     init: str | None  # a checkpoint of ours to start from
 
 
@@ -90,8 +132,21 @@ class Scoring(Strict):
     new_tokens: PositiveInt
 
 
-class ModelConfig(Strict):
-    encoder: Annotated[FlamingoShape | ITFormerShape, Field(discriminator="architecture")]
+class Trainable(Strict):
+    """Settings that `train` accepts. The functions are named, so that nothing imports torch before it must."""
+
+    trainer: ClassVar[str]  # (config, bench, folder, seed), which leaves a checkpoint in the folder
+    loader: ClassVar[str]  # (folder, bench), which gives a model
+
+    def changed(self, **changes: Any) -> Self:
+        """A copy with some settings replaced, such as `training={"epochs": 2}`."""
+        return self.checked(merged(_as_dict(self), changes), "Settings")
+
+
+class ModelConfig(Trainable):
+    trainer = "tsh.models.training:train"
+    loader = "tsh.models.checkpoint:load_language_model"
+    encoder: Encoder
     backbone: str  # a Hub id, a folder or BUILTIN
     tuning: Literal["frozen", "lora", "tuned"]
     train_embeddings: bool
@@ -102,8 +157,15 @@ class ModelConfig(Strict):
     training: Training
     scoring: Scoring
 
+    @property
+    def architecture(self) -> Any:
+        """The encoder's class, or `module:name` of it."""
+        return ARCHITECTURES.get(self.encoder.architecture, self.encoder.architecture)
 
-class SegmenterConfig(Strict):
+
+class SegmenterConfig(Trainable):
+    trainer = "tsh.models.segmenter.training:train"
+    loader = "tsh.models.segmenter.model:load_segmenter"
     frames: Annotated[int, Field(gt=0, le=4096, multiple_of=16)]  # labelled in each window, whatever its length
     width: Annotated[int, Field(gt=0, multiple_of=4)]
     steps: PositiveInt
@@ -121,6 +183,20 @@ class Endpoint(Strict):
     attempts: PositiveInt  # at an answer that agrees with the gold one
     retries: Annotated[int, Field(ge=0)]  # of a request that failed
     threads: PositiveInt
+
+
+def merged(base: Any, changes: Any) -> Any:
+    """Nested settings with some replaced. Naming another architecture drops the old one's settings."""
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    if changes.get("architecture", base.get("architecture")) != base.get("architecture"):
+        return changes
+    return base | {name: merged(base.get(name), value) for name, value in changes.items()}
+
+
+def _as_dict(value: Any) -> Any:
+    """Unlike model_dump, this keeps a class as a class."""
+    return {name: _as_dict(part) for name, part in value} if isinstance(value, BaseModel) else value
 
 
 def batch_size(limits: Training | Scoring, seconds: float) -> int:

@@ -62,7 +62,7 @@ def check_key() -> None:
 
 def describe(sample: Sample) -> str:
     """The text of a request."""
-    signal, clock = sample.signal, sample._scene.clock
+    signal, clock = sample.signal, sample.scene.clock
     lines = [f"The recording runs {clock.span(0, len(signal))} at {sample.rate:g} Hz. Its segments, with x, y, z in g:"]
     for activity, start, stop, _ in sample.timeline:
         mean, spread = (", ".join(f"{v:.3f}" for v in f(0)) for f in (signal[start:stop].mean, signal[start:stop].std))
@@ -72,7 +72,7 @@ def describe(sample: Sample) -> str:
 
 def _path(sample: Sample, endpoint: Endpoint) -> Path:
     writer = endpoint.model_dump(include={"model", "base_url", "image", "temperature", "max_tokens"})
-    key = digest(sample.id, sample._recipe, sample.question, sample.answer, writer, _BRIEF)
+    key = digest(sample.id, sample.recipe, sample.question, sample.answer, writer, _BRIEF)
     return cache_folder() / "rationales" / key[:2] / f"{key}.json"
 
 
@@ -95,7 +95,7 @@ def _request(client: Any, sample: Sample, endpoint: Endpoint) -> None:
     while not _settled(stored, endpoint):
         reply = _complete(client, content, endpoint)
         reasoning, marker, _ = reply.rpartition("Answer:")
-        if reasoning.strip("* \n") and score(sample.task, sample.answer, reply, sample._cohort.activities).correct:
+        if reasoning.strip("* \n") and score(sample.definition, sample.answer, reply, sample.cohort.activities).correct:
             stored["rationale"] = f"{reasoning.rstrip('* ').strip()} {marker} {sample.answer}"
         else:
             stored["rejected"].append(reply)
@@ -135,6 +135,6 @@ def _plot(sample: Sample) -> str:
             panel.set_ylabel(f"{'xyz'[axis]} (g)")
             for needle in (segment for segment in sample.timeline if segment.inserted):
                 panel.axvspan(needle.start / sample.rate, needle.stop / sample.rate, color="orange", alpha=0.3)
-        panel.set_xlabel(f"seconds after {sample._scene.clock.at(0)}")
+        panel.set_xlabel(f"seconds after {sample.scene.clock.at(0)}")
         figure.savefig(image, format="png", dpi=100)
     return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,10 +12,9 @@ from tsh.answers.clock import Clock
 from tsh.benchmark.sample import Sample
 from tsh.benchmark.store import Benchmark
 from tsh.benchmark.summary import CELL
-from tsh.models.config import LONG_SECONDS, ModelConfig, batch_size
+from tsh.models.config import LONG_SECONDS, ModelConfig, Trainable, batch_size
 from tsh.models.text import CompactText, Prompt, Text, Tokens
 from tsh.tasks import BY_NAME
-from tsh.tasks.questions import CHOICES
 
 _VOCABULARY_SAMPLES = 100  # a cell: enough to meet every word of the template rationales
 
@@ -38,6 +37,29 @@ def chosen_rows(bench: Benchmark, config: ModelConfig, split: str) -> pd.DataFra
     return rows[rows.groupby(CELL).cumcount() < np.where(rows.context_seconds > LONG_SECONDS, long, short)]
 
 
+def training_rows(bench: Benchmark, config: Trainable) -> pd.DataFrame:
+    """The train and val samples that a model learns from."""
+    if isinstance(config, ModelConfig):
+        return pd.concat([chosen_rows(bench, config, split) for split in ("train", "val")])
+    return bench.table[bench.table.split != "test"]
+
+
+def describe_data(bench: Benchmark, rows: pd.DataFrame) -> dict[str, Any]:
+    """What a checkpoint records of the samples that it was trained on."""
+    cohort, counts = bench.cohort, rows[rows.split == "train"].groupby(CELL).size()
+    return {
+        "cohort": cohort.hash,
+        "dataset": cohort.name,
+        "participants": [*cohort.splits["train"], *cohort.splits["val"]],
+        "activities": list(cohort.activities),
+        "rate": cohort.rate,
+        "channels": cohort.signal.shape[1],
+        "preset": bench.settings["preset"],
+        "contexts": sorted({seconds for _, seconds in counts.index}),
+        "cells": [[*cell, int(count)] for cell, count in counts.items()],
+    }
+
+
 def prompt_of(sample: Sample, config: ModelConfig) -> Prompt:
     clock, timeline = Clock.starting(sample.start, sample.rate), sample.timeline
     shown = timeline if config.timeline != "none" else ()
@@ -47,9 +69,9 @@ def prompt_of(sample: Sample, config: ModelConfig) -> Prompt:
 def compact_text(bench: Benchmark, rationales: Mapping[str, str]) -> CompactText:
     known = bench.table[bench.table.split == "train"].groupby(CELL).head(_VOCABULARY_SAMPLES)
     texts = [*known.question, *(bench[sample_id].rationale for sample_id in known.id)]
-    texts += [wording for task in BY_NAME.values() for wording in task.wordings]
-    texts += [word for words in (*CHOICES.values(), bench.cohort.regimes) for word in words]
-    return CompactText.learned_from([*texts, *rationales.values()], bench.cohort.activities)
+    for task in *BY_NAME.values(), *bench.own_tasks:
+        texts += [*task.wordings, *(word for words in task.choices.values() for word in words.values())]
+    return CompactText.learned_from([*texts, *bench.cohort.regimes, *rationales.values()], bench.cohort.activities)
 
 
 def batches(

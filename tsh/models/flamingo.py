@@ -14,22 +14,25 @@ _PATCHES_AT_ONCE = 200_000  # bounds the resampler's keys and values: one axis o
 
 
 class Flamingo(Bridge):
-    def __init__(self, shape: FlamingoShape, text_width: int, decoder_layers: Sequence[nn.Module]) -> None:
+    def __init__(self, text_width: int, channels: int, **settings: Any) -> None:
         super().__init__()
-        self.shape = shape
+        self.shape = shape = FlamingoShape.checked({"architecture": "flamingo", **settings}, "Flamingo")
+        self.text_width = text_width
         self.embed = nn.Linear(shape.patch, shape.width, bias=False)  # a convolution with stride = kernel
         self.positions = nn.Parameter(torch.randn(shape.positions, shape.width))
         self.patch_norm = nn.LayerNorm(shape.width)
         self.latents = nn.Parameter(torch.randn(shape.latents, shape.width))
-        self.axes = nn.Parameter(torch.randn(3, 1, shape.width))
+        self.axes = nn.Parameter(torch.randn(channels, 1, shape.width))
         self.resampler = nn.ModuleList(ResamplerLayer(shape) for _ in range(shape.depth))
         self.latent_norm = nn.LayerNorm(shape.width)
         self.blocks: Any = nn.ModuleList()
+
+    def attach(self, decoder_layers: Sequence[nn.Module]) -> None:
         for layer in decoder_layers:
-            block = GatedCrossAttention(shape, text_width)
+            block = GatedCrossAttention(self.shape, self.text_width)
             self.blocks.append(block)
             layer.register_forward_pre_hook(block.before_layer)
-        if shape.head_start:
+        if self.shape.head_start:
             self._give_head_start()
 
     @torch.no_grad()
@@ -49,7 +52,7 @@ class Flamingo(Bridge):
         return question[:, :0]
 
     def resample(self, signals: Sequence[Tensor]) -> Tensor:
-        """Signals of one length to (batch, 3 * latents, width): each axis has its own latents."""
+        """Signals of one length to (batch, channels * latents, width): each axis has its own latents."""
         axes = patches(signals, self.shape.patch).flatten(0, 1)
         count = axes.shape[1]
         positions = self.positions[:count] if count <= len(self.positions) else stretch(self.positions, count)

@@ -1,6 +1,7 @@
 """ITFormer: full attention over patches, then instruct tokens that read them in the light of the question."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,14 +11,15 @@ from tsh.models.layers import Bridge, attend, by_length, feed_forward, patches, 
 
 
 class ITFormer(Bridge):
-    def __init__(self, shape: ITFormerShape, text_width: int) -> None:
+    def __init__(self, text_width: int, channels: int, **settings: Any) -> None:
         super().__init__()
+        shape = ITFormerShape.checked({"architecture": "itformer", **settings}, "ITFormer")
         self.shape, self.prefix = shape, shape.instruct_tokens
         self.embed = nn.Sequential(nn.Linear(shape.patch, shape.width, bias=False), nn.Dropout(shape.dropout))
         self.encoder = nn.ModuleList(EncoderLayer(shape) for _ in range(shape.depth))
         self.from_series = nn.Sequential(nn.LayerNorm(shape.width), nn.Linear(shape.width, shape.fusion_width))
         self.from_text = nn.Linear(text_width, shape.fusion_width)
-        self.axes = nn.Parameter(sinusoids(3, shape.fusion_width)[:, None].clone())
+        self.axes = nn.Parameter(sinusoids(channels, shape.fusion_width)[:, None].clone())
         self.instruct = nn.Parameter(torch.randn(shape.instruct_tokens, shape.fusion_width))
         self.fusion = nn.ModuleList(
             FusionLayer(shape, last=index == shape.fusion_depth - 1) for index in range(shape.fusion_depth)

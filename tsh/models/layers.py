@@ -10,10 +10,18 @@ from torch.utils.checkpoint import checkpoint
 
 
 class Bridge(nn.Module):
-    """Carries signals into a language model. `forward` returns `prefix` token embeddings a sample."""
+    """An encoder, which carries signals into a language model. Subclass it to add your own.
+
+    It is built as `cls(text_width, channels, **settings)`. `forward(signals, question, question_mask)` gets a list of
+    (n, channels) tensors, the question's embeddings (batch, tokens, text_width) and which of those are real. It
+    returns (batch, prefix, text_width): tokens that the language model reads between the question and its reply.
+    """
 
     prefix = 0
     checkpointing = False
+
+    def attach(self, decoder_layers: Sequence[nn.Module]) -> None:
+        """Called once. An encoder that enters inside the language model, as Flamingo does, hooks its layers here."""
 
     def run(self, layer: nn.Module, *inputs: Tensor) -> Tensor:
         if self.checkpointing and self.training:
@@ -43,9 +51,9 @@ def feed_forward(width: int, expansion: int, bias: bool = False, dropout: float 
 
 
 def patches(signals: Sequence[Tensor], size: int) -> Tensor:
-    """Signals of (n, 3) to (batch, 3, patches, size), in one copy. The last patch is filled out, not dropped."""
-    n = len(signals[0])
-    axes = signals[0].new_empty(len(signals), 3, n + -n % size)
+    """Signals of (n, channels) to (batch, channels, patches, size), in one copy. The last patch is padded."""
+    n, channels = signals[0].shape
+    axes = signals[0].new_empty(len(signals), channels, n + -n % size)
     axes[..., n:] = 0
     for row, signal in zip(axes, signals, strict=True):
         row[:, :n] = signal.T

@@ -1,5 +1,6 @@
 """A time-series language model: any causal language model, and a bridge that brings it the signal."""
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,10 +13,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 from transformers.utils import logging
 
 from tsh._errors import InputError
+from tsh._imports import import_named, name_of
 from tsh.models.builtin import builtin_model
-from tsh.models.config import FlamingoShape, ModelConfig
-from tsh.models.flamingo import Flamingo
-from tsh.models.itformer import ITFormer
+from tsh.models.config import ModelConfig
 from tsh.models.layers import Bridge
 from tsh.models.text import CompactText, PretrainedText, Text, Tokens
 
@@ -23,7 +23,7 @@ _IGNORED = -100
 
 
 class SeriesLM(nn.Module):
-    def __init__(self, config: ModelConfig, lm: Any, text: Text) -> None:
+    def __init__(self, config: ModelConfig, lm: Any, text: Text, channels: int = 3) -> None:
         super().__init__()
         self.settings, self.lm, self.text = config, lm, text
         lm.requires_grad_(config.tuning == "tuned")
@@ -34,12 +34,8 @@ class SeriesLM(nn.Module):
             inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear"), lm)
         if config.train_embeddings:
             lm.get_input_embeddings().requires_grad_(True)
-        width = lm.get_input_embeddings().embedding_dim
-        self.bridge: Bridge = (
-            Flamingo(config.encoder, width, _decoder_layers(lm))
-            if isinstance(config.encoder, FlamingoShape)
-            else ITFormer(config.encoder, width)
-        )
+        self.bridge = build_bridge(config, lm.get_input_embeddings().embedding_dim, channels)
+        self.bridge.attach(_decoder_layers(lm))
         # A backbone's own sampling settings and penalties would change what greedy means.
         lm.generation_config = GenerationConfig(do_sample=False, eos_token_id=text.end, pad_token_id=text.end)
 
@@ -93,23 +89,44 @@ class SeriesLM(nn.Module):
     def _embed(self, ids: Tensor, question: Tensor, signals: list[Tensor]) -> Tensor:
         table = self.lm.get_input_embeddings()
         prefix = self.bridge(signals, table(question.clamp(min=0)), question >= 0)
+        wanted, given = (len(signals), self.bridge.prefix, table.embedding_dim), getattr(prefix, "shape", None)
+        if given != wanted:
+            raise InputError(
+                f"{type(self.bridge).__name__}.forward must return a tensor of shape (batch, prefix, text_width) = "
+                f"{wanted}, and it returned {type(prefix).__name__ if given is None else f'the shape {tuple(given)}'}."
+            )
         embeddings = table(ids.clamp(min=0))
         if not self.bridge.prefix:
             return embeddings
         return embeddings.masked_scatter(ids[..., None] < 0, prefix.to(embeddings.dtype))
 
 
-def build_network(config: ModelConfig, compact: CompactText | None) -> SeriesLM:
+def build_bridge(config: ModelConfig, text_width: int, channels: int) -> Bridge:
+    cls = import_named(config.architecture) if isinstance(config.architecture, str) else config.architecture
+    if not (isinstance(cls, type) and issubclass(cls, Bridge)):
+        raise InputError(f"The architecture {name_of(config.architecture)} must be a subclass of tsh.Bridge.")
+    settings = {name: value for name, value in config.encoder if name != "architecture"}
+    try:
+        inspect.signature(cls).bind(text_width, channels, **settings)
+    except TypeError as error:
+        raise InputError(f"{cls.__name__}(text_width, channels, **{settings}) cannot be built: {error}.") from None
+    bridge = cls(text_width, channels, **settings)
+    if not bridge.prefix and cls.attach is Bridge.attach:
+        raise InputError(f"Set {cls.__name__}.prefix to the number of tokens that its forward returns for a sample.")
+    return bridge
+
+
+def build_network(config: ModelConfig, compact: CompactText | None, channels: int = 3) -> SeriesLM:
     """Around the built-in model if given its language, else around the pretrained backbone."""
     if compact:
-        return SeriesLM(config, builtin_model(compact), compact)
+        return SeriesLM(config, builtin_model(compact), compact, channels)
     logging.disable_progress_bar()
     try:
         tokenizer = AutoTokenizer.from_pretrained(config.backbone)
         lm = AutoModelForCausalLM.from_pretrained(config.backbone, dtype=torch.float32, use_safetensors=True)
     except (OSError, ValueError) as error:
         raise backbone_error(config.backbone, error) from error
-    return SeriesLM(config, lm, PretrainedText(tokenizer))
+    return SeriesLM(config, lm, PretrainedText(tokenizer), channels)
 
 
 def backbone_error(backbone: str, error: Exception) -> InputError:

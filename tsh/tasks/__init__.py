@@ -1,4 +1,4 @@
-"""The ten tasks, in the paper's order. To add one, write its module and list it here."""
+"""The ten tasks, in the paper's order."""
 
 from tsh.tasks import (
     anomaly,

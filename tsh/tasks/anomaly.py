@@ -7,7 +7,7 @@ from tsh.answers.answer import ANOMALY, ANOMALY_RANGE, Answer
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.draw import Draw
 from tsh.haystack.pool import Redraw
-from tsh.tasks.task import Ambiguous, Placement, Query, Scene, Task, both_verdicts, look_up, only_bout
+from tsh.tasks.task import Ambiguous, Placement, Query, Scene, Task, both_verdicts
 
 _OPENINGS = (
     "Is there an anomaly in this recording?",
@@ -44,7 +44,7 @@ def place(draw: Draw, verdict: bool) -> Placement:
     others = [name for name in draw.pool.activities if name not in regime]
     anomaly = draw.activities(1, others)  # drawn for a No as well: both verdicts must be possible here
     activities = draw.mingle(anomaly if verdict else [], draw.distractors([host], regime, beside=verdict))
-    return Placement(draw.pool.pure(draw.rng, host, draw.n), draw.needles(activities), {})
+    return draw.pool.pure(draw.rng, host, draw.n), draw.needles(activities), {}
 
 
 def detect(scene: Scene, query: Query) -> Answer:
@@ -57,12 +57,12 @@ def detect(scene: Scene, query: Query) -> Answer:
 
 def localize(scene: Scene, query: Query) -> Answer:
     answer = detect(scene, query)
-    return replace(answer, span=only_bout(scene, answer.activity)) if answer.activity else answer
+    return replace(answer, span=scene.only_bout(answer.activity)) if answer.activity else answer
 
 
 def explain(scene: Scene, query: Query, answer: Answer) -> str:
     steps = f"The background is {answer.regime}. Outside that regime: {answer.activity or 'nothing'}."
-    return f"{steps} {look_up(scene, answer.activity)}" if answer.activity and answer.span else steps
+    return f"{steps} {scene.look_up(answer.activity)}" if answer.activity and answer.span else steps
 
 
 def _background_regime(scene: Scene) -> str:
@@ -84,16 +84,16 @@ TABLE_10 = Difficulty(duration=(0.03, 0.15), distractors=(1, 3))
 HARDENED = {"needles": (2, 4)}  # or an anomalous sample has one needle more
 DETECTION = Task(
     "anomaly_detection",
-    "Contextual anomaly",
     ANOMALY,
-    "pure",
-    TABLE_10,
     _wordings(_WHICH),
     place,
     detect,
     explain,
+    TABLE_10,
     both_verdicts,
     HARDENED,
+    category="Contextual anomaly",
+    background="pure",
 )
 LOCALIZATION = replace(
     DETECTION, name="anomaly_localization", kind=ANOMALY_RANGE, wordings=_wordings(_WHEN), solve=localize

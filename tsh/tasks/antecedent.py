@@ -4,7 +4,7 @@ from tsh.answers.answer import ACTIVITY, Answer
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.draw import Draw
 from tsh.haystack.timeline import activity_at
-from tsh.tasks.task import Ambiguous, Placement, Query, Scene, Task, look_up, only_bout
+from tsh.tasks.task import Ambiguous, Placement, Query, Scene, Task
 
 WORDINGS = (
     "What activity occurred immediately before {activity}?",
@@ -45,12 +45,12 @@ def place(draw: Draw, _: None) -> Placement:
         pair._replace(activity=before, stop=pair.start + first),
         pair._replace(start=pair.start + first + draw.difficulty.adjacency),
     ]
-    return Placement(background, needles, {"activity": activity})
+    return background, needles, {"activity": activity}
 
 
 def solve(scene: Scene, query: Query) -> Answer:
     assert scene.difficulty.adjacency is not None
-    start, _ = only_bout(scene, query["activity"])
+    start, _ = scene.only_bout(query["activity"])
     before = activity_at(scene.timeline, start - scene.difficulty.adjacency - 1)
     if before is None:
         raise Ambiguous("no activity comes before the bout")
@@ -58,11 +58,11 @@ def solve(scene: Scene, query: Query) -> Answer:
 
 
 def explain(scene: Scene, query: Query, answer: Answer) -> str:
-    return f"{look_up(scene, query['activity'])} Just before is {answer.activity}."
+    return f"{scene.look_up(query['activity'])} Just before is {answer.activity}."
 
 
 TABLE_10 = Difficulty(duration=(0.02, 0.08), adjacency=10)
 HARDENED = {"distractors": (1, 3)}  # or the answer is always the first needle
 TASK = Task(
-    "antecedent", "Temporal reasoning", ACTIVITY, "any", TABLE_10, WORDINGS, place, solve, explain, hardened=HARDENED
+    "antecedent", ACTIVITY, WORDINGS, place, solve, explain, TABLE_10, hardened=HARDENED, category="Temporal reasoning"
 )

@@ -6,7 +6,7 @@ from tsh.answers.answer import RANGE, Answer
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.draw import Draw
 from tsh.haystack.pool import Redraw, samples_in
-from tsh.haystack.timeline import Span, bouts_of
+from tsh.haystack.timeline import Span
 from tsh.tasks.task import Ambiguous, Placement, Query, Scene, Task
 
 WORDINGS = (
@@ -54,12 +54,12 @@ def place(draw: Draw, variant: tuple[str, str, int]) -> Placement:
         needles = draw.needles(activities, pick(lengths, k=len(activities)))
         periods = periods_of([(s.start, s.stop) for s in needles if s.activity == activity], polarity, draw.n)
         if _winner(periods, extremum)[1] >= lead:
-            return Placement(background, needles, query)
+            return background, needles, query
     raise Redraw(f"no period leads by {lead} samples")
 
 
 def solve(scene: Scene, query: Query) -> Answer:
-    periods = periods_of(bouts_of(scene.timeline, query["activity"]), query["polarity"], scene.n)
+    periods = periods_of(scene.bouts(query["activity"]), query["polarity"], scene.n)
     winner, lead = _winner(periods, query["extremum"])
     if not lead:
         raise Ambiguous("two periods tie")
@@ -68,7 +68,7 @@ def solve(scene: Scene, query: Query) -> Answer:
 
 def explain(scene: Scene, query: Query, answer: Answer) -> str:
     assert answer.span
-    periods = periods_of(bouts_of(scene.timeline, query["activity"]), query["polarity"], scene.n)
+    periods = periods_of(scene.bouts(query["activity"]), query["polarity"], scene.n)
     percents = [100 * stop // scene.n - 100 * start // scene.n for start, stop in periods]
     listed = "".join(f" #{i + 1} {scene.clock.span(*period)}, {percents[i]}%." for i, period in enumerate(periods))
     winner = periods.index(answer.span)
@@ -96,6 +96,7 @@ def _winner(periods: list[Span], extremum: str) -> tuple[Span, int]:
 
 TABLE_10 = Difficulty(duration=(0.02, 0.08), bouts=(2, 4), lead=0.02)
 HARDENED = {"needles": (6, 6)}  # or no activity need be recognised
+CHOICES: dict = {"extremum": ("longest", "shortest"), "polarity": ("with", "without")}
 TASK = Task(
-    "comparison", "Multi-step reasoning", RANGE, "any", TABLE_10, WORDINGS, place, solve, explain, variants, HARDENED
+    "comparison", RANGE, WORDINGS, place, solve, explain, TABLE_10, variants, HARDENED, CHOICES, "Multi-step reasoning"
 )

@@ -3,8 +3,7 @@
 from tsh.answers.answer import COUNT, Answer
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.draw import Draw
-from tsh.haystack.timeline import bouts_of
-from tsh.tasks.task import Placement, Query, Scene, Task, explain_by_look_up
+from tsh.tasks.task import Placement, Query, Scene, Task
 
 WORDINGS = (
     "How many {activity} bouts occurred?",
@@ -39,15 +38,23 @@ def place(draw: Draw, count: int) -> Placement:
     (activity,) = draw.activities(1)
     background = draw.background(activity)
     activities = draw.mingle([activity] * count, draw.distractors({activity, *background.activities}, beside=count))
-    return Placement(background, draw.needles(activities), {"activity": activity})
+    return background, draw.needles(activities), {"activity": activity}
 
 
 def solve(scene: Scene, query: Query) -> Answer:
-    return Answer(count=len(bouts_of(scene.timeline, query["activity"])))
+    return Answer(count=len(scene.bouts(query["activity"])))
 
 
 TABLE_10 = Difficulty(duration=(0.02, 0.08), bouts=(1, 5))
 HARDENED = {"needles": (6, 6)}  # or the number of needles is the answer
 TASK = Task(
-    "counting", "Direct retrieval", COUNT, "any", TABLE_10, WORDINGS, place, solve, explain_by_look_up, counts, HARDENED
+    "counting",
+    COUNT,
+    WORDINGS,
+    place,
+    solve,
+    difficulty=TABLE_10,
+    balanced=counts,
+    hardened=HARDENED,
+    category="Direct retrieval",
 )

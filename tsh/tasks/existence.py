@@ -3,8 +3,7 @@
 from tsh.answers.answer import BOOLEAN, Answer
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.draw import Draw
-from tsh.haystack.timeline import bouts_of
-from tsh.tasks.task import Placement, Query, Scene, Task, both_verdicts, explain_by_look_up
+from tsh.tasks.task import Placement, Query, Scene, Task, both_verdicts
 
 WORDINGS = (
     "Is there {activity} in this recording?",
@@ -37,14 +36,21 @@ def place(draw: Draw, verdict: bool) -> Placement:
     # The needles are drawn without a look at the verdict, so they cannot tell it.
     aside, present = draw.activities(2, absent)
     activities = draw.mingle([present], draw.distractors([aside], absent))
-    return Placement(background, draw.needles(activities), {"activity": present if verdict else aside})
+    return background, draw.needles(activities), {"activity": present if verdict else aside}
 
 
 def solve(scene: Scene, query: Query) -> Answer:
-    return Answer(verdict=bool(bouts_of(scene.timeline, query["activity"])))
+    return Answer(verdict=bool(scene.bouts(query["activity"])))
 
 
 TABLE_10 = Difficulty(duration=(0.02, 0.10), distractors=(1, 3))
 TASK = Task(
-    "existence", "Direct retrieval", BOOLEAN, "any", TABLE_10, WORDINGS, place, solve, explain_by_look_up, both_verdicts
+    "existence",
+    BOOLEAN,
+    WORDINGS,
+    place,
+    solve,
+    difficulty=TABLE_10,
+    balanced=both_verdicts,
+    category="Direct retrieval",
 )

@@ -3,7 +3,7 @@
 from tsh.answers.answer import RANGE, Answer
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.draw import Draw
-from tsh.tasks.task import Placement, Query, Scene, Task, explain_by_look_up, only_bout
+from tsh.tasks.task import Placement, Query, Scene, Task
 
 WORDINGS = (
     "When did the {activity} bout occur?",
@@ -34,12 +34,12 @@ def place(draw: Draw, _: None) -> Placement:
     (activity,) = draw.activities(1, regime)
     background = draw.background(activity)
     activities = draw.mingle([activity], draw.distractors({activity, *background.activities}, regime))
-    return Placement(background, draw.needles(activities), {"activity": activity})
+    return background, draw.needles(activities), {"activity": activity}
 
 
 def solve(scene: Scene, query: Query) -> Answer:
-    return Answer(span=only_bout(scene, query["activity"]))
+    return Answer(span=scene.only_bout(query["activity"]))
 
 
 TABLE_10 = Difficulty(duration=(0.02, 0.10), distractors=(1, 3))
-TASK = Task("localization", "Direct retrieval", RANGE, "any", TABLE_10, WORDINGS, place, solve, explain_by_look_up)
+TASK = Task("localization", RANGE, WORDINGS, place, solve, difficulty=TABLE_10, category="Direct retrieval")

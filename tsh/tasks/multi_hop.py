@@ -3,9 +3,9 @@
 from tsh.answers.answer import RANGE, Answer
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.draw import Draw
-from tsh.haystack.timeline import bouts_of
-from tsh.tasks.task import ORDINALS, Ambiguous, Placement, Query, Scene, Task, look_up, only_bout
+from tsh.tasks.task import Ambiguous, Placement, Query, Scene, Task
 
+ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 # Each says which way to count: "the second before" alone can be read in two ways.
 WORDINGS = (
     "Counting outward from {anchor}, when did the {k} {activity} bout {direction} it occur?",
@@ -47,11 +47,11 @@ def place(draw: Draw, k: int) -> Placement:
     ordered = outward if direction == "after" else outward[::-1]
     activities = draw.mingle(ordered, draw.distractors({activity, anchor, *background.activities}))
     query = {"activity": activity, "anchor": anchor, "k": k, "direction": direction}
-    return Placement(background, draw.needles(activities), query)
+    return background, draw.needles(activities), query
 
 
 def solve(scene: Scene, query: Query) -> Answer:
-    anchor, bouts = only_bout(scene, query["anchor"]), bouts_of(scene.timeline, query["activity"])
+    anchor, bouts = scene.only_bout(query["anchor"]), scene.bouts(query["activity"])
     if query["direction"] == "after":
         outward = [bout for bout in bouts if bout > anchor]
     else:
@@ -63,15 +63,16 @@ def solve(scene: Scene, query: Query) -> Answer:
 
 def explain(scene: Scene, query: Query, answer: Answer) -> str:
     assert answer.span
-    number = bouts_of(scene.timeline, query["activity"]).index(answer.span) + 1
+    number = scene.bouts(query["activity"]).index(answer.span) + 1
     return (
-        f"{look_up(scene, query['anchor'])} {look_up(scene, query['activity'])} "
+        f"{scene.look_up(query['anchor'])} {scene.look_up(query['activity'])} "
         f"The {ORDINALS[query['k'] - 1]} {query['direction']} is #{number}."
     )
 
 
 TABLE_10 = Difficulty(duration=(0.02, 0.06), hops=(1, 1, 2, 2, 3), opposite=(0, 0))
 HARDENED = {"opposite": (1, 4), "beyond": (1, 4)}  # or the answer is always the outermost needle
+CHOICES: dict = {"k": dict(enumerate(ORDINALS, 1)), "direction": ("before", "after")}
 TASK = Task(
-    "multi_hop", "Multi-step reasoning", RANGE, "any", TABLE_10, WORDINGS, place, solve, explain, hops, HARDENED
+    "multi_hop", RANGE, WORDINGS, place, solve, explain, TABLE_10, hops, HARDENED, CHOICES, "Multi-step reasoning"
 )

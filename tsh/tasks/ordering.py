@@ -3,7 +3,7 @@
 from tsh.answers.answer import BOOLEAN, Answer
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.draw import Draw
-from tsh.tasks.task import Placement, Query, Scene, Task, both_verdicts, look_up, only_bout
+from tsh.tasks.task import Placement, Query, Scene, Task, both_verdicts
 
 WORDINGS = (
     "Did {activity} occur before {other}?",
@@ -34,21 +34,30 @@ def place(draw: Draw, verdict: bool) -> Placement:
     background = draw.background(first, second)
     activities = draw.mingle([first, second], draw.distractors({first, second, *background.activities}))
     query = {"activity": first, "other": second} if verdict else {"activity": second, "other": first}
-    return Placement(background, draw.needles(activities), query)
+    return background, draw.needles(activities), query
 
 
 def solve(scene: Scene, query: Query) -> Answer:
-    return Answer(verdict=only_bout(scene, query["activity"]) < only_bout(scene, query["other"]))
+    return Answer(verdict=scene.only_bout(query["activity"]) < scene.only_bout(query["other"]))
 
 
 def explain(scene: Scene, query: Query, answer: Answer) -> str:
     activity, other = query["activity"], query["other"]
     relation = "earlier" if answer.verdict else "later"
-    return f"{look_up(scene, activity)} {look_up(scene, other)} So {activity} is {relation}."
+    return f"{scene.look_up(activity)} {scene.look_up(other)} So {activity} is {relation}."
 
 
 TABLE_10 = Difficulty(duration=(0.02, 0.10))
 HARDENED = {"distractors": (1, 3)}  # or naming either needle is enough
 TASK = Task(
-    "ordering", "Temporal reasoning", BOOLEAN, "any", TABLE_10, WORDINGS, place, solve, explain, both_verdicts, HARDENED
+    "ordering",
+    BOOLEAN,
+    WORDINGS,
+    place,
+    solve,
+    explain,
+    TABLE_10,
+    both_verdicts,
+    HARDENED,
+    category="Temporal reasoning",
 )

@@ -5,7 +5,7 @@ from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.draw import Draw
 from tsh.haystack.pool import States, samples_in
 from tsh.haystack.timeline import activity_at
-from tsh.tasks.task import Ambiguous, Placement, Query, Scene, Task, look_up, only_bout
+from tsh.tasks.task import Ambiguous, Placement, Query, Scene, Task
 
 WORDINGS = (
     "What was the overall activity when {activity} occurred?",
@@ -47,11 +47,11 @@ def place(draw: Draw, _: None) -> Placement:
     for index, state in enumerate(homes):
         first, *rest = [activity, *others][index :: len(homes)]
         needles += draw.needles(draw.mingle([first], rest), within=(state.start, state.stop))
-    return Placement(background, sorted(needles, key=lambda needle: needle.start), {"activity": activity})
+    return background, sorted(needles, key=lambda needle: needle.start), {"activity": activity}
 
 
 def solve(scene: Scene, query: Query) -> Answer:
-    start, stop = only_bout(scene, query["activity"])
+    start, stop = scene.only_bout(query["activity"])
     before, after = activity_at(scene.timeline, start - 1), activity_at(scene.timeline, stop)
     if before is None or before != after:
         raise Ambiguous("no one activity surrounds the bout")
@@ -59,12 +59,21 @@ def solve(scene: Scene, query: Query) -> Answer:
 
 
 def explain(scene: Scene, query: Query, answer: Answer) -> str:
-    return f"{look_up(scene, query['activity'])} On both sides is {answer.activity}."
+    return f"{scene.look_up(query['activity'])} On both sides is {answer.activity}."
 
 
 TABLE_10 = Difficulty(duration=(0.01, 0.05), states=(2, 5), state_share=0.2)
 # With two or three states, the background alone is often enough.
 HARDENED = {"states": (4, 5), "state_share": 0.15, "distractors": (2, 3)}
 TASK = Task(
-    "state_query", "Temporal reasoning", ACTIVITY, "mixed", TABLE_10, WORDINGS, place, solve, explain, hardened=HARDENED
+    "state_query",
+    ACTIVITY,
+    WORDINGS,
+    place,
+    solve,
+    explain,
+    TABLE_10,
+    hardened=HARDENED,
+    category="Temporal reasoning",
+    background="mixed",
 )

@@ -1,10 +1,12 @@
 """What a task is, and the steps that solvers and rationales share."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from tsh.answers.answer import Answer, Kind
+from tsh._errors import InputError, check_name
+from tsh.answers.answer import KINDS, Answer, Kind
 from tsh.answers.clock import Clock
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.draw import Draw
@@ -12,18 +14,12 @@ from tsh.haystack.pool import Background, Redraw
 from tsh.haystack.timeline import Segment, Span, bouts_of
 
 Query = dict[str, Any]
+Placement = tuple[Background, list[Segment], Query]  # the segments are the needles, in time order
 PRESETS = {"paper": "paper", "hardened": "seamless"}  # and the insertion of each
-ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 
 
 class Ambiguous(Redraw):
-    """The timeline gives the query no answer, or more than one."""
-
-
-class Placement(NamedTuple):
-    background: Background
-    needles: list[Segment]
-    query: Query
+    """A solver raises this when the timeline gives the query no answer, or more than one."""
 
 
 class Scene(NamedTuple):
@@ -38,46 +34,69 @@ class Scene(NamedTuple):
     def n(self) -> int:
         return self.timeline[-1].stop
 
+    def bouts(self, activity: str) -> list[Span]:
+        return bouts_of(self.timeline, activity)
+
+    def only_bout(self, activity: str) -> Span:
+        bouts = self.bouts(activity)
+        if len(bouts) != 1:
+            raise Ambiguous(f"{activity} has {len(bouts)} bouts")
+        return bouts[0]
+
+    def look_up(self, activity: str) -> str:
+        """The step that most rationales open with."""
+        bouts = self.bouts(activity)
+        listed = (f" #{number} {self.clock.span(*bout)}." for number, bout in enumerate(bouts, 1))
+        return f"Look for {activity}: {len(bouts)} found.{''.join(listed)}"
+
+
+def explain_by_look_up(scene: Scene, query: Query, answer: Answer) -> str:
+    present = {segment.activity for segment in scene.timeline}
+    return " ".join(scene.look_up(name) for slot, name in query.items() if slot == "activity" or name in present)
+
 
 @dataclass(frozen=True)
 class Task:
+    """A kind of question: how its needles are placed, how it is worded, and how a timeline answers it."""
+
     name: str
-    category: str
-    kind: Kind
-    background: str  # any, mixed or pure
-    difficulty: Difficulty
-    wordings: Sequence[str]
+    kind: Kind  # the parts of its answer
+    wordings: Sequence[str]  # with a {slot} for each key of the query
     place: Callable[[Draw, Any], Placement]  # given one of the balanced values
     solve: Callable[[Scene, Query], Answer]
-    explain: Callable[[Scene, Query, Answer], str]
+    explain: Callable[[Scene, Query, Answer], str] = explain_by_look_up
+    difficulty: Difficulty = Difficulty(duration=(0.02, 0.10))
     balanced: Callable[[Difficulty], Sequence[Any]] = lambda difficulty: [None]
     hardened: Mapping[str, Any] = field(default_factory=dict)  # the changes of difficulty that close its shortcuts
+    choices: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)  # slots that hold no activity: their words
+    category: str = "Your own"
+    background: str = "any"  # what `place` draws: any, mixed or pure
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z][\w-]{0,49}", str(self.name)):
+            raise InputError(f"{self.name!r} cannot name a task. Use letters, digits, dashes and underscores.")
+        kind = (self.kind,) if isinstance(self.kind, str) else tuple(self.kind)
+        check_name("kind of answer", "+".join(kind), ["+".join(known) for known in KINDS])
+        wordings = [self.wordings] if isinstance(self.wordings, str) else self.wordings
+        if not wordings:
+            raise InputError(f"The task {self.name} needs at least one wording.")
+        # Users may write these three in their shortest form.
+        choices = {slot: w if isinstance(w, Mapping) else {v: str(v) for v in w} for slot, w in self.choices.items()}
+        vars(self).update(kind=kind, wordings=wordings, choices=choices)
+        if isinstance(self.difficulty, Mapping):
+            vars(self)["difficulty"] = Difficulty.stored({"duration": Task.difficulty.duration, **self.difficulty})
 
     def under(self, preset: str) -> "Task":
         return replace(self, difficulty=replace(self.difficulty, **self.hardened)) if preset == "hardened" else self
 
     def ask(self, wording: int, query: Query) -> str:
-        ordinal = {"k": ORDINALS[query["k"] - 1]} if "k" in query else {}
-        return self.wordings[wording].format_map(query | ordinal)
+        words = {slot: words[query[slot]] for slot, words in self.choices.items()}
+        return self.wordings[wording].format_map(query | words)
+
+    def named(self, query: Query) -> dict[str, str]:
+        """The slots of a query that hold activities."""
+        return {slot: value for slot, value in query.items() if slot not in self.choices}
 
 
 def both_verdicts(difficulty: Difficulty) -> list[bool]:
     return [True, False]
-
-
-def only_bout(scene: Scene, activity: str) -> Span:
-    bouts = bouts_of(scene.timeline, activity)
-    if len(bouts) != 1:
-        raise Ambiguous(f"{activity} has {len(bouts)} bouts")
-    return bouts[0]
-
-
-def look_up(scene: Scene, activity: str) -> str:
-    """The step that most rationales open with."""
-    bouts = bouts_of(scene.timeline, activity)
-    listed = (f" #{number} {scene.clock.span(*bout)}." for number, bout in enumerate(bouts, 1))
-    return f"Look for {activity}: {len(bouts)} found.{''.join(listed)}"
-
-
-def explain_by_look_up(scene: Scene, query: Query, answer: Answer) -> str:
-    return look_up(scene, query["activity"])

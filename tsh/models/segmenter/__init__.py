@@ -1,1 +1,1 @@
-"""Segment, then reason: a network labels the signal, and a reader answers from the timeline."""
+"""Segment, then reason: a network labels the signal, and the solver answers from the timeline."""

@@ -1,0 +1,95 @@
+"""The notebooks as a reader meets them: in a kernel that starts in their own folder."""
+
+import ast
+import json
+import re
+import shutil
+
+import nbformat
+import pandas as pd
+import pytest
+
+from tests.project import ROOT, copy_project, execute, files_in
+from tsh.run.execute import ON_FILES, notebooks_in, read_source
+from tsh.run.runs import PARAMETERS
+
+NOTEBOOKS = notebooks_in(ROOT)
+
+
+def exercises(notebook):
+    """Each is worded "change `old` to `new`"."""
+    return re.findall(r"[Cc]hange\s+`([^`]+)`\s+to\s+`([^`]+)`", notebook.cells[-1].source)
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    return copy_project(tmp_path_factory.mktemp("lab"))
+
+
+@pytest.fixture
+def clone(tmp_path):
+    shutil.copytree(ROOT / "figures/laptop", copy_project(tmp_path) / "figures/laptop")
+    return tmp_path
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_a_committed_notebook_equals_its_source_and_has_the_parameters(name):
+    source, committed = read_source(ROOT, name), nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", 4)
+    assert [(c.cell_type, c.source) for c in committed.cells] == [(c.cell_type, c.source) for c in source.cells]
+    for notebook in source, committed:
+        (cell,) = [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ())]
+        names = tuple(line.targets[0].id for line in ast.parse(cell.source).body)
+        assert names == PARAMETERS[: None if name in ON_FILES else -1]
+    text = json.dumps(committed)
+    assert not re.search(r'"stderr"|"error"|/(home|tmp|root|work|Users)/\w+/', text)
+    assert "image/png" in text and "The answer appears here" not in text
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_a_notebook_has_its_time_two_exercises_and_links_that_lead_somewhere(name):
+    notebook = read_source(ROOT, name)
+    code = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
+    prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+    assert "Running time" in notebook.cells[0].source and "Next: " in notebook.cells[-1].source
+    assert [code.count(old) for old, _ in exercises(notebook)] == [1, 1]
+    assert all((ROOT / "notebooks" / target).exists() for target in re.findall(r"\]\((?!https?:)([^)#]+)", prose))
+
+
+@pytest.mark.parametrize("profile", ["laptop", pytest.param("quick", marks=pytest.mark.slow)])
+def test_on_a_fresh_clone_the_committed_results_are_shown_and_left_alone(clone, profile):
+    before = files_in(clone / "figures/laptop")
+    shown = json.dumps(execute(clone, read_source(clone, "11_scaling"), profile=profile))
+    assert "Run laptop" in shown and files_in(clone / "figures/laptop") == before
+    for name in "retrieval", "claims", "table02":
+        drawn, committed = (
+            pd.read_csv(clone / folder / f"{name}.csv") for folder in ("build/laptop/scratch", "figures/laptop")
+        )
+        pd.testing.assert_frame_equal(drawn, committed, atol=0.05)
+
+
+@pytest.mark.slow
+def test_with_no_results_for_its_settings_the_gatherer_names_the_command(clone):
+    with pytest.raises(Exception, match="make 11_scaling PROFILE=quick.*minutes"):
+        execute(clone, read_source(clone, "11_scaling"), contexts=[7])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_the_exercises_run_as_written(project, name):
+    notebook = read_source(project, name)
+    for old, new in exercises(notebook):
+        for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
+            cell.source = cell.source.replace(old, new)
+    assert "The answer appears here" not in json.dumps(execute(project, notebook, profile="smoke"))
+
+
+@pytest.mark.slow
+def test_a_task_and_an_encoder_from_cells_appear_beside_the_others(clone):
+    for name in "03_tasks", "12_your_model", "11_scaling":
+        execute(clone, read_source(clone, name), profile="smoke")
+    table = pd.read_csv(clone / "figures/smoke/table02.csv")
+    assert {"blind", "pooled-example", "pooled-example-shuffled", "odd-stretch"} <= set(table.Model)
+    assert "Which is longer" in set(table.Task)
+    assert all(
+        "pooled-example" in (clone / f"figures/smoke/{name}.svg").read_text() for name in ("figure02", "needles")
+    )

@@ -1,0 +1,206 @@
+"""From a segmenter's labels to a timeline, and to the likeliest answer. It is given problems and nothing else."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from scipy.ndimage import uniform_filter1d
+from scipy.special import log_softmax, softmax
+
+from tsh._errors import InputError
+from tsh._files import digest
+from tsh.answers.answer import Answer, write_answer
+from tsh.answers.clock import Clock
+from tsh.answers.scoring import agreement
+from tsh.benchmark.sample import Problem
+from tsh.benchmark.store import Benchmark
+from tsh.haystack.difficulty import Difficulty
+from tsh.haystack.timeline import Segment, Span, overlay
+from tsh.models.segmenter.features import frame_features
+from tsh.models.segmenter.layouts import Layouts, by_start_to_stop, frame_range, pick
+from tsh.models.segmenter.network import Segmenter, needle_log_odds
+from tsh.models.segmenter.priors import ANSWER, STORED_PRIORS, STORED_REGIME_COUNTS, UNNAMED, regime_asked, variant
+from tsh.models.weights import read_checkpoint
+from tsh.tasks import BY_NAME
+from tsh.tasks.questions import read_question
+from tsh.tasks.task import Ambiguous, Query, Scene, Task
+
+_DRAWS = 64  # timelines that vote on an answer
+_DOUBT = 1.25  # softens the scores: strangers move unlike the people whom it was trained on
+
+
+class Evidence(NamedTuple):
+    """What the network makes of one signal of `n` samples."""
+
+    n: int
+    odds: np.ndarray  # (frames + 1, longest), as Layouts takes them
+    shares: np.ndarray  # (activities, frames + 1, longest): the probability of each activity for that needle
+    background: np.ndarray  # (activities + 1, frames), log probabilities
+
+    def sample_at(self, edge: Any) -> Any:
+        return np.rint(edge * self.n / self.background.shape[1]).astype(int)
+
+
+@dataclass(frozen=True)
+class SegmenterModel:
+    """A model for `evaluate`. It recognises this benchmark's wordings, and no others."""
+
+    network: Segmenter
+    stored: dict[str, Any]
+    tasks: Sequence[Task]
+
+    def __call__(self, problems: list[Problem]) -> list[str]:
+        return [self.answer(problem, self.evidence(problem)) for problem in problems]
+
+    @torch.no_grad()
+    def evidence(self, problem: Problem) -> Evidence:
+        if (list(problem.activities), problem.rate) != (self.stored["activities"], self.stored["rate"]):
+            raise InputError("This segmenter learnt other activities, or another rate. Train one on this cohort.")
+        frames = self.stored["config"]["frames"]
+        features = torch.from_numpy(frame_features(problem.signal, problem.rate, frames))
+        labels = self.network.label(features[None].to(next(self.network.parameters()).device))
+        edges, needle, background = (scores[0].cpu() for scores in labels)
+        longest = max(frame_range(h["difficulty"]["duration"], frames)[1] for h in self.stored[STORED_PRIORS].values())
+        sums = np.pad(needle.numpy().cumsum(axis=1), ((0, 0), (1, 0)))
+        means = (sums[..., None] - by_start_to_stop(sums, longest)) / np.arange(longest, 0, -1)
+        odds = np.exp(needle_log_odds(edges, longest).double().numpy() / _DOUBT)
+        shares = softmax((means / _DOUBT).astype(np.float32), axis=0)
+        return Evidence(len(problem.signal), odds, shares, log_softmax(background.numpy(), axis=0))
+
+    def timeline(self, evidence: Evidence) -> list[Segment]:
+        """The likeliest timeline, whatever the question."""
+        learnt, frames = self.stored[STORED_PRIORS].values(), evidence.background.shape[1]
+        allowed = _allowed(evidence, (min(frame_range(h["difficulty"]["duration"], frames)[0] for h in learnt), frames))
+        counts: Counter = Counter()
+        for script, count in (item for h in learnt for scripts in h["scripts"].values() for item in scripts.items()):
+            counts[(UNNAMED,) * len(script.split())] += count
+        layouts, flat = Layouts({UNNAMED: evidence.odds * allowed}), Layouts({UNNAMED: allowed})
+        script = max(counts, key=lambda s: np.log(counts[s]) + layouts.log_total(s) - max(0, flat.log_total(s)))
+        spans = layouts.draw(script, 1, None)[0]
+        needles = self._needles(evidence, spans, _shares_of(evidence, spans).argmax(axis=-1))
+        return overlay(self._background(evidence), needles)
+
+    def name(self, evidence: Evidence, needles: Sequence[Span]) -> list[str]:
+        """For the audit's ceiling: the likeliest activity of needles whose boundaries are given."""
+        spans = np.array(frame_spans(needles, evidence.n, evidence.background.shape[1]))
+        spans[:, 0] = spans[:, 0].clip(spans[:, 1] - evidence.odds.shape[1])  # no longer than it has learnt
+        return [self.stored["activities"][code] for code in _shares_of(evidence, spans).argmax(axis=-1)]
+
+    def answer(self, problem: Problem, evidence: Evidence) -> str:
+        """Draw timelines that could have led to this question, solve each, and give the answer that suits most."""
+        task, query = read_question(problem.question, problem.activities, self.tasks)
+        if task.name not in self.stored[STORED_PRIORS]:
+            raise InputError(f"This segmenter was not trained on {task.name}. Train one with that task.")
+        clock, answers = Clock.starting(problem.start, problem.rate), []
+        difficulty = Difficulty.stored(self.stored[STORED_PRIORS][task.name]["difficulty"])
+        if difficulty.adjacency is not None:  # edges are known only to a frame
+            widest = evidence.sample_at(_near(evidence, difficulty.adjacency)[-1]) + 1
+            difficulty = replace(difficulty, adjacency=int(widest))
+        rng = np.random.default_rng(int(digest(problem.id), 16))
+        for timeline in self._likely_timelines(evidence, task, query, rng):
+            with suppress(Ambiguous):
+                answers.append(task.solve(Scene(timeline, clock, self.stored["regimes"], difficulty), query))
+        if not answers:
+            answers = [self._guess(evidence, task)]
+        return f"Answer: {write_answer(answers[agreement(answers, answers).sum(axis=1).argmax()], clock)}"
+
+    def _likely_timelines(
+        self, evidence: Evidence, task: Task, query: Query, rng: np.random.Generator
+    ) -> Iterator[list[Segment]]:
+        learnt, frames = self.stored[STORED_PRIORS][task.name], evidence.background.shape[1]
+        background = self._background(evidence, list(task.named(query).values()), task.background == "pure")
+        priors = self._role_priors(task, query, background[0].activity, learnt[STORED_REGIME_COUNTS])
+        allowed = _allowed(evidence, frame_range(learnt["difficulty"]["duration"], frames))
+        odds = {role: evidence.odds * allowed * np.tensordot(p, evidence.shares, 1) for role, p in priors.items()}
+        pairing: tuple = ()
+        if (adjacency := learnt["difficulty"].get("adjacency")) is not None:
+            pairing = (ANSWER,), _near(evidence, adjacency)
+        layouts, flat = Layouts(odds, *pairing), Layouts(dict.fromkeys(odds, allowed), *pairing)
+        counts = {tuple(script.split()): n for script, n in learnt["scripts"].get(variant(task, query), {}).items()}
+        # With no evidence, only a script's length and its pairs set how many layouts it has.
+        shapes = {s: tuple(role if pairing and role == ANSWER else UNNAMED for role in s) for s in counts}
+        weights = np.array(
+            [np.log(counts[s]) + layouts.log_total(s) - max(0, flat.log_total(shapes[s])) for s in counts]
+        )
+        if not np.isfinite(weights).any():
+            return
+        for script, count in zip(counts, rng.multinomial(_DRAWS, softmax(weights)), strict=True):
+            if count:
+                spans = layouts.draw(script, count, rng)
+                codes = pick(_shares_of(evidence, spans) * [priors[role] for role in script], rng)
+                yield from (
+                    overlay(background, self._needles(evidence, *drawn)) for drawn in zip(spans, codes, strict=True)
+                )
+
+    def _role_priors(self, task: Task, query: Query, background: str | None, regime_counts: dict) -> dict[str, Any]:
+        """For each role, how much likelier each activity is than at random."""
+        activities = np.array(self.stored["activities"])
+        priors = {role: (activities == name).astype(np.float32) for role, name in task.named(query).items()}
+        free = ~np.isin(activities, list(task.named(query).values()))
+        in_regime = np.isin(activities, regime_asked(query, background, self.stored["regimes"])).astype(int)
+        for role, counts in regime_counts.items():
+            weights = free * ((np.array(counts) + 1e-3) / np.bincount(in_regime[free], minlength=2).clip(1))[in_regime]
+            priors[role] = (weights / (weights.sum() or 1)).astype(np.float32)
+        return {role: prior * len(activities) for role, prior in priors.items()}
+
+    def _background(self, evidence: Evidence, without: Sequence[str] = (), pure: bool = False) -> list[Segment]:
+        names, frames = [*self.stored["activities"], None], evidence.background.shape[1]
+        scores = uniform_filter1d(evidence.background, frames // 16, axis=1)
+        if pure:
+            scores[:] = np.exp(scores).mean(axis=1, keepdims=True)
+        scores[[name in without or (pure and name is None) for name in names]] = -np.inf
+        codes = scores.argmax(axis=0)
+        runs = [list(run) for _, run in groupby(range(frames), codes.__getitem__)]
+        segments = [
+            Segment(names[codes[r[0]]], *evidence.sample_at(np.array([r[0], r[-1] + 1])).tolist()) for r in runs
+        ]
+        return [segment for segment in segments if segment.start < segment.stop]
+
+    def _needles(self, evidence: Evidence, spans: np.ndarray, codes: np.ndarray) -> list[Segment]:
+        edges = evidence.sample_at(spans)
+        edges[:-1, 1] -= edges[:-1, 1] == edges[1:, 0]  # two needles that touched would be one bout
+        names = self.stored["activities"]
+        return [Segment(names[c], a, b, True) for c, (a, b) in zip(codes, edges.tolist(), strict=True) if a < b]
+
+    def _guess(self, evidence: Evidence, task: Task) -> Answer:
+        """For when no drawn timeline answers the question."""
+        timeline = self.timeline(evidence)
+        needle = next((segment for segment in timeline if segment.inserted), timeline[0])
+        parts: dict = {"count": 1, "activity": needle.activity or self.stored["activities"][0], "span": needle[1:3]}
+        return Answer(verdict=False) if "verdict" in task.kind else Answer(**{p: parts[p] for p in task.kind})
+
+
+def frame_spans(spans: Sequence[Span], n: int, frames: int) -> list[Span]:
+    starts = [min(frames - 1, round(start * frames / n)) for start, _ in spans]
+    return [(first, max(first + 1, round(stop * frames / n))) for first, (_, stop) in zip(starts, spans, strict=True)]
+
+
+def load_segmenter(folder: Path, bench: Benchmark | None = None) -> SegmenterModel:
+    stored, weights = read_checkpoint(folder)
+    network = Segmenter(len(stored["activities"]), stored["config"]["width"])
+    network.load_state_dict(weights)
+    tasks = [*BY_NAME.values(), *(bench.own_tasks if bench else ())]
+    return SegmenterModel(network.eval().to("cuda" if torch.cuda.is_available() else "cpu"), stored, tasks)
+
+
+def _near(evidence: Evidence, samples: int) -> range:
+    """The numbers of frames that a gap of so many samples can be rounded to."""
+    frames = round(samples * evidence.background.shape[1] / evidence.n)
+    return range(max(0, frames - 1), frames + 2)
+
+
+def _allowed(evidence: Evidence, lengths: tuple[int, int]) -> np.ndarray:
+    sizes = np.arange(evidence.odds.shape[1], 0, -1)
+    return np.broadcast_to(((lengths[0] <= sizes) & (sizes <= lengths[1])).astype(float), evidence.odds.shape)
+
+
+def _shares_of(evidence: Evidence, spans: np.ndarray) -> np.ndarray:
+    """(..., activities) for spans (..., 2)."""
+    start, stop = spans[..., 0], spans[..., 1]
+    return np.moveaxis(evidence.shares[:, stop, evidence.odds.shape[1] - (stop - start)], 0, -1)

@@ -1,0 +1,42 @@
+"""What the training samples show of each task: how many needles come, in which order, and of which regime."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from tsh.benchmark.sample import Sample
+from tsh.tasks.task import Query, Task
+
+ANSWER, UNNAMED = "answer", "unnamed"  # a needle's roles, beside the query's slots
+STORED_PRIORS, STORED_REGIME_COUNTS = "habits", "kin"  # their keys in version 1 of a checkpoint
+
+
+def learn_priors(samples: Iterable[Sample]) -> dict[str, Any]:
+    """For each task: its difficulty, its orders of roles, and how often a role is outside and inside the regime."""
+    orders: dict[str, dict[str, Counter]] = defaultdict(lambda: defaultdict(Counter))
+    regime_counts: dict[str, dict[str, list[int]]] = defaultdict(lambda: {ANSWER: [0, 0], UNNAMED: [0, 0]})
+    difficulties = {}
+    for sample in samples:
+        scene, task, query = sample.scene, sample.definition, sample.query
+        roles = {task.solve(scene, query).activity: ANSWER}
+        roles |= {activity: role for role, activity in task.named(query).items()}
+        needles = [segment.activity for segment in scene.timeline if segment.inserted]
+        orders[task.name][variant(task, query)][" ".join(roles.get(name, UNNAMED) for name in needles)] += 1
+        regime = regime_asked(query, scene.timeline[0].activity, scene.regimes)
+        for name in needles:
+            if (role := roles.get(name, UNNAMED)) in (ANSWER, UNNAMED):
+                regime_counts[task.name][role][name in regime] += 1
+        difficulties[task.name] = {axis: getattr(scene.difficulty, axis) for axis in scene.difficulty.axes}
+    return {
+        name: {"difficulty": difficulties[name], "scripts": orders[name], STORED_REGIME_COUNTS: regime_counts[name]}
+        for name in orders
+    }
+
+
+def variant(task: Task, query: Query) -> str:
+    return " ".join(str(query.get(slot)) for slot in task.choices)
+
+
+def regime_asked(query: Query, background: str | None, regimes: Mapping[str, Sequence[str]]) -> Sequence[str]:
+    """The regime of the activity asked about; or, if none is, of the background."""
+    return next((members for members in regimes.values() if query.get("activity", background) in members), ())

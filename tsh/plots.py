@@ -1,0 +1,297 @@
+"""One look for every figure, and the pictures that more than one notebook draws."""
+
+import sys
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from textwrap import fill
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+import pandas as pd
+
+from tsh._files import atomic
+from tsh.analysis.published import published_facts, published_table2
+from tsh.analysis.retrieval import task_means
+from tsh.benchmark.sample import Problem, Sample
+from tsh.tables import length_name, task_name
+
+try:
+    import matplotlib.pyplot as plt
+    import seaborn as sns
+    from matplotlib.figure import Figure
+    from matplotlib.patches import Patch
+except ImportError as error:
+    raise ImportError("Plots need seaborn: pip install seaborn.") from error
+
+PALETTE = sns.color_palette("colorblind")
+_CHANNELS = {"x": "#0072b2", "y": "#d55e00", "z": "#009e73"}
+_ACTIVITIES = (
+    "#1f77b4",
+    "#ff7f0e",
+    "#2ca02c",
+    "#d62728",
+    "#9467bd",
+    "#8c564b",
+    "#f7a8d8",
+    "#333333",
+    "#f0e442",
+    "#17becf",
+)
+_MODELS = {
+    "flamingo": (PALETTE[0], "o"),
+    "itformer": (PALETTE[1], "s"),
+    "flamingo-anchored": ("#332288", "o"),
+    "itformer-anchored": ("#882255", "s"),
+    "oracle": (PALETTE[2], "^"),
+    "blind": (PALETTE[4], "D"),
+    "xgboost": (PALETTE[3], "v"),
+    "segmenter": (PALETTE[3], "P"),
+    **dict.fromkeys(("chance", "majority", "solver"), ("0.35", "")),
+}
+_COLUMNS = 400  # a long signal is drawn as the least and greatest value in each
+_STYLE = {
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlelocation": "left",
+    "figure.dpi": 90,
+    "legend.frameon": False,
+    "svg.hashsalt": "tsh",  # the same figure gives the same bytes
+    "text.parse_math": False,  # an activity's name is text, dollars and all
+}
+
+
+def new_figure(rows: int = 1, columns: int = 1, height: float = 3, **options: Any) -> tuple[Figure, Any]:
+    sns.set_theme("paper", "ticks", PALETTE, rc=_STYLE)
+    figure, panels = plt.subplots(rows, columns, figsize=(8, height), layout="constrained", **options)
+    if "ipykernel" in sys.modules:
+        figure._ipython_display_ = lambda: _show_once(figure)  # type: ignore[attr-defined]
+    return figure, panels
+
+
+def save_figure(figure: Figure, path: Path, label: str) -> None:
+    # The label moves the lower edge, so legends are pinned. A pinned legend is given no room: lay out first.
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")
+    for panel in figure.axes:  # the layout's last bits vary by process, and an SVG's ids are hashed from them
+        panel.set_position([round(edge, 6) for edge in panel.get_position(original=True).bounds])  # type: ignore[arg-type]
+        panel.set_in_layout(True)
+    for legend in figure.legends:
+        legend.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
+    figure.text(1, -0.015, fill(label, 150), ha="right", va="top", fontsize=7, color="0.35")
+    with atomic(path) as temporary:
+        figure.savefig(temporary, format="svg", bbox_inches="tight", metadata={"Date": None})
+
+
+def trace(signal: np.ndarray, rate: float, first: int = 0) -> dict[str, Any]:
+    """As much of a signal as a picture can show, as JSON."""
+    edges = np.linspace(
+        0, len(signal), len(signal) if len(signal) <= 3 * _COLUMNS else _COLUMNS, endpoint=False
+    ).astype(int)
+    bounds = [signal] if len(edges) == len(signal) else [f.reduceat(signal, edges) for f in (np.minimum, np.maximum)]
+    values = [bound.T.astype(float).round(3).tolist() for bound in bounds]
+    return {"start": first / rate, "stop": (first + int(edges[-1])) / rate, "values": values}
+
+
+def excerpt(shown: Sample | Problem) -> dict[str, Any]:
+    """What `plot_excerpt` draws, as JSON. Only a sample's holds its timeline and its answer."""
+    signal, rate = shown.signal, shown.rate
+    facts = {"signal": trace(signal, rate), "seconds": len(signal) / rate, "question": shown.question}
+    facts["start"] = f"{shown.start:%H:%M:%S}"
+    if isinstance(shown, Problem):
+        return facts
+    span = shown.definition and shown.definition.solve(shown.scene, shown.query).span
+    return facts | {
+        "title": f"{task_name(shown.task)}, {length_name(shown.context_seconds)}",
+        "stitched": bool(shown.recipe and shown.recipe.stitched),
+        "answer": shown.answer,
+        "span": span and [edge / rate for edge in span],
+        "timeline": in_seconds(shown.timeline, rate),
+        "activities": shown.cohort.activities,
+    }
+
+
+def in_seconds(timeline: Sequence[Any], rate: float) -> list[list[Any]]:
+    return [[activity, start / rate, stop / rate, bool(inserted)] for activity, start, stop, inserted in timeline]
+
+
+def plot_excerpt(shown: Mapping[str, Any]) -> Figure:
+    """The signal with its question; for a sample, under its timeline and with its gold answer."""
+    question = fill(f"Q: {shown['question']}", 88)
+    if "timeline" not in shown:
+        figure, panel = new_figure(height=2.4)
+        draw_excerpt(panel, shown)
+        panel.set_title(question)
+        figure.legend(loc="outside right upper")
+        return figure
+    figure, (strip, panel) = new_figure(2, height=2.7, sharex=True, height_ratios=[1, 7])
+    draw_timeline(strip, shown["timeline"], shown["activities"])
+    draw_excerpt(panel, shown)
+    title = f"{shown['title']}, stitched" if shown["stitched"] else shown["title"]
+    strip.set_title("\n".join([title, question, fill(f"A: {shown['answer']}", 88)]))
+    activity_legend(figure, shown["activities"], {segment[0] for segment in shown["timeline"]})
+    marks = {label: handle for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)}
+    figure.legend(marks.values(), marks, loc="outside lower center", ncols=len(marks), fontsize=8)
+    return figure
+
+
+def draw_excerpt(panel: Any, shown: Mapping[str, Any]) -> None:
+    draw_trace(panel, shown["signal"])
+    for _, start, stop, _ in (segment for segment in shown.get("timeline", ()) if segment[3]):
+        panel.axvspan(start, stop, color="0.9", zorder=0, label="needle")
+    if shown.get("span"):
+        panel.axvspan(*shown["span"], fill=False, color="k", linestyle="--", label="answer")
+    panel.set(xlabel=f"seconds after {shown['start']}", ylabel="g", xlim=(0, shown["seconds"]))
+
+
+def draw_trace(panel: Any, traced: Mapping[str, Any], **line: Any) -> None:
+    for (name, colour), *bounds in zip(_CHANNELS.items(), *traced["values"], strict=False):
+        seconds, style = (
+            np.linspace(traced["start"], traced["stop"], len(bounds[0])),
+            {"color": colour, "label": name} | line,
+        )
+        if len(bounds) == 1:
+            panel.plot(seconds, *bounds, **{"linewidth": 0.8} | style)
+        else:
+            panel.fill_between(seconds, *bounds, **{"alpha": 0.55, "linewidth": 0.3} | style)
+    panel.margins(x=0)
+
+
+def draw_timeline(strip: Any, timeline: Sequence[Sequence[Any]], activities: Sequence[str]) -> None:
+    colours = activity_colours(activities)
+    for activity, start, stop, _ in timeline:
+        strip.axvspan(start, stop, color=colours[activity], linewidth=0)
+    strip.axis("off")
+
+
+def activity_colours(activities: Sequence[str]) -> dict[str | None, Any]:
+    colours = _ACTIVITIES if len(activities) <= len(_ACTIVITIES) else sns.color_palette("husl", len(activities))
+    return {**dict(zip(activities, colours, strict=False)), None: "0.93"}
+
+
+def activity_legend(figure: Figure, activities: Sequence[str], present: Collection[str | None]) -> None:
+    colours = activity_colours(activities).items()
+    handles = [Patch(color=colour, label=name or "unlabelled") for name, colour in colours if name in present]
+    figure.legend(handles=handles, loc="outside right upper", fontsize=8)
+
+
+def model_line(model: str) -> dict[str, Any]:
+    """A model keeps its colour in every figure. Its controls and variants share it, dashed and hollow."""
+    ours = [name for name in _MODELS if f"{model}-".startswith(f"{name}-")]
+    family = max(ours, key=len, default=model.removesuffix("-shuffled"))
+    seed = crc32(family.encode())
+    colour, marker = _MODELS.get(family, (("k", "#56b4e9", "#8c564b", "#999933")[seed % 4], "*Xh<>"[seed % 5]))
+    style = "--" if model != family else ":" if model in ("chance", "majority") else "-"
+    return {
+        "color": colour,
+        "marker": marker,
+        "linestyle": style,
+        "markerfacecolor": colour if model == family else "white",
+    }
+
+
+def errorbar(panel: Any, x: Any, share: Any, low: Any, high: Any, scale: float = 100, **line: Any) -> None:
+    errors = [scale * (share - low).clip(lower=0), scale * (high - share).clip(lower=0)]
+    panel.errorbar(x, scale * share, errors, capsize=2, **line)
+
+
+def length_axis(panel: Any, contexts: Collection[float]) -> None:
+    contexts = sorted({*contexts})
+    panel.set(xscale="log", xlabel="context", xlim=(contexts[0] / 1.5, contexts[-1] * 1.5))
+    panel.set_xticks(contexts, [length_name(seconds) for seconds in contexts], size=7.5)
+    panel.minorticks_off()
+
+
+def draw_means(panel: Any, rows: pd.DataFrame, tasks: Collection[str] | None = None, lenient: bool = False) -> None:
+    """Each model's mean accuracy over tasks against length. `blind` is drawn on top, so that nothing hides it."""
+    columns = ["lenient", "lenient_low", "lenient_high"] if lenient else ["accuracy", "ci_low", "ci_high"]
+    for model, own in task_means(rows, tasks).groupby("model", sort=False):
+        line = model_line(model) | {"label": model, "zorder": 3 if model == "blind" else 2}
+        errorbar(panel, own.context_seconds, *(own[column] for column in columns), **line)  # type: ignore[call-arg]
+    length_axis(panel, rows.context_seconds)
+    panel.set(ylabel=f"mean accuracy over tasks (%{', lenient' if lenient else ''})", ylim=(0, 103))
+
+
+def draw_classification(panel: Any, rows: pd.DataFrame, score: str) -> None:
+    for model, own in rows[rows.status == "ok"].groupby("model", sort=False):
+        bounds = own[f"{score}_low"], own[f"{score}_high"]
+        errorbar(panel, own.context_seconds, own[score], *bounds, label=model, **model_line(model))
+    length_axis(panel, rows.context_seconds)
+    panel.set_ylim(0, 103)
+    for seconds in {*rows[rows.stitched.eq(True)].context_seconds}:
+        panel.axvspan(seconds / 1.5, seconds * 1.5, color="0.93", zorder=0, linewidth=0)
+        panel.text(seconds, 20, "stitched", rotation=90, ha="right", size=7, color="0.35")
+
+
+def plot_means(rows: pd.DataFrame) -> Figure:
+    figure, panel = new_figure()
+    draw_means(panel, rows)
+    figure.legend(loc="outside right center", title="95% intervals")
+    return figure
+
+
+def plot_beside_published(rows: pd.DataFrame, tasks: Collection[str] | None = None) -> Figure:
+    """Our Figure 2b."""
+    figure, (ours, theirs) = new_figure(1, 2, 3.8, sharey=True)
+    draw_means(ours, rows, tasks, lenient=True)
+    ours.set_title("Ours, with 95% intervals")
+    published, oracle = published_table2().query("task == 'average'"), published_facts()["oracle"]
+    for model, own in published.groupby("model"):
+        theirs.plot(own.context_seconds, 100 * own.accuracy, **model_line(model))
+    theirs.axhspan(100 * oracle["lowest"], 100 * oracle["highest"], color=_MODELS["oracle"][0], alpha=0.2, linewidth=0)
+    theirs.text(0.5, oracle["mean"] / 1.03, "oracle: range over lengths", ha="center", transform=theirs.transAxes)
+    length_axis(theirs, published.context_seconds)
+    theirs.set_title("Published: Capture-24, 1 to 1.5 B models")
+    figure.legend(*ours.get_legend_handles_labels(), loc="outside right center", fontsize=7.5)
+    return figure
+
+
+def plot_learning(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> Figure:
+    figure, panel = new_figure(height=2.6)
+    for colour, (name, history) in zip(PALETTE, histories.items(), strict=False):
+        for key, label, line in ("loss", "training", "-"), ("eval_loss", "validation", "o"):
+            steps, losses = ([entry[column] for entry in history if key in entry] for column in ("step", key))
+            panel.plot(steps, losses, line, color=colour, label=f"{name}, {label}")
+    panel.set(xlabel="step", ylabel="loss (nats)", ylim=(0, None))
+    figure.legend(loc="outside right center")
+    return figure
+
+
+def plot_diagram(signal: Sequence[str], text: str, language_model: str, asks: bool = False) -> Figure:
+    """The signal's four steps on top, and the text's below. With `asks`, the question enters the last of the four."""
+    boxes = {(column, 1): label for column, label in enumerate(signal)}
+    boxes |= {(2, 0): text, (3, 0): f"Language model\n{language_model}", (4, 0): "Rationale\nand answer"}
+    arrows = [((column, 1), (column + 1, 1)) for column in range(3)] + [
+        ((3, 1), (3, 0)),
+        ((2, 0), (3, 0)),
+        ((3, 0), (4, 0)),
+    ]
+    figure, panel = new_figure(height=2)
+    drawn = {}
+    for (x, y), label in boxes.items():
+        box = {"boxstyle": "round,pad=0.5", "facecolor": "#dbe9f6" if y else "#fbe8cf", "edgecolor": "0.4"}
+        drawn[x, y] = panel.text(x, y, label, ha="center", va="center", size=7.5, bbox=box).get_bbox_patch()
+    for start, stop in [*arrows, ((2, 0), (3, 1))] if asks else arrows:
+        arrow = {"arrowstyle": "->", "color": "0.3", "patchA": drawn[start], "patchB": drawn[stop]}
+        panel.annotate("", stop, start, arrowprops=arrow, zorder=4)
+    panel.set(xlim=(-0.45, 4.35), ylim=(-0.4, 1.45))
+    panel.axis("off")
+    return figure
+
+
+def heat_map(panel: Any, shares: pd.DataFrame) -> None:
+    """In percent. A cell without a number is blank."""
+    look = {"cmap": "Blues", "cbar": False, "annot": True, "fmt": ".0f", "annot_kws": {"size": 7}}
+    sns.heatmap(100 * shares.astype(float), vmin=0, vmax=100, xticklabels=True, yticklabels=True, ax=panel, **look)
+    panel.set(xlabel="", ylabel="")
+    panel.tick_params(labelsize=7, length=0)
+    panel.tick_params(axis="y", rotation=0)
+
+
+def _show_once(figure: Figure) -> None:
+    """Jupyter would show a figure that ends a cell twice: as the cell's value, and as an open figure."""
+    from IPython.display import display
+
+    del figure._ipython_display_  # type: ignore[attr-defined]
+    plt.close(figure)
+    display(figure)

@@ -1,1 +1,0 @@
-"""Runs: their settings, notebooks, figures and PDF."""

@@ -1,0 +1,45 @@
+"""What the Makefile calls: `python -m tsh.run <target>`, with make's variables in the environment."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from papermill import PapermillExecutionError
+
+from tsh._errors import InputError, check_name
+from tsh._files import project_root
+from tsh.run.execute import make, notebooks_in
+from tsh.run.launch import CPU_TUNING
+from tsh.run.plan import print_plan
+from tsh.run.runs import PARAMETERS, open_run
+from tsh.run.settings import read_overrides
+
+
+def main(target: str) -> None:
+    check_name("target", target, ("paper", "plan", *notebooks_in(project_root())))
+    given = {name: os.environ.get(f"TSH_MAKE_{name}", "").strip() for name in PARAMETERS}
+    parameters: dict[str, Any] = {name: value for name, value in given.items() if value}
+    for name in parameters.keys() & {"data", "benchmark"}:
+        parameters[name] = str(Path(parameters[name]).expanduser().resolve())
+    os.environ.update(CPU_TUNING | os.environ | {"TSH_BY_MAKE": "1"})  # for the notebooks' kernels
+    if "settings" in parameters:
+        open_run(**parameters)  # so that an error names the file
+        # Read once: an edit in mid-run must not reach the later notebooks.
+        parameters["settings"] = read_overrides(parameters["settings"])
+    run = open_run(**parameters)
+    if run.data and not run.data.exists():
+        raise InputError(f"DATA={run.data} does not exist. Give the data set's zip or its folder.")
+    if target == "plan":
+        print_plan(run)
+    else:
+        make(run, target)
+
+
+if __name__ == "__main__":
+    try:
+        main(sys.argv[1])
+    except InputError as error:
+        sys.exit(f"Error: {error}")
+    except PapermillExecutionError as error:
+        sys.exit(f"Error: {error.evalue}" if error.ename == "InputError" else str(error))

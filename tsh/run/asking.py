@@ -1,0 +1,141 @@
+"""A model's outputs on test samples: stored unscored, and a checkpoint's cell by cell, so that asking resumes."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from tsh._errors import InputError
+from tsh._files import notices, progress
+from tsh._imports import import_named
+from tsh.analysis.retrieval import Cell
+from tsh.benchmark.evaluate import Model, collect
+from tsh.benchmark.outputs import COLUMNS, read_outputs
+from tsh.benchmark.store import Benchmark
+from tsh.benchmark.summary import CELL
+from tsh.models import baselines
+from tsh.models.config import ModelConfig, batch_size
+from tsh.models.examples import chosen_rows
+from tsh.run.fitting import OVER_BUDGET, Fitted
+from tsh.run.identity import Named, identity
+from tsh.run.store import stored, stored_table
+
+BASELINES = {"chance": baselines.chance, "blind": baselines.blind, "solver": baselines.solver}
+_BATCH = 16
+
+
+class Outputs(NamedTuple):
+    table: pd.DataFrame  # id, output, error
+    statuses: dict[Cell, str]  # why a cell has none
+
+
+def ask(store: Path, model: Any, bench: Benchmark, shuffle: bool = False) -> Outputs:
+    """`model` is a checkpoint, `module:name` of a function, or a function, which is asked afresh each time."""
+    if isinstance(model, Fitted):
+        return _ask_checkpoint(store, model, bench, shuffle)
+    rows, statuses = _shufflable(bench.rows_of("test")) if shuffle else (bench.rows_of("test"), {})
+    table = _ask_function(store, model, bench, rows, shuffle)
+    if len(errors := table.error[table.error != ""]):
+        print(f"The model raised on {len(errors):,} of {len(rows):,} samples: {errors.iloc[0]}", file=notices())
+        if len(errors) == len(rows):  # a score of nought would say nothing of the model
+            return Outputs(table[:0], dict.fromkeys(_cells(bench.table), f"failed: {errors.iloc[0]}"))
+    return Outputs(table, statuses)
+
+
+def ask_baseline(store: Path, name: str, bench: Benchmark) -> Outputs:
+    rows, statuses = bench.rows_of("test"), {}
+    if name == "blind":
+        unlearnt = bench.infeasible[bench.infeasible.split == "train"]
+        statuses = {(r.task, r.context_seconds): f"no training samples: {r.reason}" for r in unlearnt.itertuples()}
+        rows = rows[~pd.MultiIndex.from_frame(rows[CELL]).isin(list(statuses))]
+    inputs = {"work": f"outputs of {name}", "from": identity(BASELINES[name], collect, bench)}
+    return Outputs(
+        stored_table(store, inputs, lambda: collect(BASELINES[name](bench), bench, rows, 4, False)), statuses
+    )
+
+
+def load_function(named: str) -> Model:
+    if not callable(model := import_named(named)):
+        raise InputError(f"{named} is not a function. A model takes a list of problems, and returns a list of strings.")
+    return model
+
+
+def _ask_function(store: Path, model: Any, bench: Benchmark, rows: pd.DataFrame, shuffle: bool) -> pd.DataFrame:
+    """A sample on which it raises is wrong, and is asked again the next time."""
+
+    def outputs(out: Path | None) -> pd.DataFrame:
+        function = load_function(model) if isinstance(model, str) else model
+        return collect(baselines.shuffled(function, bench) if shuffle else function, bench, rows, _BATCH, True, out)
+
+    if not isinstance(model, str) or rows.empty:
+        return outputs(None)
+    inputs = {"work": "outputs", "model": identity(Named(model), _asking_code(bench, shuffle))}
+    inputs["samples"] = bench.fingerprint(rows.id)
+    folder = stored(store, inputs, lambda folder: bool((outputs(folder / "outputs.jsonl").error == "").all()))
+    return rows[["id"]].merge(read_outputs(folder / "outputs.jsonl"))
+
+
+def _ask_checkpoint(store: Path, fitted: Fitted, bench: Benchmark, shuffle: bool) -> Outputs:
+    statuses = dict.fromkeys(_cells(bench.table), OVER_BUDGET if fitted.status == "ok" else fitted.status)
+    if fitted.status != "ok":
+        return Outputs(pd.DataFrame(columns=COLUMNS), statuses)
+    config, model, tables = fitted.config, identity(fitted, _asking_code(bench, shuffle)), []
+    rows = chosen_rows(bench, config, "test") if isinstance(config, ModelConfig) else bench.rows_of("test")
+    if shuffle:
+        rows, alone = _shufflable(rows)
+        statuses |= alone
+    for cell, own in progress(rows.groupby(CELL), desc=f"Scoring {fitted.folder.name}"):
+        if reason := _unlearnt(fitted, cell):
+            statuses[cell] = reason
+            continue
+        shown = [fitted.timelines[sample_id] for sample_id in own.id] if fitted.timelines else []
+        inputs = {"work": "outputs", "model": model, "samples": bench.fingerprint(own.id), "shown": identity(shown)}
+        asked = baselines.shuffled(fitted, bench, own.id) if shuffle else fitted
+        size = batch_size(config.scoring, cell[1]) if isinstance(config, ModelConfig) else _BATCH
+        try:
+            tables.append(
+                stored_table(store, inputs, partial(_within_memory, partial(collect, asked, bench, own), size))
+            )
+            del statuses[cell]
+        except MemoryError:
+            statuses[cell] = "out of memory"
+    return Outputs(pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=COLUMNS), statuses)
+
+
+def _unlearnt(fitted: Fitted, cell: Cell) -> str:
+    if not isinstance(fitted.config, ModelConfig):
+        from tsh.models.segmenter.priors import STORED_PRIORS
+
+        return "" if cell[0] in fitted.record[STORED_PRIORS] else "no training samples"
+    if fitted.borrowed or cell[1] in fitted.record["contexts"]:
+        return ""
+    offered = cell[1] in {*chosen_rows(fitted.bench, fitted.config, "train").context_seconds}
+    return "out of memory in training" if offered else ""
+
+
+def _within_memory(collect_in_batches: Callable[[int, bool], pd.DataFrame], size: int) -> pd.DataFrame:
+    from tsh.models.network import out_of_memory
+
+    while size:
+        try:
+            return collect_in_batches(size, False)
+        except (RuntimeError, MemoryError) as error:
+            if not out_of_memory(error):
+                raise
+        size //= 2
+    raise MemoryError
+
+
+def _asking_code(bench: Benchmark, shuffle: bool) -> list[Any]:
+    return [collect, type(bench), baselines.shuffled if shuffle else None]
+
+
+def _shufflable(rows: pd.DataFrame) -> tuple[pd.DataFrame, dict[Cell, str]]:
+    paired = rows.duplicated(CELL, keep=False)
+    return rows[paired], dict.fromkeys(_cells(rows[~paired]), "one sample cannot be shuffled")
+
+
+def _cells(rows: pd.DataFrame) -> list[Cell]:
+    return list(rows[CELL].drop_duplicates().itertuples(index=False, name=None))

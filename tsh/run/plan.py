@@ -1,0 +1,111 @@
+"""What a run will need, from a real step with each model."""
+
+import resource
+import sys
+import tempfile
+import time
+from concurrent.futures.process import BrokenProcessPool
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tsh._process import in_own_process
+from tsh.benchmark.load import load_benchmark
+from tsh.benchmark.store import Benchmark
+from tsh.models.config import ModelConfig, batch_size
+from tsh.models.endpoint import unanswered
+from tsh.models.examples import Example, chosen_rows, prompt_of, training_rows
+from tsh.run.launch import Launcher
+from tsh.run.runs import Run
+
+_KEPT_COPIES = 7  # of the trained weights: two resumable checkpoints with two moments each, and the final one
+
+
+def print_plan(run: Run) -> None:
+    settings, launcher = run.settings, Launcher(run.settings)
+    configs = {name: settings.model(name) for name in settings.train}
+    configs |= {name: model for name, model in run.own_models.items() if isinstance(model, ModelConfig)}
+    for config in configs.values():
+        launcher.check(config)
+    print(f"{run}; {len(run.bench):,} samples")
+    rows = []
+    for name, config in configs.items():
+        print(f"Stepping {name}", file=sys.stderr, flush=True)
+        # A process each, so that peak memory is the model's own, and running out kills only that.
+        try:
+            needs = in_own_process(_measure, config, run.build / "samples", launcher.tasks)
+        except BrokenProcessPool:
+            needs = {"note": "killed, most likely for memory"}
+        rows.append({"model": name} | needs)
+    if rows:
+        print(pd.DataFrame(rows).to_string(index=False, float_format="{:.3g}".format, na_rep=""))
+    print("Hours are for one process, all epochs and template rationales; early stopping takes fewer.")
+    print(f"The cohort takes {run.cohort.signal.nbytes / 1e9:.2f} GB in the cache.")
+    requests = 0
+    if settings.rationales == "endpoint" and not run.files:
+        ids = {sample_id for config in configs.values() for sample_id in training_rows(run.bench, config).id}
+        requests = len(unanswered(run.bench, sorted(ids), settings.endpoint))
+    print(f"Endpoint requests: {requests:,}, and at most {requests * settings.endpoint.attempts:,}.")
+
+
+def _measure(config: ModelConfig, samples: Path, tasks: list[str]) -> dict[str, Any]:
+    import torch
+
+    from tsh.models.network import out_of_memory
+    from tsh.models.trainer import make_trainer
+    from tsh.models.training import language_setup, starting_network
+
+    bench = load_benchmark(samples, tasks=tasks)
+    network = starting_network(config, bench, {})
+    with tempfile.TemporaryDirectory() as folder:
+        trainer = make_trainer(language_setup(network, bench, [], []), Path(folder), 0)
+    optimizer = trainer.create_optimizer()
+    counts = {split: chosen_rows(bench, config, split).context_seconds.value_counts() for split in ("train", "test")}
+    training = scoring = longest = 0.0
+    too_long = []
+    for seconds in sorted(counts["train"].index):
+        try:
+            step, answer = _time_length(trainer, optimizer, bench, seconds, warm=bool(longest))
+        except (RuntimeError, MemoryError) as error:
+            if not out_of_memory(error):
+                raise
+            too_long.append(f"{seconds:g} s")
+            continue
+        longest = seconds
+        training += step * config.training.epochs * counts["train"][seconds]
+        scoring += answer * counts["test"].get(seconds, 0) * (2 if config.timeline == "none" else 1)
+    trained = sum(p.numel() for p in network.parameters() if p.requires_grad)
+    return {
+        "trained (M)": trained / 1e6,
+        "longest (s)": f"{longest:g}",
+        "RAM (GB)": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6),
+        "GPU (GB)": torch.cuda.max_memory_allocated() / 1e9 if torch.cuda.is_available() else None,
+        "training (h)": training / 3600,
+        "scoring (h)": scoring / 3600,
+        "disk (GB)": _KEPT_COPIES * 4 * trained / 1e9,
+        "note": f"out of memory at {', '.join(too_long)}" if too_long else "",
+    }
+
+
+def _time_length(trainer: Any, optimizer: Any, bench: Benchmark, seconds: float, warm: bool) -> tuple[float, float]:
+    """Seconds a sample, to train and to answer."""
+    from tsh.models.checkpoint import LanguageModel
+    from tsh.models.training import backward_once
+
+    network = trainer.model
+    config = network.settings
+    ids = chosen_rows(bench, config, "train").query("context_seconds == @seconds").id.sort_values()
+    samples = [bench[i] for i in ids.head(batch_size(config.training, seconds))]
+    batch = [Example(s.id, seconds, network.text.encode(prompt_of(s, config), s.rationale)) for s in samples]
+    for _ in range(1 if warm else 2):  # the very first step also pays for setting up
+        started = time.perf_counter()
+        backward_once(trainer, batch)
+        optimizer.step()
+        optimizer.zero_grad()
+        float(next(network.parameters()).detach().sum())  # waits for a GPU to finish
+        step = (time.perf_counter() - started) / len(batch)
+    asked = ids.head(batch_size(config.scoring, seconds))
+    started = time.perf_counter()
+    LanguageModel(network, lambda problem: bench[problem.id].timeline)([bench[i].problem for i in asked])
+    return step, (time.perf_counter() - started) / len(asked)

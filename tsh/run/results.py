@@ -1,0 +1,88 @@
+"""A run's folder of result files. Every figure, table and sentence is drawn from these alone."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tsh._errors import InputError
+from tsh._files import atomic, notices, read_json, write_json, write_text
+
+_FORMULA = "=+-@\t\r"  # a spreadsheet would run a text that starts with one of these
+_TYPES = dict.fromkeys(("model", "model_size", "activity", "gold", "predicted", "participant"), "str")
+_TYPES |= dict.fromkeys(("n", "n_train", "classes"), "Int64")
+
+
+@dataclass(frozen=True)
+class Results:
+    folder: Path
+    committed: Path | None = None  # read where the folder has no such file, and never written
+
+    def write(self, thing: Any, name: str) -> None:
+        """A table as CSV, a text as it is, and anything else as JSON."""
+        if isinstance(thing, pd.DataFrame):
+            texts = {column: thing[column].map(_as_text) for column in thing.select_dtypes(exclude="number")}
+            write_text(self.path(name, ".csv"), thing.assign(**texts).to_csv(index=False, float_format="%.6g"))
+        elif isinstance(thing, str):
+            write_text(self.path(name, ".txt"), thing + "\n")
+        else:
+            write_text(self.path(name, ".json"), json.dumps(thing, separators=(",", ":")) + "\n")
+
+    def path(self, name: str, suffix: str) -> Path:
+        path = self.folder / f"{name}{suffix}"
+        if ".." in path.relative_to(self.folder).parts:
+            raise InputError(f"{name!r} cannot name a result. Use letters, digits, dashes and underscores.")
+        return path
+
+    def find(self, name: str) -> Path | None:
+        paths = (folder / f"{name}{suffix}" for folder in self._folders for suffix in (".csv", ".json", ".parquet"))
+        return next((path for path in paths if path.exists()), None)
+
+    def read(self, name: str) -> Any:
+        if not (path := self.find(name)):
+            raise InputError(f"This run has no result named {name}. Run the cell or notebook that saves it.")
+        if path.suffix != ".csv":
+            return read_json(path) if path.suffix == ".json" else pd.read_parquet(path)
+        table = pd.read_csv(path, dtype=_TYPES, keep_default_na=False, na_values=[""])
+        return table.assign(
+            **{column: table[column].map(_as_written) for column in table.select_dtypes(exclude="number")}
+        )
+
+    def names(self, kind: str) -> list[str]:
+        """The tables that notebooks have saved under `kind/`."""
+        return sorted({f"{kind}/{path.stem}" for folder in self._folders for path in folder.glob(f"{kind}/*.csv")})
+
+    def claim(self, earlier: Path, **inputs: str) -> None:
+        """Files made from other settings or data move to `earlier`, so that none is taken for this run's."""
+        record = self.folder / ".inputs.json"
+        known = read_json(record) if record.exists() else {}
+        changed = [name for name, value in inputs.items() if known.get(name, value) != value]
+        if changed or (not known and any(self.folder.glob("*"))):
+            print(
+                f"Results from other {' and '.join(changed) or 'code'} move to build/.../{earlier.name}.",
+                file=notices(),
+            )
+            shutil.rmtree(earlier, ignore_errors=True)
+            earlier.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(self.folder, earlier)
+        write_json(record, known | inputs)
+
+    @property
+    def _folders(self) -> list[Path]:
+        return [self.folder, self.committed] if self.committed else [self.folder]
+
+
+def write_parquet(table: pd.DataFrame, path: Path) -> None:
+    with atomic(path) as temporary:
+        table.to_parquet(temporary, index=False, compression="zstd")
+
+
+def _as_text(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and value.startswith(tuple(_FORMULA)) else value
+
+
+def _as_written(value: Any) -> Any:
+    return value[1:] if isinstance(value, str) and value.startswith(tuple(f"'{c}" for c in _FORMULA)) else value

@@ -1,0 +1,202 @@
+"""A profile, with a user's overrides, checked before anything runs."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
+
+from tsh._errors import InputError, check_name
+from tsh._files import digest
+from tsh.benchmark.generate import MAX_CONTEXT_SECONDS, checked_contexts, checked_sizes, checked_tasks, configured_tasks
+from tsh.data.cohort import SPLITS
+from tsh.data.load import DATASETS
+from tsh.models.config import Endpoint, ModelConfig, SegmenterConfig, Strict, merged
+from tsh.tasks.task import PRESETS
+
+SIGNAL_MODELS = ("flamingo", "itformer")  # the language models that get no timeline
+TRAINED = (*SIGNAL_MODELS, "oracle", "oracle-untagged")
+_OUR_NAMES = re.compile(
+    r"(?i)chance|blind|solver|baselines|own|majority|xgboost|(flamingo|itformer)(-anchored.*)?|oracle(-untagged)?"
+    r"|(segmenter|classify|sweep)(-.*)?|.*-shuffled"
+)
+PROFILES: dict[str, dict[str, Any]] = yaml.safe_load(Path(__file__).with_name("profiles.yaml").read_bytes())
+
+
+class Insertion(Strict):
+    contexts: list[float]
+    naming_contexts: list[float]
+    train: Annotated[int, Field(ge=2)]
+    test: Annotated[int, Field(ge=2)]
+
+    _contexts = field_validator("contexts", "naming_contexts", mode="before")(lambda value: read_contexts(value))
+
+
+class Classification(Strict):
+    contexts: list[float]
+    sizes: dict[str, int]
+    stitched_sizes: dict[str, int]
+    models: list[str]
+    flamingo: dict[str, Any]  # changes to the retrieval model of that name
+    itformer: dict[str, Any]
+
+    _contexts = field_validator("contexts", mode="before")(lambda value: read_contexts(value))
+
+
+class Sweep(Strict):
+    latents: list[PositiveInt]
+    seconds: Annotated[float, Field(gt=0, le=MAX_CONTEXT_SECONDS)]
+
+
+class Cost(Strict):
+    contexts: list[float]
+    training_longest: PositiveFloat
+
+    _contexts = field_validator("contexts", mode="before")(lambda value: read_contexts(value))
+
+
+class Settings(Strict):
+    dataset: str
+    dataset_options: dict[str, Any]
+    seed: Annotated[int, Field(ge=0, lt=2**32)]
+    contexts: list[float]
+    tasks: list[str]
+    sizes: dict[str, int]
+    preset: str
+    difficulty: dict[str, Any]
+    stitch: bool
+    insertion: Insertion
+    rationales: Literal["template", "endpoint"]
+    endpoint: Endpoint
+    train: list[str]
+    needs_gpu: bool
+    processes: PositiveInt | None
+    torchrun: list[str]
+    flamingo: ModelConfig
+    itformer: ModelConfig
+    oracle: ModelConfig
+    classification: Classification
+    segment: list[str]
+    segmenter: SegmenterConfig
+    audit_samples: Annotated[int, Field(gt=1, le=10_000)]
+    sweep: Sweep
+    cost: Cost
+    # A setting that is added after a release has a default, which keeps older runs' names.
+    models: dict[str, dict[str, Any]] = {}
+
+    _contexts = field_validator("contexts", mode="before")(lambda value: read_contexts(value))
+
+    @model_validator(mode="after")
+    def _known_choices(self) -> Self:
+        check_name("data set", self.dataset, DATASETS)
+        configured_tasks(checked_tasks(self.tasks), self.difficulty, self.preset)
+        for sizes in self.sizes, self.classification.sizes, self.classification.stitched_sizes:
+            if len(checked_sizes(sizes)) < len(SPLITS):
+                raise InputError(f"sizes must give some samples to each of {', '.join(SPLITS)}.")
+        classifiers = [self.classifier(name) for name in (*self.classification.models, *SIGNAL_MODELS)]
+        for preset in self.segment:
+            check_name("preset", preset, PRESETS)
+        for name in self.train:
+            check_name("model", name, TRAINED)
+        own = [model for model in self.own_models().values() if isinstance(model, ModelConfig)]
+        timelines = {model.timeline for model in (self.flamingo, self.itformer, *classifiers, *own)}
+        if timelines != {"none"} or self.oracle.timeline != "tagged":
+            raise InputError("timeline cannot be changed: only a model named as an oracle is given one.")
+        for name in SIGNAL_MODELS:
+            if {self.model(name).encoder.architecture, self.classifier(name).encoder.architecture} != {name}:
+                raise InputError(
+                    f"{name} keeps its architecture. Add yours as `models: {{mine: {{like: {name}, ...}}}}`."
+                )
+        return self
+
+    def model(self, name: str) -> ModelConfig:
+        check_name("model", name, TRAINED)
+        if name == "oracle-untagged":
+            return self.oracle.changed(timeline="untagged")
+        return getattr(self, name)
+
+    def classifier(self, name: str) -> ModelConfig:
+        check_name("classifier", name, SIGNAL_MODELS)
+        return self.model(name).changed(**getattr(self.classification, name))
+
+    def segmenter_name(self, preset: str) -> str:
+        return "segmenter" if preset == "paper" else f"segmenter-{preset}"
+
+    def own_models(self) -> dict[str, ModelConfig | str]:
+        """Each entry of `models`, as settings to train or as `module:name` of a function."""
+        return {name: self._own_model(name, dict(entry)) for name, entry in self.models.items()}
+
+    def _own_model(self, name: str, entry: dict[str, Any]) -> ModelConfig | str:
+        if not re.fullmatch(r"\w[\w-]{0,49}", name) or _OUR_NAMES.fullmatch(name):
+            raise InputError(
+                f"{name!r} cannot name a model of yours. Use letters, digits and dashes, and no name of ours."
+            )
+        if entry.keys() == {"function"}:
+            return str(entry["function"])
+        if "like" not in entry:
+            raise InputError(f"models.{name} needs `like: flamingo` and its changes, or `function: module:name` alone.")
+        check_name(f"models.{name}.like", like := entry.pop("like"), SIGNAL_MODELS)
+        return self.model(like).changed(**entry)
+
+
+def model_config(name: str, profile: str, changes: dict[str, Any]) -> ModelConfig | SegmenterConfig:
+    check_name("model", name, (*TRAINED, "segmenter"))
+    settings = load_settings(profile)
+    return (settings.segmenter if name == "segmenter" else settings.model(name)).changed(**changes)
+
+
+def default_name(profile: str, settings: Settings, from_run: str | None, model: str | None, on_files: bool) -> str:
+    """The profile's name, with a suffix if anything is changed, so that an experiment overwrites no standard run."""
+    own, usual = (each.model_dump(exclude_defaults=True) for each in (settings, load_settings(profile)))
+    if own == usual and not (from_run or model or on_files):
+        return profile
+    named = {
+        key: value for key, value in own.items() if Settings.model_fields[key].is_required() or value != usual.get(key)
+    }
+    return f"{profile}-{digest(named, from_run, model, on_files)[:6]}"
+
+
+def load_settings(
+    profile: str, dataset: str | None = None, contexts: Any = None, overrides: Any = None, preset: str | None = None
+) -> Settings:
+    """`overrides` is a YAML file or its contents; the other arguments win over it."""
+    check_name("profile", profile, PROFILES)
+    changes = read_overrides(overrides) if overrides else {}
+    given = {"dataset": dataset, "contexts": contexts, "preset": preset}
+    changes |= {name: value for name, value in given.items() if value is not None}
+    values = _profile(profile)
+    if changes.get("dataset", values["dataset"]) != values["dataset"]:
+        values["dataset_options"] = {}  # they were the other data set's
+    return Settings.checked(merged(values, changes), overrides if isinstance(overrides, str | Path) else "Settings")
+
+
+def read_contexts(contexts: Any) -> list[float]:
+    """Also as make and `papermill -p` pass them: "10 30" or "[10, 30]"."""
+    values = []
+    for item in contexts if isinstance(contexts, list | tuple) else [contexts]:
+        if not isinstance(item, str):
+            values.append(item)
+        elif re.search(r"\d,\d", item) and not item.startswith("["):
+            raise InputError(f'The comma in {item!r} is ambiguous. Use spaces and decimal points: "2.56 10".')
+        else:
+            words = re.findall(r"[^\s,\[\]]+", item)
+            values += [float(w) if re.fullmatch(r"\d*\.?\d+(e\d+)?", w) else w for w in words]
+    return checked_contexts(values)
+
+
+def _profile(name: str) -> dict[str, Any]:
+    values = dict(PROFILES[name])
+    return merged(_profile(values.pop("extends")), values) if "extends" in values else values
+
+
+def read_overrides(overrides: Any) -> dict[str, Any]:
+    values = overrides
+    if isinstance(overrides, str | Path):
+        try:
+            values = yaml.safe_load(Path(overrides).expanduser().read_bytes()) or {}
+        except (OSError, yaml.YAMLError) as error:
+            raise InputError(f"Cannot read the settings in {overrides}: {error}") from error
+    if not isinstance(values, dict):
+        raise InputError(f"{overrides} must hold `name: value` lines, such as `seed: 1`.")
+    return dict(values)
