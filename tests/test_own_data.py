@@ -164,7 +164,7 @@ def test_a_slip_in_one_row_takes_the_commonest_spelling(tmp_path, clean, slip):
 
 def test_any_name_stays_text_and_can_be_answered(tmp_path):
     names = ["=1+1", "NA", 'a, "b"', "$x^$", "{0}", "跑步", "7", "Ärger (zu Fuß)", "no", "<b>#1</b>", "run.", "maybe"]
-    cohort = load(tmp_path, own_rows(names), sedentary=names[:6])
+    cohort = load(tmp_path, own_rows(names), sedentary=names[:6], rename={"NA": "NA"})
     assert set(cohort.activities) == set(names)
     bench = tsh.generate(cohort, [2.56], sizes={"test": 30})
     assert bench.infeasible.empty and tsh.evaluate(tsh.solver(bench), bench).correct.all()

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from tsh._errors import InputError, check_name
+from tsh._errors import InputError
 
+AXES = ("x", "y", "z")
+NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _SENSOR = r"(raw|wrist|watch)?(a|acc|accel|acceleration|accelerometer)"
 # Matched against a name without its case, spaces, punctuation or bracketed units. Later patterns are second choices.
 ROLES = {
@@ -13,15 +16,36 @@ ROLES = {
         r"(unix|epoch|sensor)?(time|timestamp|datetime|ts|t|epoch)(s|sec|seconds|ms|us|ns|utc)?|seconds(elapsed)?",
         "date",
     ),
-    **{axis: (rf"({_SENSOR})?{axis}(axis)?({_SENSOR})?(g|mg|ms2)?",) for axis in "xyz"},
+    **{axis: (rf"({_SENSOR})?{axis}(axis)?({_SENSOR})?(g|mg|ms2)?",) for axis in AXES},
     "activity": (r"(activity|label|annotation)(name|label|type)?", r"class|activity(id|code)|action"),
     "participant": (r"(participant|subject|user|person|patient|volunteer)(id|name|no|number)?|pid",),
+}
+_WHEN = r"(time|timestamp)?(s|sec|seconds|ms|us|ns)?"
+LABEL_ROLES = {
+    "start": (f"(start|begin|onset|from){_WHEN}",),
+    "stop": (f"(stop|end|offset|to){_WHEN}",),
+    "activity": ROLES["activity"],
+    "participant": (*ROLES["participant"], "id"),
 }
 
 
 def plain(text: str) -> str:
     """Without differences of letter case and spacing."""
     return " ".join(text.casefold().split())
+
+
+def named_unit(name: str, known: Mapping[str, Any]) -> Any:
+    """What `known` says of the unit in a column's name, as in `x (m/s^2)` or `time_ms`."""
+    words = re.findall(r"(?<=[(\[]).*?(?=[)\]])", name) + re.split(r"[_ ]|(?<=[a-z])(?=[A-Z])", name)
+    return next((known[unit] for word in words if (unit := word.lower().replace(" ", "")) in known), None)
+
+
+def _count_numbers(fields: list[str]) -> int:
+    return sum(bool(re.match(NUMBER, field.strip().replace(",", "."))) for field in fields)
+
+
+class NoRecording(InputError):
+    """A table of something else, such as the people's ages."""
 
 
 @dataclass
@@ -32,6 +56,9 @@ class Exact:
 
     def roles(self, names: list[str]) -> list[str]:
         return [plain(name) for name in names]
+
+    def is_data(self, names: list[str]) -> bool:
+        return False
 
     def missing(self, roles: list[str]) -> list[str]:
         return [role for role in self.required if role not in roles]
@@ -50,31 +77,56 @@ class Exact:
 
 
 class Recogniser(Exact):
-    """For anyone's files: common names, unless `chosen` names a role's column."""
+    """For anyone's files: common names, unless `chosen` gives a role's column by its name or its position."""
 
-    def __init__(self, chosen: Mapping[str, str]) -> None:
-        for role in chosen:
-            check_name("key of columns", role, ROLES)
+    def __init__(self, patterns: Mapping[str, tuple], chosen: Mapping[str, Any], optional: Collection[str]) -> None:
+        chosen = {role: name for role, name in chosen.items() if role in patterns}
+        self.patterns = patterns
         self.chosen = {plain(str(name)): role for role, name in chosen.items()}
-        self.required = [role for role in ROLES if role != "participant" or role in chosen]
-        self.used: set[str] = set()
-        self.ignored: set[str] = set()
+        self.positions = {name: role for role, name in chosen.items() if isinstance(name, int)}
+        self.required = [role for role in patterns if role not in optional or role in chosen]
 
     def roles(self, names: list[str]) -> list[str]:
         roles = [self.chosen.get(plain(name), "") for name in names]
+        if self._by_position(names):
+            roles = [self.positions.get(i, "" if r in self.positions.values() else r) for i, r in enumerate(roles)]
         bare = [re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name.casefold()) for name in names]
-        for role in (role for role in ROLES if role not in self.chosen.values()):
-            for pattern in ROLES[role]:
-                if role not in roles:
-                    roles = [
-                        its or role * bool(re.fullmatch(pattern, name)) for its, name in zip(roles, bare, strict=True)
-                    ]
+        for role, patterns in {**self.patterns, "date": ("date",), "id": ("id",)}.items():
+            for pattern in patterns:
+                if role not in roles and role not in self.chosen.values():
+                    found = [role if re.fullmatch(pattern, name) else "" for name in bare]
+                    roles = [taken or new for taken, new in zip(roles, found, strict=True)]
+        if roles.count("time") == 2 and "time" not in self.chosen.values():
+            roles[roles.index("time")] = "other_time"
         return roles
 
+    def is_data(self, names: list[str]) -> bool:
+        return self._by_position(names) and _count_numbers(names) >= 2
+
     def check(self, names: list[str], roles: list[str], place: str) -> None:
-        super().check(names, roles, place)
-        self.used |= {name.strip() for name, role in zip(names, roles, strict=True) if role}
-        self.ignored |= {name.strip() for name, role in zip(names, roles, strict=True) if not role} - {""}
+        if self.missing(roles) and _count_numbers(names) >= len(AXES):
+            raise InputError(
+                f"{place} holds values, and no header names them. Pass each column's position, counted from 0, "
+                "as in columns={'time': 0, 'x': 1, 'y': 2, 'z': 3, 'activity': 4}."
+            )
+        try:
+            super().check(names, roles, place)
+        except InputError as error:
+            if set(AXES) & set(roles) or {"time", "activity"} <= set(roles):
+                raise
+            raise NoRecording(str(error)) from None
 
     def remedy(self, role: str, names: list[str]) -> str:
-        return f"Pass columns={{{role!r}: ...}}, with one of: {', '.join(map(repr, names))[:500]}."
+        if not names:
+            return "The file is empty, or is no table. Save it as CSV."
+        instead = {
+            "time": " If the rows have no time, pass recorded_rate, in Hz.",
+            "activity": ' For a file of intervals, pass labels="labels.csv".' if "x" in self.patterns else "",
+        }
+        return (
+            f"Pass columns={{{role!r}: ...}}, with one of: {', '.join(map(repr, names))[:500]}.{instead.get(role, '')}"
+        )
+
+    def _by_position(self, names: list[str]) -> bool:
+        """Unless the numbers are the columns' names, as pandas writes them."""
+        return not set(map(str, self.positions)) <= set(names)

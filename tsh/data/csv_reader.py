@@ -3,7 +3,9 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -17,7 +19,9 @@ from tsh.data.columns import Exact, plain
 
 _BLOCK_BYTES = 1 << 22
 LONGEST_ROW = 1 << 20
-_SNIFFED = 2000  # characters; the sniffer's time grows faster than that
+_SEPARATORS = "\t;|, "  # those that values seldom hold come first
+_LONGEST_QUOTE = 1 << 16  # a quote that stays open for longer is a stray mark
+_MOST_COLUMNS = 10_000
 _HEADER_LINES = 100  # how far down the header may lie
 SENSOR_COLUMNS = {"time": pa.timestamp("us"), "x": pa.float32(), "y": pa.float32(), "z": pa.float32()}
 
@@ -27,10 +31,21 @@ class Rows(NamedTuple):
     numbers: np.ndarray  # each row's line in the file, from 1
 
 
-class _Header(NamedTuple):
+class Header(NamedTuple):
     names: list[str]
-    separator: str
-    line: int
+    roles: list[str]
+    separator: str = ""
+    line: int = 0  # the last before the data
+    first_row: str = ""  # of a file that has no header
+
+    @property
+    def columns(self) -> dict[str, str]:
+        return {role: name for role, name in zip(self.roles, self.names, strict=True) if role}
+
+
+def read_header(member: Member, finder: Exact, encoding: str) -> Header:
+    with _opened(member, encoding) as stream:
+        return _find_header(stream, member, finder)
 
 
 def read_rows(
@@ -39,29 +54,30 @@ def read_rows(
     finder: Exact | None = None,
     encoding: str | None = None,
     at_once: bool = False,
+    dropped: Counter | None = None,
 ) -> Iterator[Rows]:
     """The named columns, without empty rows. With an `encoding`, any kind of line end is read too, more slowly.
 
-    `at_once` is for files whose fields may hold line ends.
+    `at_once` is for fields of any length. With `dropped`, a last row that was cut short is counted there, not refused.
     """
-    with member.open() as raw:
-        stream: IO = io.TextIOWrapper(raw, encoding) if encoding else raw
-        try:
-            header = _find_header(stream, member, finder or Exact(list(columns)))
-            line, present = header.line + 1, {name: kind for name, kind in columns.items() if name in header.names}
-            while block := stream.read(-1 if at_once else _BLOCK_BYTES):
-                block += _read_line(stream, member)
-                rows, line = _parse(block.encode() if encoding else block, header, present, member, line)
-                if all(column.null_count for column in rows.table.columns):
-                    filled = np.any([column.is_valid().to_numpy() for column in rows.table.columns], axis=0)
-                    rows = Rows(rows.table.filter(filled), rows.numbers[filled])
-                if len(rows.table):
-                    yield rows
-        except UnicodeError as error:
-            raise InputError(
-                f"{member} is not {str(encoding).removesuffix('-sig')} text. Save it as UTF-8; or pass "
-                'encoding="cp1252" for Excel\'s CSV, or encoding="utf-16" for its Unicode text.'
-            ) from error
+    with _opened(member, encoding) as stream:
+        header = _find_header(stream, member, finder or Exact(list(columns)))
+        line, present = header.line + 1, {name: kind for name, kind in columns.items() if name in header.roles}
+        size = -1 if at_once else _BLOCK_BYTES
+        following = header.first_row.encode() + _read_block(stream, member, size)
+        while block := following:
+            following = _read_block(stream, member, size)
+            if header.separator == " " and re.search(rb"  |^ |\n ", block):  # columns lined up with spaces
+                block = re.sub(rb"(?m)^ +| +$|(?<= ) +", b"", block)
+            if dropped is not None and not following and _ends_cut(block, header):
+                dropped["cut short at a file's end"] += 1
+                block = block.rstrip().rpartition(b"\n")[0] + b"\n"
+            rows, line = _parse(block, header, present, member, line)
+            if all(column.null_count for column in rows.table.columns):
+                filled = np.any([column.is_valid().to_numpy() for column in rows.table.columns], axis=0)
+                rows = Rows(rows.table.filter(filled), rows.numbers[filled])
+            if len(rows.table):
+                yield rows
 
 
 def sensor_arrays(rows: Rows, member: Member) -> tuple[np.ndarray, np.ndarray]:
@@ -96,6 +112,44 @@ def encode_labels(rows: Rows, column: str, codes: Mapping[str, int], member: Mem
     return np.array(found, dtype=np.int16)[indices]
 
 
+@contextmanager
+def _opened(member: Member, encoding: str | None) -> Iterator[IO]:
+    with member.open() as raw:
+        try:
+            yield io.TextIOWrapper(raw, encoding) if encoding else raw
+        except UnicodeError as error:
+            raise InputError(
+                f"{member} is not {str(encoding).removesuffix('-sig')} text. Save it as UTF-8; or pass "
+                'encoding="cp1252" for Excel\'s CSV, or encoding="utf-16" for its Unicode text.'
+            ) from error
+
+
+def _read_block(stream: IO, member: Member, size: int) -> bytes:
+    """Whole rows: a line end inside quotes ends none."""
+    block = stream.read(size) + _read_line(stream, member)
+    quote, rest = '"' if isinstance(block, str) else b'"', block[:0]
+    quoted = quote in block and block.count(quote) % 2
+    while quoted and len(rest) < _LONGEST_QUOTE and (line := _read_line(stream, member)):
+        rest, quoted = rest + line, line.count(quote) % 2 == 0
+    return (block + rest).encode() if isinstance(block, str) else block + rest
+
+
+def _ends_cut(block: bytes, header: Header) -> bool:
+    """The last row lacks fields, or stops within the name that the row before it ends with."""
+    lines = [line.decode() for line in block.rstrip(b"\n\x1a").rsplit(b"\n", 2)[-2:]]
+    before, last = (_fields(line, header.separator) for line in (lines[0], lines[-1]))
+    if len(last) < len(header.roles):  # but the end of a quoted field is no row
+        return bool("".join(last).strip()) and not (lines[-1].count('"') % 2 and block.count(b'"') % 2 == 0)
+    in_name = header.roles[-1] in ("activity", "participant") and not block.endswith(b"\n") and bool(before)
+    return in_name and last[-1] not in ("", before[-1]) and before[-1].startswith(last[-1])
+
+
+def _fields(line: str, separator: str) -> list[str]:
+    with suppress(csv.Error):
+        return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return []
+
+
 def _read_line(stream: IO, member: Member) -> Any:
     if len(line := stream.readline(LONGEST_ROW + 1)) > LONGEST_ROW:
         raise InputError(
@@ -104,32 +158,35 @@ def _read_line(stream: IO, member: Member) -> Any:
     return line
 
 
-def _find_header(stream: IO, member: Member, finder: Exact) -> _Header:
+def _find_header(stream: IO, member: Member, finder: Exact) -> Header:
     """The first line that names every column. Titles and notes may lie above it."""
-    nearest: tuple[int, int, list[str]] = (len(finder.required), 1, [])
+    tried = []
     for line in range(1, _HEADER_LINES + 1):
         raw = _read_line(stream, member)
         text = (raw if isinstance(raw, str) else raw.decode(errors="replace")).strip("\ufeff\r\n")
-        try:
-            separator = csv.Sniffer().sniff(text[:_SNIFFED], ",;\t|").delimiter
-            names = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
-        except csv.Error:
-            continue
-        roles = finder.roles(names)
-        if not finder.missing(roles):
-            finder.check(names, roles, f"{member}, row {line}")
-            return _Header(roles, separator, line)
-        if len(finder.missing(roles)) < nearest[0] or not nearest[2]:
-            nearest = len(finder.missing(roles)), line, names
-    finder.check(nearest[2], finder.roles(nearest[2]), f"{member}, row {nearest[1]}")
+        for separator in (separator for separator in _SEPARATORS if separator in text):
+            names = _fields(text.strip("# ") if separator == " " else text, separator)[:_MOST_COLUMNS]
+            header = Header(names, finder.roles(names), separator, line)
+            if not finder.missing(header.roles):
+                finder.check(names, header.roles, f"{member}, row {line}")
+                if finder.is_data(names):
+                    return Header([f"column {i}" for i in range(len(names))], header.roles, separator, line - 1, raw)
+                return header
+            tried.append(header)
+    nearest = min(
+        tried,
+        key=lambda header: (len(finder.missing(header.roles)), header.separator == " ", -len(header.names)),
+        default=Header([], [], line=1),
+    )
+    finder.check(nearest.names, nearest.roles, f"{member}, row {nearest.line}")
     raise AssertionError("a header that lacks a column passed its check")
 
 
 def _parse(
-    block: bytes, header: _Header, columns: Mapping[str, pa.DataType], member: Member, line: int
+    block: bytes, header: Header, columns: Mapping[str, pa.DataType], member: Member, line: int
 ) -> tuple[Rows, int]:
     """The rows of a block that starts at `line`, and the line after them."""
-    decimal_comma, blank = header.separator != "," and re.search(rb"\d,\d", block[:_SNIFFED]), []
+    decimal_comma, blank = header.separator != "," and re.search(rb"\d,\d", block[:2000]), []
 
     def misshapen(row: Any) -> str:
         blank.append(row.number - 1)
@@ -139,7 +196,7 @@ def _parse(
         table = arrow_csv.read_csv(
             pa.BufferReader(block),
             # On one thread, and with empty lines kept, Arrow's errors count rows as the file does.
-            arrow_csv.ReadOptions(column_names=header.names, use_threads=False, block_size=len(block) + 1),
+            arrow_csv.ReadOptions(column_names=header.roles, use_threads=False, block_size=len(block) + 1),
             arrow_csv.ParseOptions(delimiter=header.separator, ignore_empty_lines=False, invalid_row_handler=misshapen),
             arrow_csv.ConvertOptions(
                 column_types=dict(columns),

@@ -1,37 +1,37 @@
 """Anyone's recordings: CSV or Parquet, as one file, a folder or a zip."""
 
 import codecs
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import zip_longest
 from numbers import Real
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from tsh._errors import InputError, check_name
 from tsh._files import digest, progress
 from tsh.data.archive import Member, content_key, list_members
 from tsh.data.cohort import Cohort
-from tsh.data.columns import ROLES, Recogniser
-from tsh.data.csv_reader import Rows, read_rows
-from tsh.data.staging import RATES, UNITS, Rules, load_staged
-from tsh.data.times import TIME_UNITS, BadValue, TimeReader
+from tsh.data.columns import LABEL_ROLES, ROLES, NoRecording, Recogniser
+from tsh.data.intervals import Intervals
+from tsh.data.own_file import OwnFile, Reading
+from tsh.data.people import people_by_name, people_by_pattern, same_person
+from tsh.data.staging import RATES, Rules, load_staged
+from tsh.data.times import TIME_UNITS
+from tsh.data.units import size_of_gravity
 
-_SPELT_UNITS = {"m/s2": "m/s^2", "m/s²": "m/s^2", "m/s/s": "m/s^2", "milli-g": "mg", "millig": "mg"}
-_NO_VALUE = pa.array(["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "?"])
-_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+# Raise it when a file would be read differently. The older cohort stays in the cache, for the benchmarks saved on it.
+READER_VERSION = 2
 
 
 def load(
     path: Path,
-    columns: Mapping[str, str] | None = None,
-    units: str = "g",
+    columns: Mapping[str, str | int] | None = None,
+    units: str | float | None = None,
     rate: float | None = None,
     sedentary: Sequence[str] = (),
     rename: Mapping[str, str | None] | None = None,
@@ -40,10 +40,10 @@ def load(
     recorded_rate: float | None = None,
     gravity: bool = True,
     encoding: str = "utf-8-sig",
+    person: str | None = None,
+    labels: str | Path | None = None,
 ) -> Cohort:
     """docs/own-data.md explains the options."""
-    units = _SPELT_UNITS.get(str(units).lower(), str(units).lower())
-    check_name("units", units, UNITS)
     check_name("time_unit", time_unit or "s", TIME_UNITS)
     for name, hertz in ("rate", rate), ("recorded_rate", recorded_rate):
         if hertz is not None and not (isinstance(hertz, Real) and RATES[0] <= float(hertz) <= RATES[1]):
@@ -53,6 +53,8 @@ def load(
         ("rename", rename or {}, Mapping, '{"1": "walking"}'),
         ("dayfirst", False if dayfirst is None else dayfirst, bool, "True"),
         ("gravity", gravity, bool, "False"),
+        ("person", person or "", str, '"folder"'),
+        ("labels", labels or "", str | Path, '"labels.csv"'),
     ):
         if not isinstance(value, kind):
             raise InputError(f"{name} must be like {example}, not {value!r}.")
@@ -60,98 +62,109 @@ def load(
         codecs.lookup(encoding)
     except (LookupError, TypeError) as error:
         raise InputError(f'Unknown encoding {encoding!r}. Try "cp1252" or "utf-16".') from error
-    recogniser, files = Recogniser(columns or {}), _files(path)
+    for role in columns or {}:
+        check_name("key of columns", role, ROLES | LABEL_ROLES)
+    roles = {role: patterns for role, patterns in ROLES.items() if role != "activity" or not labels}
+    recogniser = Recogniser(roles, columns or {}, ["participant", "time"] if recorded_rate else ["participant"])
+    # The recordings' participant column is not the label file's.
+    label_columns = {role: name for role, name in (columns or {}).items() if role != "participant"}
+    label_recogniser = Recogniser(LABEL_ROLES, label_columns, ["participant"])
+    size = None if units is None else size_of_gravity(units)
+    reading = Reading(size, gravity, time_unit, dayfirst, rate, recorded_rate, encoding)
     still = sorted(map(str, sedentary if isinstance(sedentary, list | tuple | set) else [sedentary] * bool(sedentary)))
-    rules = Rules(units, rate, recorded_rate, still, {str(k): v for k, v in (rename or {}).items()}, gravity)
-    report: dict[str, Any] = {"files": len(files), "rows": 0, "dropped": Counter()}
+    rules = Rules(rate, recorded_rate, still, {str(old): new for old, new in (rename or {}).items()})
+    listed = _listed(path)
+    label_files = _label_files(listed, str(labels)) if labels else {}
+    members = _tables(path, set(listed) - set(label_files.values()))
+    report: dict[str, Any] = {"rows": 0, "dropped": Counter(), "skipped_files": []}
 
     def blocks() -> Iterator[pd.DataFrame]:
-        for member, person in progress(files, desc="Reading files"):
-            times = TimeReader(time_unit, dayfirst)
-            for rows in _rows(member, recogniser, encoding):
-                report["rows"] += len(rows.table)
-                if len(block := _block(rows, member, person, times, report["dropped"])):
-                    yield block
-        report.update(columns=sorted(recogniser.used), ignored_columns=sorted(recogniser.ignored))
+        files = _recordings(members, recogniser, reading, report["skipped_files"])
+        _name_people(files, person)
+        if labels and (bare := [file.member for file in files if file.member not in label_files]):
+            raise InputError(f"{bare[0]} has no {labels} beside it or in a folder above. Add one, or change labels.")
+        needed = dict.fromkeys(label_files[file.member] for file in files if labels)
+        intervals = {member: Intervals(member, label_recogniser, dayfirst, encoding) for member in needed}
+        for file in progress(files, desc="Reading files"):
+            yield from file.blocks(report, intervals[label_files[file.member]] if labels else None)
+        for own in intervals.values():
+            own.check_all_used()
+        used = {name.strip() for file in files for name in file.columns.values()}
+        ignored = {name.strip() for file in files for name in file.header.names} - used - {""}
+        report.update(files=len(files), columns=sorted(used), ignored_columns=sorted(ignored))
 
-    content = digest(content_key((person, member) for member, person in files), columns, time_unit, dayfirst, encoding)
-    return load_staged("csv", content, blocks(), rules, report)
+    paths = dict(zip(members, _paths(members), strict=True))
+    labelled = [(paths[member], label_files[member]) for member in members if member in label_files]
+    content = content_key([*zip(paths.values(), members, strict=True), *labelled])
+    key = digest(content, columns, person, bool(labels), vars(reading), READER_VERSION)
+    return load_staged("csv", key, blocks(), rules, report)
 
 
-def _files(path: Path) -> list[tuple[Member, str | None]]:
-    """Each with the participant that its name gives, if it gives one."""
+def _listed(path: Path) -> list[Member]:
     if path.is_file() and path.suffix.lower() not in (".zip", ".xlsx", ".ods"):
-        members = [Member(path.parent, PurePosixPath(path.name))]
-    else:
-        listed = sorted(list_members(path), key=lambda member: member.name)
-        tables = [m for m in listed if re.search(r"\.([ct]sv(\.gz)?|parquet)$", m.name.name.lower())]
-        members = tables or [m for m in listed if re.search(r"\.txt(\.gz)?$", m.name.name.lower())]
-    if not members:
-        raise InputError(f"{path} holds no .csv, .tsv, .csv.gz or .parquet file. Save the recordings as CSV.")
-    stems = [re.sub(r"(?i)\.\w+(\.gz)?$", "", member.name.name) for member in members]
-    for names in stems, [member.name.parent.name for member in members]:
-        if len(set(names)) == len(members):
-            return list(zip(members, names, strict=True))
-    return [(member, None) for member in members]
+        return [Member(path.parent, PurePosixPath(path.name))]
+    return list_members(path)
 
 
-def _rows(member: Member, recogniser: Recogniser, encoding: str) -> Iterator[Rows]:
-    if member.name.suffix.lower() != ".parquet":
-        yield from read_rows(member, dict.fromkeys(ROLES, pa.string()), recogniser, encoding)
-        return
-    with member.open() as stream:
+def _tables(path: Path, listed: set[Member]) -> list[Member]:
+    for pattern in r"\.([ct]sv(\.gz)?|parquet)$", r"\.txt(\.gz)?$":
+        # A file that was given by itself is read whatever its extension.
+        found = [m for m in listed if m.root != path or re.search(pattern, m.name.name.lower())]
+        if found:
+            return sorted(found, key=lambda member: member.name)
+    raise InputError(f"{path} holds no .csv, .tsv, .csv.gz or .parquet file of recordings. Save them as CSV.")
+
+
+def _label_files(listed: list[Member], labels: str) -> dict[Member, Member]:
+    """For each file, the nearest of that name, in which `{}` stands for its own. Failing any, it is a path."""
+    by_name, inside, outside = {member.name: member for member in listed}, {}, {}
+    for member, stem in zip(listed, _paths(listed), strict=True):
+        name = labels.replace("{}", stem.name)
+        if nearby := [by_name[folder / name] for folder in member.name.parents if folder / name in by_name]:
+            inside[member] = nearby[0]
+        if files := [file for file in (member.root / name, Path(name).expanduser()) if file.is_file()]:
+            outside[member] = Member(files[0].parent, PurePosixPath(files[0].name))
+    return inside or outside
+
+
+def _paths(members: list[Member]) -> list[PurePosixPath]:
+    """Without their extensions, and the folders that they all lie in."""
+    shared = len(os.path.commonprefix([member.name.parent.parts for member in members]))
+    return [PurePosixPath(re.sub(r"(?i)\.\w+(\.gz)?$", "", "/".join(m.name.parts[shared:]))) for m in members]
+
+
+def _recordings(members: list[Member], recogniser: Recogniser, reading: Reading, skipped: list[str]) -> list[OwnFile]:
+    files, errors = [], []
+    for member in members:
         try:
-            file, row = pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20), 1
-            names = file.schema_arrow.names
-            roles = recogniser.roles(names)
-            recogniser.check(names, roles, str(member))
-            wanted = {name: role for name, role in zip(names, roles, strict=True) if role in ROLES}
-            for batch in file.iter_batches(columns=list(wanted), use_threads=False):
-                table = pa.table({role: batch[name].cast(pa.string()) for name, role in wanted.items()})
-                yield Rows(table, np.arange(row, row := row + len(table)))
-        except (pa.ArrowException, OSError) as error:
-            raise InputError(f"{member} is damaged, or is not a Parquet file of plain columns ({error}).") from error
+            files.append(OwnFile(member, recogniser, reading))
+        except NoRecording as error:
+            errors.append(error)
+            skipped.append(str(member.name))
+    if not files:
+        raise InputError(str(errors[0]))
+    return files
 
 
-def _block(rows: Rows, member: Member, person: str | None, times: TimeReader, dropped: Counter) -> pd.DataFrame:
-    if person is None and "participant" not in rows.table.column_names:
-        raise InputError(
-            f"{member} has no participant column, and neither the files' names nor their folders' are one to a person. "
-            "Add the column, or pass columns={'participant': ...}."
-        )
-    texts = {
-        name: pc.utf8_trim_whitespace(pc.fill_null(rows.table[name], "")).combine_chunks()
-        for name in rows.table.column_names
-    }
-    texts.setdefault("participant", pa.repeat(person, len(rows.table)))
-    gaps = [pc.is_in(pc.ascii_lower(texts[name]), _NO_VALUE).to_numpy(False) for name in ("time", "x", "y", "z")]
-    whole = ~np.any([*gaps, pc.equal(texts["participant"], "").to_numpy(False)], axis=0)
-    dropped["with a missing value"] += int((~whole).sum())
-    texts = {name: column.filter(whole) for name, column in texts.items()}
-    block = pa.table({name: texts[name] for name in ("participant", "activity")}).to_pandas()
-    name = "time"
-    try:
-        if len(block) and pc.match_substring_regex(_dotted(texts["time"][:1]), _NUMBER)[0].as_py():
-            block["clock"] = times.from_numbers(_numbers(texts["time"]), pd.factorize(block.participant)[0])
-        elif len(block):
-            block["clock"] = times.from_text(texts["time"])
-        for name in "xyz":
-            block[name] = _numbers(texts[name])
-    except BadValue as error:
-        index, cause = error.args
-        value = texts[name][index].as_py()[:60]
-        raise InputError(f"{member}, row {rows.numbers[whole][index]}: {name} {value!r} {cause}.") from None
-    return block
-
-
-def _dotted(column: pa.Array) -> pa.Array:
-    return pc.replace_substring(pc.replace_substring(column, ",", "."), "−", "-")
-
-
-def _numbers(column: pa.Array) -> np.ndarray:
-    column = _dotted(column)
-    numeric = pc.match_substring_regex(column, _NUMBER)
-    values = pc.if_else(numeric, column, "nan").cast(pa.float64()).to_numpy()
-    if (bad := ~(np.abs(values) < 1e30)).any():
-        raise BadValue(bad.argmax(), "is not a number. Write it with one decimal mark and no other separator")
-    return values
+def _name_people(files: list[OwnFile], person: str | None) -> None:
+    """By the option; else by a participant column; else by the paths and a column ID, which must agree."""
+    paths = _paths([file.member for file in files])
+    names = people_by_pattern(paths, person) if person else people_by_name(paths)
+    ids = [set() if person else file.ids() for file in files]
+    pairs = {(same_person(name), each) for name, own in zip(names, ids, strict=False) for each in own}
+    agree = len(pairs) == len(dict(pairs)) == len(set().union(*ids))
+    for file, name, own in zip_longest(files, names, ids):
+        id_column = file.columns.pop("id", "")
+        if "participant" in file.columns and not person:
+            continue
+        if name and agree:
+            file.person = name
+            file.columns.pop("participant", None)
+        elif own and (len(files) == 1 or not names):
+            file.columns["participant"] = id_column
+        else:
+            raise InputError(
+                f"{file.member}: it is not clear whose rows these are. If a column says, pass "
+                f"columns={{'participant': {id_column or ...!r}}}. If the path does, pass person=\"file\", "
+                'person="folder", or a regular expression that finds the name in it, such as person="^[^_]+".'
+            )

@@ -18,31 +18,31 @@ from tsh._errors import InputError, check_name
 from tsh._files import cache_folder, digest
 from tsh._text import fold
 from tsh.data.cohort import Cohort, open_cohort
+from tsh.data.columns import AXES
 from tsh.data.ingest import Recording, Source, folder_of, ingest
-from tsh.data.regular import ROW, regular_blocks, typical_rate
+from tsh.data.people import same_person
+from tsh.data.regular import ROW, regular_blocks, typical_rate, without_bursts
 
 MOST_ACTIVITIES, MOST_PEOPLE, LONGEST_NAME = 200, 100_000, 100
 RATES = (1, 1000)  # Hz
-UNITS = {"g": 1.0, "m/s^2": 9.80665, "mg": 1000.0}  # the size of gravity in each
+MISSING_NAMES = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None")  # as pandas reads them
 _DISORDER = 0.25  # a greater share of steps that stand still or go back is no accident
 _REPEATED = "with a repeated time"
 
 
 @dataclass(frozen=True)
 class Rules:
-    units: str = "g"
     rate: float | None = None
     recorded_rate: float | None = None
     sedentary: Sequence[str] = ()
     rename: Mapping[str, str | None] = field(default_factory=dict)
-    gravity: bool = True
     strict: bool = True  # off for a published data set, whose flaws are known
 
 
 def load_staged(
     name: str, content: str, blocks: Iterable[pd.DataFrame], rules: Rules, report: dict[str, Any]
 ) -> Cohort:
-    """`blocks` have participant, clock, x, y, z and activity, and are read only if the cohort is not cached.
+    """`blocks` have participant, clock, activity and the axes in g, and are read only if the cohort is not cached.
 
     `report` may be filled in as they are read.
     """
@@ -73,16 +73,24 @@ def describe_report(cohort: Cohort) -> str:
     return "\n".join(lines)
 
 
-_LISTS = {"columns": "Columns used", "ignored_columns": "Columns ignored", "merged": "Spellings merged"}
+_LISTS = {
+    "columns": "Columns used",
+    "ignored_columns": "Columns ignored",
+    "skipped_files": "Files skipped, as they hold no recording",
+    "merged": "Spellings merged",
+    "evened": "Clocks evened out, as their rows came in bursts",
+}
 
 
 @dataclass
 class _Person:
+    name: str
     path: Path
     last: np.ndarray  # the latest row, or none
     rows: int = 0
     standstills: int = 0
     reversals: int = 0
+    bursts: bool = False
 
 
 class _Stage:
@@ -91,24 +99,36 @@ class _Stage:
         self.people: dict[str, _Person] = {}
         self.spellings: dict[str, Counter[str]] = {}  # rows of each, for each activity in order of code
         self.rates: Counter[float] = Counter()
-        self.sizes: dict[str, Counter[int]] = {}  # of acceleration, in quarter octaves of a g
-        self.renamed = {fold(str(old)): str(new or "") for old, new in rules.rename.items()}
+        self.renamed = {_same(old): old for old in rules.rename}
+        self.labels: set[str] = set()  # as the files spell them
+        self.merged: set[str] = set()
 
     def add(self, block: pd.DataFrame) -> None:
         rows = np.empty(len(block), ROW)
-        rows["clock"], rows["xyz"] = block.clock, block[["x", "y", "z"]].to_numpy(float) / UNITS[self.rules.units]
+        rows["clock"], rows["xyz"] = block.clock, block[list(AXES)].to_numpy(float)
         indices, spellings = pd.factorize(block.activity)
         rows["label"] = np.array(list(map(self._code, spellings, np.bincount(indices))))[indices]
-        for name, own in block.groupby("participant", sort=False).indices.items():
-            self._append(name, rows[own])
+        indices, spellings = pd.factorize(block.participant)
+        names = np.array([self._person(spelling).name for spelling in spellings], dtype=object)
+        people, names = pd.factorize(names)
+        for index, own in block.groupby(people[indices], sort=False).indices.items():
+            self._append(self._person(names[index]), rows[own])
 
     def source(self, name: str, content: str, report: dict[str, Any]) -> Source:
         names = {key: counts.most_common(1)[0][0] for key, counts in self.spellings.items()}
         if not names:
-            raise InputError("No row has a time, all three axes and an activity. Check the columns.")
-        for person in self.people:
+            if self.people:
+                raise InputError("No row has an activity: every label is empty, NA or renamed to None. Check them.")
+            dropped = "".join(f", but {count:,} {reason}" for reason, count in self.dropped.items() if count)
+            raise InputError(f"No row has a time and all three axes: there are no rows{dropped}. Check the files.")
+        for key in self.renamed.keys() - set(map(_same, self.labels)):
+            check_name("key of rename", self.renamed[key], sorted(self.labels - {""}))
+        people = sorted(self.people.values(), key=lambda person: person.name)
+        for person in people:
             self._check_clock(person)
-            self._check_gravity(person)
+            if person.bursts:  # all at once, since a burst may lie across two blocks
+                clock = np.memmap(person.path, ROW, "r+")["clock"]
+                clock[:] = without_bursts(np.array(clock))
         recorded = self.rules.recorded_rate or _rounded(self.rates)
         rate = float(self.rules.rate or recorded)
         if not RATES[0] <= min(rate, recorded) <= max(rate, recorded) <= 10 * RATES[1] or rate > RATES[1]:
@@ -119,15 +139,22 @@ class _Stage:
         activities = tuple(sorted(names.values()))
         codes = np.array([*map(activities.index, names.values()), -1])
         recordings = [
-            Recording(person, partial(regular_blocks, self.people[person].path, codes, rate, self.rules.recorded_rate))
-            for person in sorted(self.people)
+            Recording(person.name, partial(regular_blocks, person.path, codes, rate, self.rules.recorded_rate))
+            for person in people
         ]
         merged = [f"{s} into {names[key]}" for key, counts in self.spellings.items() for s in counts if s != names[key]]
-        report = report | {"recorded_rate": recorded, "merged": merged}
+        evened = [person.name for person in people if person.bursts]
+        report = report | {"recorded_rate": recorded, "merged": merged + sorted(self.merged), "evened": evened}
         return Source(name, content, rate, activities, self._regimes(activities), recordings, report)
 
     def _code(self, spelling: str, rows: int) -> int:
-        name = " ".join(re.sub(r"[\0-\x1f]", " ", self.renamed.get(fold(spelling), spelling)).split())
+        self.labels.add(spelling)
+        old = spelling if spelling in self.rules.rename else self.renamed.get(_same(spelling))
+        name = spelling if old is None else self.rules.rename[old]
+        if old is None and spelling and spelling in MISSING_NAMES:
+            self.merged.add(f"{spelling} into unlabelled time")
+            return -1
+        name = "" if name is None else " ".join(re.sub(r"[\0-\x1f]", " ", str(name)).split())
         if not (name := unicodedata.normalize("NFC", name)):
             return -1
         self.spellings.setdefault(_same(name), Counter())[name] += rows
@@ -138,31 +165,39 @@ class _Stage:
             )
         return list(self.spellings).index(_same(name))
 
-    def _append(self, name: str, rows: np.ndarray) -> None:
-        if name not in self.people:
+    def _person(self, name: str) -> _Person:
+        if (key := same_person(name)) not in self.people:
             if len(self.people) == MOST_PEOPLE:
                 raise InputError(
                     f"There are more than {MOST_PEOPLE:,} participants. Pass columns={{'participant': ...}}."
                 )
-            self.people[name], self.sizes[name] = _Person(self.folder / str(len(self.people)), rows[:0]), Counter()
-        person = self.people[name]
+            self.people[key] = _Person(name, self.folder / str(len(self.people)), np.empty(0, ROW))
+        if name != self.people[key].name:
+            self.merged.add(f"{name} into {self.people[key].name}")
+        return self.people[key]
+
+    def _append(self, person: _Person, rows: np.ndarray) -> None:
         both = np.concatenate([person.last, rows])
         steps = np.diff(both["clock"])
+        fresh = np.r_[True, (steps != 0) | np.diff(both["xyz"], axis=0).any(axis=1)]  # not the same row again
+        clock = both["clock"][fresh]
+        even = without_bursts(clock) if self.rules.strict else clock
+        person.bursts |= not np.array_equal(even, clock)
+        steps = np.diff(even)
         person.rows += len(rows)
-        person.standstills += int(((steps == 0) & np.diff(both["xyz"], axis=0).any(axis=1)).sum())
+        person.standstills += int((steps == 0).sum())
         person.reversals += int((steps < 0).sum())
         if (steps > 0).any():
             self.rates[float(f"{typical_rate(steps[steps > 0]):.4g}")] += len(rows)
-        sizes = np.rint(4 * np.log2(np.linalg.norm(rows["xyz"], axis=1).clip(1e-3, 1e9))).astype(int)
-        self.sizes[name].update(dict(zip(*np.unique(sizes, return_counts=True), strict=True)))
-        kept = rows if self.rules.recorded_rate else rows[np.r_[True, steps != 0][len(person.last) :]]
+        fresh[fresh] = np.r_[True, steps != 0]
+        kept = rows if self.rules.recorded_rate else rows[fresh[len(person.last) :]]
         self.dropped[_REPEATED] += len(rows) - len(kept)
         person.last = rows[-1:].copy()
         with person.path.open("ab") as out:
             kept.tofile(out)
 
-    def _check_clock(self, name: str) -> None:
-        person = self.people[name]
+    def _check_clock(self, person: _Person) -> None:
+        name = person.name
         if person.reversals > _DISORDER * person.rows:
             raise InputError(
                 f"Participant {name}: the time goes back in {person.reversals / person.rows:.0%} of the rows. "
@@ -172,20 +207,6 @@ class _Stage:
             raise InputError(
                 f"Participant {name}: {person.standstills / person.rows:.0%} of the rows repeat the time before them, "
                 "so the clock is too coarse for the rate. Pass recorded_rate, the sensor's rate in Hz."
-            )
-
-    def _check_gravity(self, name: str) -> None:
-        size = 2 ** (_median(self.sizes[name]) / 4) * UNITS[self.rules.units]
-        fitting = [units for units, gravity in UNITS.items() if 0.4 < size / gravity < 3]
-        if self.rules.gravity and self.rules.units not in fitting:
-            remedy = (
-                f'Pass units="{fitting[0]}".'
-                if fitting
-                else "Convert to g; or, if gravity was removed, pass gravity=False."
-            )
-            raise InputError(
-                f"Participant {name}: the typical acceleration is {size:.3g}, and gravity is "
-                f"{UNITS[self.rules.units]:.3g} in {self.rules.units}. {remedy}"
             )
 
     def _regimes(self, activities: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
@@ -201,8 +222,10 @@ class _Stage:
 
 
 def _same(name: str) -> str:
-    """Equal for names that an answer could not tell apart."""
-    return fold(name).rstrip(". ")
+    """Equal for spellings of one word, and for 1 and 1.0. In a code, such as -1 or A, every other mark counts."""
+    if sum(map(str.isalpha, name)) < 2:
+        return re.sub(r"^([-+]?\d+)[.,]0*$", r"\1", unicodedata.normalize("NFKC", name).strip().replace("−", "-"))
+    return fold(re.sub(r"(?<!\w)[-−](?=\d)", "minus ", name)).rstrip(". ")
 
 
 def _median(counts: Counter) -> float:

@@ -1,5 +1,6 @@
 """Reads a column of times, as numbers or as text, in microseconds on the wearer's clock."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,13 +8,22 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tsh.data.columns import NUMBER
+
 TIME_UNITS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}  # in microseconds
-_UNIX_US = (6e14, 4e15)  # 1989 to 2096
+SPELT_TIME_UNITS = {
+    **dict.fromkeys(["s", "sec", "secs", "seconds"], "s"),
+    **dict.fromkeys(["ms", "msec", "millis", "milliseconds"], "ms"),
+    **dict.fromkeys(["us", "µs", "μs", "microseconds"], "us"),
+    **dict.fromkeys(["ns", "nanoseconds"], "ns"),
+}
+NO_TIME = np.iinfo(np.int64).min
+_DAY_US = 86_400_000_000
+UNIX_US = (6e14, 4e15)  # 1989 to 2096
 _LATEST_US = 9e15  # what pandas can hold
-_PARTS = (
-    r"(?i)^(?P<whole>.*?\d:\d\d:\d\d)(?:(?P<mark>[.,:])(?P<fraction>\d{1,12}))?(?P<half>\s*[AP]M)?"
-    r"\s*(?:Z|UTC|GMT)?(?:[+-]\d\d(?::?\d\d)?)?$"
-)
+_ZONE = r"\s*(?:Z|UTC|GMT)?(?:[+-]\d\d(?::?\d\d)?)?(?:\s*[\[(].*[\])]|\s+[A-Za-z]{3}[\w/+-]*)?$"
+_PARTS = r"(?i)^(?P<whole>.*?\d:\d\d:\d\d)(?:(?P<mark>[.,:])(?P<fraction>\d{1,12}))?(?P<half>\s*[AP]M)?" + _ZONE
+_TIME_OF_DAY = r"^\d\d?:\d\d"
 _DAY_AND_MONTH = r"^(\d{1,2})[-/.](\d{1,2})[-/.]\d{2,4}\b"
 
 
@@ -21,40 +31,86 @@ class BadValue(Exception):
     """Its arguments are an index into the column, and the cause."""
 
 
+def numbers(column: pa.Array) -> np.ndarray:
+    """NaN where there is none."""
+    if (values := _cast(column, pa.float64())) is not None:
+        return values
+    column = pc.replace_substring(pc.replace_substring(column, ",", "."), "−", "-")
+    return pc.if_else(pc.match_substring_regex(column, NUMBER), column, "nan").cast(pa.float64()).to_numpy()
+
+
+def _cast(column: pa.Array, kind: pa.DataType) -> np.ndarray | None:
+    """Many times faster than a pattern, where every value is plain. A failure is slow, so a few are tried first."""
+    with suppress(pa.ArrowInvalid):
+        column[:99].cast(kind)
+        return column.cast(kind).to_numpy()
+    return None
+
+
+def unix_units(values: np.ndarray) -> set[str]:
+    """The unit that makes these Unix times, if one does."""
+    return {unit for unit, size in TIME_UNITS.items() if UNIX_US[0] < np.median(values) * size < UNIX_US[1]}
+
+
 @dataclass
 class TimeReader:
-    """For the blocks of one file, in order. What the first rows settle holds for the rest."""
+    """For one column in the blocks of one file, in order. What the first rows settle holds for the rest."""
 
     unit: str | None
     dayfirst: bool | None
+    named: str | None = None  # the unit in the column's name
+    rate: float | None = None  # that the user asked for
+    latest: int = 0  # of a clock that has no date
 
-    def from_numbers(self, values: np.ndarray, people: np.ndarray) -> np.ndarray:
-        self.unit = self.unit or _guess_unit(values, people)
+    def read(self, column: pa.Array, dates: pa.Array | None, people: pd.Series) -> np.ndarray:
+        """A few stray values become NO_TIME; many are an error."""
+        if np.isfinite(numbers(column[:99])).mean() > 0.5:
+            clock = self._from_numbers(numbers(column), people)
+        elif pc.match_substring_regex(column[:99], _TIME_OF_DAY).to_numpy(False).mean() <= 0.5:
+            clock = self._from_text(column)
+        elif dates is not None:
+            dates = pc.replace_substring_regex(dates, r"[ T]\d\d?:\d\d.*", "")
+            clock = self._from_text(pc.binary_join_element_wise(dates, column, " "))
+        else:
+            clock = self._from_text(pc.binary_join_element_wise("1970-01-01", column, " "))
+            if len(known := clock[clock != NO_TIME]):  # midnight is a step back of nearly a day
+                midnights = np.diff(known, prepend=self.latest % _DAY_US) < -0.999 * _DAY_US
+                known += (self.latest // _DAY_US + midnights.cumsum()) * _DAY_US
+                clock[clock != NO_TIME], self.latest = known, known[-1]
+        if (stray := clock == NO_TIME).all() or stray.sum() > max(3, len(clock) / 100):
+            forms = "like 2024-03-01 14:05:09.020, or as a number with no unit or thousands separator"
+            raise BadValue(stray.argmax(), f"is not a time. Write it {forms}")
+        return clock
+
+    def _from_numbers(self, values: np.ndarray, people: pd.Series) -> np.ndarray:
+        values = np.where(np.isfinite(values), values, np.nan)
+        self.unit = self.unit or self._guess_unit(pd.Series(values), people)
         clock = np.rint(values * TIME_UNITS[self.unit])
         if (far := np.abs(clock) > _LATEST_US).any():
             raise BadValue(far.argmax(), f"is no time in {self.unit}. Pass another time_unit")
-        return clock.astype(np.int64)
+        return np.nan_to_num(clock, nan=NO_TIME).astype(np.int64)
 
-    def from_text(self, column: pa.Array) -> np.ndarray:
+    def _from_text(self, column: pa.Array) -> np.ndarray:
         """Whole seconds repeat, so each is parsed once. A time zone is dropped."""
+        if (iso := _cast(column, pa.timestamp("us"))) is not None and np.abs(iso.view(np.int64)).max() < _LATEST_US:
+            return iso.view(np.int64).copy()
         parts = pc.extract_regex(column, _PARTS)
         whole = pc.if_else(
             parts.is_valid(), pc.binary_join_element_wise(parts.field("whole"), parts.field("half"), ""), column
         )
         encoded = whole.dictionary_encode()
         indices, texts = encoded.indices.to_numpy(), pd.Series(encoded.dictionary.to_pylist())
-        texts = texts.str.replace(r"^(?=\d\d?:\d\d)", "1970-01-01 ", regex=True)  # a time of day alone
+        texts = texts.str.replace(rf"(\d:\d\d){_ZONE}", r"\1", regex=True)  # Java leaves out seconds that are zero
         dayfirst = self._day_comes_first(texts, indices)
         seconds = pd.to_datetime(texts, format="mixed", dayfirst=dayfirst, errors="coerce", utc=True)
-        if (bad := seconds.isna() | ~seconds.dt.year.between(1700, 2250)).any():
-            raise BadValue(bad.to_numpy()[indices].argmax(), "is not a time. Write it like 2024-03-01 14:05:09.020")
+        known = (seconds.dt.year.between(1700, 2250) & texts.str.contains(r"\d\D+\d|\d{8}")).to_numpy()  # not "now"
         digits = pc.fill_null(parts.field("fraction"), "")
         # After a colon comes a count of milliseconds; after a dot or comma, a decimal fraction.
         digits = pc.if_else(
             pc.fill_null(pc.equal(parts.field("mark"), ":"), False), pc.utf8_lpad(digits, 3, "0"), digits
         )
         fraction = pc.utf8_slice_codeunits(pc.utf8_rpad(digits, 6, "0"), 0, 6).cast(pa.int64()).to_numpy()
-        return seconds.dt.as_unit("us").astype("int64").to_numpy()[indices] + fraction
+        return np.where(known[indices], seconds.dt.as_unit("us").array.asi8[indices] + fraction, NO_TIME)
 
     def _day_comes_first(self, texts: pd.Series, indices: np.ndarray) -> bool:
         first, second = texts.str.extract(_DAY_AND_MONTH).astype(float).to_numpy().T
@@ -72,15 +128,18 @@ class TimeReader:
             )
         return bool(self.dayfirst)
 
-
-def _guess_unit(values: np.ndarray, people: np.ndarray) -> str:
-    """The one unit that makes the rate 1 to 1,000 Hz; failing that, the one that makes these Unix times."""
-    steps = pd.Series(values).groupby(people).diff().abs()
-    step = steps[steps > 0].median()
-    by_rate = [unit for unit, size in TIME_UNITS.items() if 0.99e3 <= step * size <= 1.01e6]
-    by_date = [unit for unit, size in TIME_UNITS.items() if _UNIX_US[0] < values[0] * size < _UNIX_US[1]]
-    # A clock that mostly repeats is coarse, and its step says nothing of the rate.
-    for fitting in (by_date, by_rate) if (steps == 0).mean() > 0.5 else (by_rate, by_date):
-        if len(fitting) == 1:
-            return fitting[0]
-    raise BadValue(0, f"could be in several units. Pass time_unit, one of {', '.join(TIME_UNITS)}")
+    def _guess_unit(self, values: pd.Series, people: pd.Series) -> str:
+        """From the column's name, the unit that makes the rate 1 to 1,000 Hz, and the one that makes a Unix time."""
+        steps = values.groupby(people.to_numpy()).diff().abs()
+        step = steps[steps > 0].rolling(128, min_periods=1).mean().median()  # the mean sees through bursts
+        slowest = min(1.01e6, 20e6 / (self.rate or 1))  # nobody asks for twenty times the rate that they recorded
+        by_rate = {unit for unit, size in TIME_UNITS.items() if 0.99e3 <= step * size <= slowest}
+        by_date = unix_units(values.dropna())
+        # A clock that mostly repeats is coarse, and its step says nothing of the rate.
+        coarse = by_date if (steps == 0).mean() > 0.5 else set()
+        # A step of hours shows that these only look like Unix times: a phone counts from when it started.
+        by_date = {unit for unit in by_date if not step * TIME_UNITS[unit] > 5e6}
+        for fitting in coarse, by_date & by_rate, {self.named} - {None}, by_date | by_rate:
+            if len(fitting) == 1:
+                return str(fitting.pop())
+        raise BadValue(0, f"could be in several units. Pass time_unit, one of {', '.join(TIME_UNITS)}")

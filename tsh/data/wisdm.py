@@ -13,6 +13,7 @@ from tsh._files import atomic, cache_folder, digest, progress
 from tsh.data.archive import Member, add_once, content_key, list_members
 from tsh.data.cohort import Cohort
 from tsh.data.staging import Rules, load_staged
+from tsh.data.units import UNITS
 
 URL = (
     "https://archive.ics.uci.edu/static/public/507/wisdm+smartphone+and+smartwatch+activity+and+biometrics+dataset.zip"
@@ -43,7 +44,7 @@ def load(path: Path) -> Cohort:
             report["rows"] += len(block)
             yield block
 
-    rules = Rules("m/s^2", 20, sedentary=_SEDENTARY, strict=False)
+    rules = Rules(rate=20, sedentary=_SEDENTARY, strict=False)
     return load_staged("wisdm", content_key(sorted(files.items())), blocks(), rules, report)
 
 
@@ -67,6 +68,7 @@ def _read(member: Member) -> pd.DataFrame:
         except ValueError as error:
             raise InputError(f"{member} is damaged ({error}). Download it again.") from error
     rows = rows.assign(activity=rows.activity.map(_ACTIVITIES), clock=rows.clock // 1000)
+    rows[["x", "y", "z"]] /= UNITS["m/s^2"]
     if (bad := rows.isna().any(axis=1)).any():
         raise InputError(f"{member}, row {bad.idxmax() + 1}: needs a person, a known letter, a time and three values.")
     return rows

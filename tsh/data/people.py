@@ -1,0 +1,54 @@
+"""Tells whose a file is. A wrong guess would put one person in two splits, so in doubt there is none."""
+
+import re
+import unicodedata
+from itertools import zip_longest
+from pathlib import PurePosixPath
+
+from tsh._errors import InputError
+from tsh.data.columns import plain
+
+_PATTERNS = {"file": r"([^/]+)$", "folder": r"^([^/]+)/"}
+_TAG = r"(?i)(?:(?<![^/])p|(?<![a-z\d])(?:pid|sub|subj|subject|participant|user|person|patient))[-_ ]?\d+(?![a-z]?\d)"
+_OCCASION = (
+    r"(?i)(trial|day|night|week|session|visit|run|part|rec|recording|take)[-_ ]?\d+"
+    r"|(19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d([-_ T]\d\d([-_.:]?\d\d){1,2})?"
+)
+_SPLIT_FOLDERS = {"train", "training", "val", "valid", "validation", "test", "testing"}
+
+
+def same_person(name: str) -> str:
+    """Equal for P1, p1 and p01, and for 7 and 7.0."""
+    return re.sub(r"(?<![\d.])0+(?=\d)|\.0$", "", plain(unicodedata.normalize("NFC", name)))
+
+
+def people_by_pattern(paths: list[PurePosixPath], person: str) -> list[str]:
+    try:
+        found = {path: re.search(_PATTERNS.get(person, person), str(path)) for path in paths}
+    except re.error as error:
+        raise InputError(f'person must be "file", "folder" or a regular expression ({error}).') from error
+    names = {path: match[match.lastindex or 0] for path, match in found.items() if match}
+    if unnamed := [path for path in paths if not names.get(path)]:
+        raise InputError(f"person={person!r} finds no name in {unnamed[0]}. Move that file, or change person.")
+    return [names[path] for path in paths]
+
+
+def people_by_name(paths: list[PurePosixPath]) -> list[str]:
+    """The person of each path, or nothing if the paths do not tell."""
+    tags = [match[0] for path in paths if (match := re.search(_TAG, str(path)))]
+    if len(tags) == len(paths) > len(set(map(same_person, tags))):
+        return tags
+    for level in paths, [path.parent for path in paths]:
+        names = [path.name for path in level]
+        if len(set(names)) == len(paths) and (len(tags) == len(paths) or _one_each(level)):
+            return names
+    return tags if len(tags) == len(paths) else []
+
+
+def _one_each(paths: list[PurePosixPath]) -> bool:
+    """No folder groups them, and one word that is no date or trial tells them all apart."""
+    folders = {path.parent for path in paths}
+    if 1 < len(folders) < len(paths) and not {folder.name.lower() for folder in folders} <= _SPLIT_FOLDERS:
+        return False
+    words = [re.split(r"[\W_]+", re.sub(_OCCASION, "", path.name.casefold())) for path in paths]
+    return any(len(set(column)) == len(paths) for column in zip_longest(*words))
