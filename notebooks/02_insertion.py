@@ -174,7 +174,7 @@ def draw_aucs(panel, rows, column, places):
         plots.errorbar(panel, x, own.auc, own.ci_low, own.ci_high, scale=1, **look)
     panel.axhline(0.5, color="0.5", linestyle=":", label="chance")
     panel.set_xticks(range(len(places)), places if column == "method" else map(length_name, places))
-    panel.set(xlim=(-0.6, max(1, len(places)) - 0.4), ylim=(0.35, 1.03))
+    panel.set(xlim=(-0.6, max(1, len(places)) - 0.4), ylim=(min(0.35, found.ci_low.min()), 1.03))
 
 
 # %% tags=["draw"]

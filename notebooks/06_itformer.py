@@ -164,7 +164,7 @@ for column, mode in zip(panels.T, ("inference", "training"), strict=True):
             line = plots.model_line(name if attention == "fused" else f"{name}-plain")
             panel.plot(own.context_seconds, own[measure], label=f"{name}, {attention}", **line)
         panel.set(yscale="log", ylabel=label, title=f"One {mode} pass")
-        panel.yaxis.set_major_formatter("{x:g}")
+        plots.plain_ticks(panel.yaxis)
         plots.length_axis(panel, cost.context_seconds)
 figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
 note = f"the paper's layer sizes; {cost.device[0]}; one pass each"

@@ -175,8 +175,7 @@ if axes:
         )
         panel.set(title=f"Varying the {varied}, at {fixed}", xscale="log", ylim=(0, 103))
         panel.set(xlabel="compression (patches a latent)", ylabel="Flamingo's score (%)")
-        panel.xaxis.set_major_formatter("{x:g}")
-        panel.xaxis.set_minor_formatter("")
+        plots.plain_ticks(panel.xaxis)
     legend = {"loc": "outside lower center", "ncols": 2, "title": "hollow: mostly stitched"}
     figure.legend(*panels[0, 0].get_legend_handles_labels(), **legend)
     run.save(figure, "compression", f"95% intervals; {note}")

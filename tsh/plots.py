@@ -21,6 +21,7 @@ try:
     import seaborn as sns
     from matplotlib.figure import Figure
     from matplotlib.patches import Patch
+    from matplotlib.ticker import LogLocator
 except ImportError as error:
     raise ImportError("Plots need seaborn: pip install seaborn.") from error
 
@@ -101,8 +102,9 @@ def excerpt(shown: Sample | Problem) -> dict[str, Any]:
     if isinstance(shown, Problem):
         return facts
     span = shown.definition and shown.definition.solve(shown.scene, shown.query).span
+    simulated = ", SIMULATED" if shown.cohort.name == "simulated" else ""
     return facts | {
-        "title": f"{task_name(shown.task)}, {length_name(shown.context_seconds)}",
+        "title": f"{task_name(shown.task)}, {length_name(shown.context_seconds)}{simulated}",
         "stitched": bool(shown.recipe and shown.recipe.stitched),
         "answer": shown.answer,
         "span": span and [edge / rate for edge in span],
@@ -176,18 +178,15 @@ def activity_legend(figure: Figure, activities: Sequence[str], present: Collecti
 
 
 def model_line(model: str) -> dict[str, Any]:
-    """A model keeps its colour in every figure. Its controls and variants share it, dashed and hollow."""
+    """A model keeps its colour in every figure. Its control is dashed and hollow, and a variant half filled."""
     ours = [name for name in _MODELS if f"{model}-".startswith(f"{name}-")]
     family = max(ours, key=len, default=model.removesuffix("-shuffled"))
     seed = crc32(family.encode())
     colour, marker = _MODELS.get(family, (("k", "#56b4e9", "#8c564b", "#999933")[seed % 4], "*Xh<>"[seed % 5]))
-    style = "--" if model != family else ":" if model in ("chance", "majority") else "-"
-    return {
-        "color": colour,
-        "marker": marker,
-        "linestyle": style,
-        "markerfacecolor": colour if model == family else "white",
-    }
+    line = {"color": colour, "marker": marker, "linestyle": ":" if model in ("chance", "majority") else "-"}
+    if model.endswith("-shuffled"):
+        return line | {"linestyle": "--", "markerfacecolor": "white"}
+    return line if model == family else line | {"linestyle": "-.", "fillstyle": "left", "markerfacecoloralt": "white"}
 
 
 def errorbar(panel: Any, x: Any, share: Any, low: Any, high: Any, scale: float = 100, **line: Any) -> None:
@@ -200,6 +199,14 @@ def length_axis(panel: Any, contexts: Collection[float]) -> None:
     panel.set(xscale="log", xlabel="context", xlim=(contexts[0] / 1.5, contexts[-1] * 1.5))
     panel.set_xticks(contexts, [length_name(seconds) for seconds in contexts], size=7.5)
     panel.minorticks_off()
+
+
+def plain_ticks(axis: Any) -> None:
+    """Numbers without exponents on a logarithmic axis: 1, 2 and 5 times each power of ten, where there is room."""
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1,) if high > 1000 * low else (1, 2, 5)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter("")
 
 
 def draw_means(panel: Any, rows: pd.DataFrame, tasks: Collection[str] | None = None, lenient: bool = False) -> None:
@@ -252,7 +259,10 @@ def plot_learning(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> Fig
         for key, label, line in ("loss", "training", "-"), ("eval_loss", "validation", "o"):
             steps, losses = ([entry[column] for entry in history if key in entry] for column in ("step", key))
             panel.plot(steps, losses, line, color=colour, label=f"{name}, {label}")
-    panel.set(xlabel="step", ylabel="loss (nats)", ylim=(0, None))
+    panel.set(xlabel="step", ylabel="loss (nats)")
+    if any(histories.values()):
+        panel.set_yscale("log")
+        plain_ticks(panel.yaxis)
     figure.legend(loc="outside right center")
     return figure
 
