@@ -38,7 +38,8 @@ run.show()
 
 # %%
 bench, cohort = run.bench, run.cohort
-sample = tsh.generate(cohort, [10], ["localization"], {"train": 1}, run.settings.seed)[0]
+few = {"distractors": [0, 2]}
+sample = tsh.generate(cohort, [10], ["localization"], {"train": 1}, difficulty=few)[0]
 print("background rows:", sample.recipe.background)
 for position, pieces in sample.recipe.needles:
     print(f"needle rows:     {pieces}, placed at row {position}")
@@ -247,29 +248,27 @@ run.save(plots.plot_means(baselines), "baselines", tables.results_note(baselines
 # %% [markdown]
 # ## A task of your own
 #
-# A task is one object, and ours are made just like this one. It asks which of two activities lasts longer. `place`
-# draws a background and needles, and returns them with the query. `solve` sees only the timeline and the query, and
-# raises `tsh.Ambiguous` if they have no clear answer.
+# A task is one object, and ours are made just like this one. It asks whether the first of two bouts is the longer.
+# `place` draws a background and needles, and returns them with the query. `solve` sees only the timeline and the
+# query, and raises `tsh.Ambiguous` if they have no clear answer.
 
 
 # %%
 def place(draw, _):
-    activity, other = draw.activities(2)
-    background = draw.background(activity, other)  # one that holds neither
-    needles = draw.needles(draw.mingle([activity], [other]))
-    return background, needles, {"activity": activity, "other": other}
+    (activity,) = draw.activities(1)
+    background = draw.background(activity)  # one that does not hold it
+    return background, draw.needles([activity] * 2), {"activity": activity}
 
 
 def solve(scene, query):
-    bouts = {name: scene.only_bout(name) for name in (query["activity"], query["other"])}
-    lengths = {name: stop - start for name, (start, stop) in bouts.items()}
-    if max(lengths.values()) < 1.5 * min(lengths.values()):
+    first, second = (stop - start for start, stop in scene.bouts(query["activity"]))
+    if max(first, second) < 1.5 * min(first, second):
         raise tsh.Ambiguous("the two bouts are about as long")
-    return tsh.Answer(activity=max(lengths, key=lengths.get))
+    return tsh.Answer(verdict=first > second)
 
 
-wordings = ["Which lasts longer, {activity} or {other}?"]
-longer = tsh.Task("which_is_longer", "activity", wordings, place, solve)
+wordings = ["Is the first bout of {activity} longer than the second?"]
+longer = tsh.Task("first_is_longer", "verdict", wordings, place, solve)
 
 # %%
 mine = run.benchmark(tasks=[longer], contexts=bench.table.context_seconds.unique().tolist())
@@ -304,9 +303,8 @@ run.conclude(
 # %% [markdown]
 # ## Exercises
 #
-# 1. Change `draw.mingle([activity], [other])` to `[activity, other], sorted(draw.lengths(2))`. The activity named
-#    second is now always the longer. `blind` does not notice, since it learns only constant answers. Write a model
-#    that does.
+# 1. Change `draw.needles([activity] * 2)` to `draw.needles([activity] * 2, sorted(draw.lengths(2)))`. That opens a
+#    shortcut. What does `blind` score now, and why?
 # 2. Change `run.benchmark(tasks=[longer],` to `run.benchmark(tasks=[longer], difficulty={"position": "end"},` and see
 #    where the needles go.
 #

@@ -39,8 +39,11 @@ run.show()
 
 
 # %%
+simulated = tsh.load_cohort("simulated", participants=12, hours=0.5)
+
+
 def score_of_counting_insertions(preset):
-    bench = tsh.generate(run.cohort, [10], ["counting"], {"test": 100}, preset=preset)
+    bench = tsh.generate(simulated, [10], ["counting"], {"test": 100}, preset=preset)
 
     def count_insertions(problems):
         return [str(sum(s.inserted for s in bench[p.id].timeline)) for p in problems]
@@ -49,7 +52,9 @@ def score_of_counting_insertions(preset):
 
 
 by_hand = {name: score_of_counting_insertions(name) for name in ("paper", "hardened")}
-print(f"paper: {by_hand['paper']:.0%}; hardened: {by_hand['hardened']:.0%}, of 100 samples each")
+print(
+    f"paper: {by_hand['paper']:.0%}; hardened: {by_hand['hardened']:.0%}, of 100 simulated samples"
+)
 
 # %% [markdown]
 # ## The hardened preset

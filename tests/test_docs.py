@@ -7,7 +7,7 @@ import sys
 import pandas as pd
 import pytest
 import yaml
-from pypdf import PdfLanguageModel
+from pypdf import PdfReader
 
 from tests.files import own_rows, write_selfback, write_wisdm, zipped
 from tests.project import ROOT, copy_project, make, run
@@ -86,7 +86,7 @@ def test_a_command_runs_at_smoke_size(project, command):
         name = re.search(r"paper/(\S+)\.pdf is", printed)[1]
         results = pd.read_csv(project / "figures" / name / "retrieval.csv")
         assert {"solver", "flamingo", "oracle"} <= set(results.query("status == 'ok'").model)
-        text = " ".join(page.extract_text() for page in PdfLanguageModel(project / "paper" / f"{name}.pdf").pages)
+        text = " ".join(page.extract_text() for page in PdfReader(project / "paper" / f"{name}.pdf").pages)
         assert ("my_model:answer" in text) == ("MODEL=" in command)
         if "SETTINGS=mine.yaml" in command:
             assert {"pooled", "pooled-shuffled", "mine"} <= set(

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import transformers
 import yaml
-from pypdf import PdfLanguageModel
+from pypdf import PdfReader
 from tokenizers import ByteLevelBPETokenizer
 
 from tests.files import capture24_rows, write_capture24, zipped
@@ -54,7 +54,7 @@ def test_a_run_scores_every_model_at_the_lengths_asked_for(smoke):
 
 def test_simulated_data_is_labelled_everywhere(project, smoke):
     assert [path.name for path in smoke.glob("*.svg") if "SIMULATED" not in path.read_text()] == ["cost.svg"]
-    assert all("SIMULATED" in page.extract_text() for page in PdfLanguageModel(project / "paper" / "mine.pdf").pages)
+    assert all("SIMULATED" in page.extract_text() for page in PdfReader(project / "paper" / "mine.pdf").pages)
 
 
 def test_the_pages_link_to_each_other(project, smoke):
@@ -222,7 +222,7 @@ def test_the_index_maps_every_figure_and_table_to_a_file_that_its_notebook_made(
             f"figures/mine/{file}" in json.loads((project / f"build/mine/stamps/{notebook}.json").read_text())["files"]
         )
         assert (smoke / file).stat().st_size
-    text = " ".join(page.extract_text() for page in PdfLanguageModel(project / "paper/mine.pdf").pages)
+    text = " ".join(page.extract_text() for page in PdfReader(project / "paper/mine.pdf").pages)
     assert wanted <= set(re.findall(r"(?:Figure|Table) \d+", text))
 
 

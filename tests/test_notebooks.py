@@ -89,7 +89,7 @@ def test_a_task_and_an_encoder_from_cells_appear_beside_the_others(clone):
         execute(clone, read_source(clone, name), profile="smoke")
     table = pd.read_csv(clone / "figures/smoke/table02.csv")
     assert {"blind", "pooled-example", "pooled-example-shuffled", "odd-stretch"} <= set(table.Model)
-    assert "Which is longer" in set(table.Task)
+    assert "First is longer" in set(table.Task)
     assert all(
         "pooled-example" in (clone / f"figures/smoke/{name}.svg").read_text() for name in ("figure02", "needles")
     )

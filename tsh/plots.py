@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from textwrap import fill
 from typing import Any
@@ -15,6 +16,7 @@ from tsh.analysis.published import published_facts, published_table2
 from tsh.analysis.retrieval import task_means
 from tsh.benchmark.sample import Problem, Sample
 from tsh.tables import length_name, task_name
+from tsh.tasks.task import Ambiguous
 
 try:
     import matplotlib.pyplot as plt
@@ -101,7 +103,9 @@ def excerpt(shown: Sample | Problem) -> dict[str, Any]:
     facts["start"] = f"{shown.start:%H:%M:%S}"
     if isinstance(shown, Problem):
         return facts
-    span = shown.definition and shown.definition.solve(shown.scene, shown.query).span
+    span = None
+    with suppress(Ambiguous):  # only in the authors' files
+        span = shown.definition and shown.definition.solve(shown.scene, shown.query).span
     simulated = ", SIMULATED" if shown.cohort.name == "simulated" else ""
     return facts | {
         "title": f"{task_name(shown.task)}, {length_name(shown.context_seconds)}{simulated}",

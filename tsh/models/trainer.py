@@ -12,7 +12,6 @@ from typing import Any
 import torch
 from transformers import EarlyStoppingCallback, PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 
-from tsh._errors import InputError
 from tsh._files import notices, read_json
 from tsh.models.builtin import Muon
 from tsh.models.config import Optimization
@@ -66,8 +65,8 @@ def make_trainer(setup: Setup, folder: Path, seed: int) -> Any:
         ddp_find_unused_parameters=False,
         disable_tqdm=True,
     )
-    if arguments.n_gpu > 1:
-        raise InputError("Several GPUs need a process each: start this under torchrun, or set CUDA_VISIBLE_DEVICES.")
+    # A process takes one GPU. The Trainer would split a batch over all that it sees, which breaks ours.
+    arguments._n_gpu = min(1, arguments.n_gpu)
     network.to(arguments.device)
     muon = Muon(network, settings.learning_rate, settings.weight_decay) if settings.optimizer == "muon" else None
     trainer = Trainer(
