@@ -78,8 +78,8 @@ test-all: $(READY) ## those, and servers, pretrained weights and further runs
 bench: $(READY) ## speed and memory against their targets
 	$(PYTHON) -m tests.bench
 
-clean: ## empty the store of expensive work; each run keeps its checkpoints and results
-	rm -rf build/.store
+clean: ## empty the store, so that everything is made anew; runs keep their results until then
+	rm -rf build/.store build/*/stamps
 
 # On Linux, torch's usual build brings gigabytes of CUDA. Without a GPU take the CPU build:
 # from pip's own sources if they have it, and else from where uv knows it to be.

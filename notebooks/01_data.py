@@ -25,6 +25,7 @@ model = None  # a model of your own, as module:function
 import numpy as np
 import pandas as pd
 import seaborn as sns
+
 from tsh import plots
 from tsh.run import open_run
 from tsh.tables import length_name, listed, show

@@ -21,6 +21,7 @@ model = None  # a model of your own, as module:function
 # %% tags=["draw"]
 import numpy as np
 import pandas as pd
+
 import tsh
 from tsh import plots
 from tsh.analysis.published import published_facts

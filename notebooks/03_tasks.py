@@ -22,6 +22,7 @@ model = None  # a model of your own, as module:function
 from textwrap import fill
 
 import pandas as pd
+
 import tsh
 from tsh import plots, tables
 from tsh.run import open_run

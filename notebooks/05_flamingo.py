@@ -27,6 +27,7 @@ benchmark = None  # a folder in the authors' layout, in place of generated sampl
 from math import ceil
 
 import pandas as pd
+
 import tsh
 from tsh import plots, tables
 from tsh.analysis.retrieval import signal_gain, task_means
@@ -110,6 +111,7 @@ assert torch.allclose(resample(latents, tokens), theirs, atol=1e-4)
 from inspect import getsource
 
 from IPython.display import Code
+
 from tsh.models.flamingo import GatedCrossAttention
 
 Code(getsource(GatedCrossAttention), language="python")

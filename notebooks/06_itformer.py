@@ -42,6 +42,7 @@ run.show()
 
 # %%
 import torch
+
 from tsh.models.layers import attend
 
 torch.manual_seed(0)

@@ -24,6 +24,7 @@ benchmark = None  # a folder in the authors' layout, in place of generated sampl
 
 # %% tags=["draw"]
 import pandas as pd
+
 from tsh import plots, tables
 from tsh.run import open_run
 from tsh.tables import show

@@ -23,6 +23,7 @@ from math import ceil
 
 import numpy as np
 import pandas as pd
+
 from tsh import plots, tables
 from tsh.analysis.classification import confusion, interval, labelled, resampled_scores, summary
 from tsh.analysis.published import published_facts, published_table

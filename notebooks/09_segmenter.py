@@ -25,6 +25,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+
 from tsh import plots, tables
 from tsh.analysis.retrieval import task_means
 from tsh.analysis.segmentation import FATES, fate_shares, needle_fates

@@ -22,6 +22,7 @@ model = None  # a model of your own, as module:function
 # %% tags=["draw"]
 import pandas as pd
 import seaborn as sns
+
 import tsh
 from tsh import plots, tables
 from tsh.run import open_run

@@ -26,8 +26,9 @@ from html import escape
 
 import numpy as np
 import pandas as pd
-import tsh
 from IPython.display import HTML
+
+import tsh
 from tsh import plots, tables
 from tsh.analysis.claims import FAILS, HOLDS, LEVEL, UNTOLD, Claim, all_of, cell_draws, judge
 from tsh.analysis.published import published_facts, published_table, published_table2

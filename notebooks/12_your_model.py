@@ -23,6 +23,8 @@ model = None  # a model of your own, as module:function
 from datetime import timedelta
 
 import numpy as np
+import pandas as pd
+
 import tsh
 from tsh import plots, tables
 from tsh.run import open_run
@@ -181,12 +183,20 @@ for name, own in run.own_models.items():
 run.save(names, "your_models")
 print("Scored:", tables.listed(run.own_models) or "no model is named in this run")
 
-# %% tags=["draw"]
-rows = run.read("retrieval/baselines", "your_model", *run.read("your_models"))
-shown = rows[rows.model != "solver"]
-run.save(plots.plot_means(shown), "your_model", tables.results_note(shown))
+# %% [markdown]
+# Here are yours, beside every model that this run has scored so far. Shuffled controls are drawn for yours alone.
+
+# %%
+from tsh.run.gather import gather
+
+yours = run.read("your_model", *names)
+others = gather(run, "retrieval").query("preset == @yours.preset[0] and model not in @yours.model")
+shown = pd.concat([others[~others.model.str.contains("-shuffled|solver")], yours])
+figure = plots.plot_means(shown[shown.task.isin(run.tasks)])
+label = figure.supxlabel(f"{run.data_label}; {tables.results_note(shown)}", size=7)
 
 # %% tags=["draw"]
+rows = run.read("retrieval/baselines", "your_model", *run.read("your_models"))
 yours = rows[~rows.model.str.fullmatch("chance|blind|solver|.*-shuffled")]
 show(tables.table2(yours))
 

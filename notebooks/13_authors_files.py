@@ -27,6 +27,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+
 import tsh
 from tsh import plots, tables
 from tsh.run import open_run

@@ -106,6 +106,7 @@ def test_a_faulty_task_gets_an_error_that_says_so(cohort, changes, message):
         tsh.generate(cohort, [2.56], ["existence", replace(EARLY, **changes)], {"test": 1})
 
 
+@pytest.mark.slow
 def test_a_run_trains_a_named_encoder_and_the_segmenter_on_a_named_task(tmp_path):
     models = {"pooled": {"like": "flamingo", "encoder": {"architecture": "tests.test_open:Pooled"}}}
     run = run_in(tmp_path, contexts=[2.56], tasks=["tests.test_open:EARLY"], models=models)

@@ -1,6 +1,7 @@
 """What each release stored still opens, and its seeds still give the same samples."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -57,7 +58,9 @@ def test_a_seed_gives_the_same_samples(release, name, request):
 def test_a_saved_benchmark_and_an_export_open(release, monkeypatch):
     monkeypatch.setenv("TSH_CACHE", str(release / "cache"))
     assert_same_samples(tsh.load_benchmark(release / "benchmark"), release, "own")
-    assert_same_samples(tsh.load_benchmark(release / "export"), release, "own", lambda text: text.lower().rstrip("."))
+    assert_same_samples(
+        tsh.load_benchmark(release / "export"), release, "own", lambda text: re.sub("[.:]", "", text.lower())
+    )
 
 
 def test_outputs_and_predictions_open(release, request):

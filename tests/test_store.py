@@ -11,6 +11,7 @@ import pytest
 import tsh
 from tests.project import run_in
 from tsh._files import digest, write_json
+from tsh.benchmark.store import Benchmark
 from tsh.models.examples import training_rows
 from tsh.run import identity as identities
 from tsh.run.identity import Named, identity
@@ -18,7 +19,7 @@ from tsh.run.launch import Launcher
 from tsh.run.sources import PACKAGE
 from tsh.run.store import stored
 
-TRAINING = Named("tsh.models.training:train"), Named("tsh.models.flamingo:Flamingo")
+TRAINING = Named("tsh.models.training:train"), Named("tsh.models.flamingo:Flamingo"), Benchmark
 MODEL = "from helper import reply\n\n\ndef answer(problems):\n    return [reply() for _ in problems]\n"
 
 

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from pathlib import Path
 from typing import Any
 
 from papermill import PapermillExecutionError
@@ -20,8 +19,6 @@ def main(target: str) -> None:
     check_name("target", target, ("paper", "plan", *notebooks_in(project_root())))
     given = {name: os.environ.get(f"TSH_MAKE_{name}", "").strip() for name in PARAMETERS}
     parameters: dict[str, Any] = {name: value for name, value in given.items() if value}
-    for name in parameters.keys() & {"data", "benchmark"}:
-        parameters[name] = str(Path(parameters[name]).expanduser().resolve())
     os.environ.update(CPU_TUNING | os.environ | {"TSH_BY_MAKE": "1"})  # for the notebooks' kernels
     if "settings" in parameters:
         open_run(**parameters)  # so that an error names the file

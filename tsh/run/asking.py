@@ -129,7 +129,7 @@ def _within_memory(collect_in_batches: Callable[[int, bool], pd.DataFrame], size
 
 
 def _asking_code(bench: Benchmark, shuffle: bool) -> list[Any]:
-    return [collect, type(bench), baselines.shuffled if shuffle else None]
+    return [collect, type(bench), type(bench.cohort), baselines.shuffled if shuffle else None]
 
 
 def _shufflable(rows: pd.DataFrame) -> tuple[pd.DataFrame, dict[Cell, str]]:

@@ -1,5 +1,6 @@
 """Gets a checkpoint: from the store, from another run, or by training it."""
 
+import filecmp
 import os
 import shutil
 from collections.abc import Mapping, Sequence
@@ -15,7 +16,7 @@ from tsh._imports import import_named, name_of
 from tsh.benchmark.evaluate import Model
 from tsh.benchmark.sample import Problem
 from tsh.benchmark.store import Benchmark
-from tsh.data.cohort import find_cohort
+from tsh.data.cohort import Cohort, find_cohort
 from tsh.haystack.timeline import Segment
 from tsh.models.config import BUILTIN, ModelConfig, Trainable
 from tsh.models.examples import training_rows
@@ -131,9 +132,10 @@ def fit(
     if not is_done(stored(store, inputs, work)):
         return Fitted(folder, config, bench, "out of memory")
     for name in "training.log", *_CHECKPOINT:
-        if (place / name).exists() and not (folder / name).exists():
-            with atomic(folder / name) as temporary:
-                shutil.copy2(place / name, temporary)
+        original, copy = place / name, folder / name
+        if original.exists() and not (copy.exists() and filecmp.cmp(original, copy)):
+            with atomic(copy) as temporary:
+                shutil.copy2(original, temporary)
     return Fitted(folder, config, bench)
 
 
@@ -171,7 +173,7 @@ def training_inputs(config: Trainable, bench: Benchmark, seed: int, rationales: 
         "rationales": digest(rationales),
         "seed": seed,
         "start": _contents(start, "model.safetensors"),
-        "code": identity(Named(config.trainer), type(bench), _parts_of(config), bench.own_tasks),
+        "code": identity(Named(config.trainer), type(bench), Cohort, _parts_of(config), bench.own_tasks),
     }
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from tsh._errors import InputError
 from tsh._files import atomic, notices, read_json, write_json, write_text
 
+_INPUTS = ".inputs.json"
 _FORMULA = "=+-@\t\r"  # a spreadsheet would run a text that starts with one of these
 _TYPES = dict.fromkeys(("model", "model_size", "activity", "gold", "predicted", "participant"), "str")
 _TYPES |= dict.fromkeys(("n", "n_train", "classes"), "Int64")
@@ -19,7 +20,7 @@ _TYPES |= dict.fromkeys(("n", "n_train", "classes"), "Int64")
 @dataclass(frozen=True)
 class Results:
     folder: Path
-    committed: Path | None = None  # read where the folder has no such file, and never written
+    fallback: Path | None = None  # read where the folder has no such file, and never written
 
     def write(self, thing: Any, name: str) -> None:
         """A table as CSV, a text as it is, and anything else as JSON."""
@@ -57,8 +58,7 @@ class Results:
 
     def claim(self, earlier: Path, **inputs: str) -> None:
         """Files made from other settings or data move to `earlier`, so that none is taken for this run's."""
-        record = self.folder / ".inputs.json"
-        known = read_json(record) if record.exists() else {}
+        known = inputs_of(self.folder)
         changed = [name for name, value in inputs.items() if known.get(name, value) != value]
         if changed or (not known and any(self.folder.glob("*"))):
             print(
@@ -68,11 +68,16 @@ class Results:
             shutil.rmtree(earlier, ignore_errors=True)
             earlier.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(self.folder, earlier)
-        write_json(record, known | inputs)
+        write_json(self.folder / _INPUTS, known | inputs)
 
     @property
     def _folders(self) -> list[Path]:
-        return [self.folder, self.committed] if self.committed else [self.folder]
+        return [self.folder, self.fallback] if self.fallback else [self.folder]
+
+
+def inputs_of(folder: Path) -> dict[str, str]:
+    """Digests of the settings and the data that a folder's results are from."""
+    return read_json(folder / _INPUTS) if (folder / _INPUTS).exists() else {}
 
 
 def write_parquet(table: pd.DataFrame, path: Path) -> None:

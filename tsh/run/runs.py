@@ -29,7 +29,7 @@ from tsh.models.examples import training_rows
 from tsh.run import asking, fitting, scores
 from tsh.run.identity import identity
 from tsh.run.launch import Launcher
-from tsh.run.results import Results, write_parquet
+from tsh.run.results import Results, inputs_of, write_parquet
 from tsh.run.settings import PROFILES, Settings, default_name, load_settings
 from tsh.run.store import stored, stored_table
 from tsh.tasks import TASKS
@@ -93,16 +93,18 @@ class Run:
         given = {f"{Path(module).name.removesuffix('.py')}:{function}": self.model} if self.model else {}
         return self.settings.own_models() | given
 
+    @property
+    def settings_digest(self) -> str:
+        return digest(self.settings.model_dump(), self.from_run, self.model)
+
     @cached_property
     def results(self) -> Results:
         """Only make writes to the committed run's folder."""
         folder = self.root / "figures" / self.name
         if self.name == COMMITTED:
-            return Results(folder) if self.by_make else Results(self.build / "scratch", committed=folder)
+            return Results(folder) if self.by_make else Results(self.build / "scratch", fallback=folder)
         results = Results(folder)
-        results.claim(
-            self.build / "earlier-figures", settings=digest(self.settings.model_dump(), self.from_run, self.model)
-        )
+        results.claim(self.build / "earlier-figures", settings=self.settings_digest)
         return results
 
     @cached_property
@@ -111,10 +113,9 @@ class Run:
         cohort = (
             self.bench.cohort if self.files else load_cohort(settings.dataset, self.data, **settings.dataset_options)
         )
-        record = self.root / "figures" / COMMITTED / "run.json"
         if self.name != COMMITTED:
             self.results.claim(self.build / "earlier-figures", data=cohort.hash)
-        elif record.exists() and read_json(record)["dataset"]["hash"] != cohort.hash:
+        elif self.data_of(COMMITTED) not in (None, cohort.hash):
             print("The committed results are from another copy of the data. Rerun them all.", file=notices())
         return cohort
 
@@ -128,6 +129,13 @@ class Run:
             bench = self.benchmark()
         _save_unless_equal(bench, self.build / "samples")
         return bench
+
+    def data_of(self, name: str) -> str | None:
+        """The hash of the cohort that a run's results are from."""
+        folder = self.root / "figures" / name
+        if name == COMMITTED and (folder / "run.json").exists():
+            return read_json(folder / "run.json")["dataset"]["hash"]
+        return inputs_of(folder).get("data")
 
     def benchmark(self, **changes: Any) -> Benchmark:
         """With some arguments of `tsh.generate` changed. The run's `difficulty` is for its own preset alone."""
@@ -271,13 +279,13 @@ def open_run(
 ) -> Run:
     """The run that a notebook's parameters, or make's variables, describe."""
     run = run.parameters.get("run") if isinstance(run, Run) else run  # a cell that is run twice passes its own result
+    data, benchmark = _found(data), _found(benchmark)
+    settings = _found(settings) if isinstance(settings, str | Path) else settings
     given = profile, dataset, data, contexts, settings, from_run, run, preset, model, benchmark
     parameters = {name: value for name, value in zip(PARAMETERS, given, strict=True) if value is not None}
     _check_injected_parameters(PARAMETERS if benchmark else PARAMETERS[:-1])
     warnings.filterwarnings("ignore", "IProgress not found")  # our progress bars are text
-    chosen = load_settings(
-        profile, dataset, contexts, _found(settings) if isinstance(settings, str) else settings, preset
-    )
+    chosen = load_settings(profile, dataset, contexts, settings, preset)
     from_run = None if from_run is None else checked_name(from_run, "run")
     if benchmark and (dataset or data or preset):
         raise InputError("BENCHMARK brings its own samples. Leave out DATASET, DATA and PRESET.")
@@ -287,19 +295,9 @@ def open_run(
     name = own_name if run is None else checked_name(run, "run")
     if (name.lower() in PROFILES and name != own_name) or name == from_run:
         raise InputError(f"These settings would overwrite the run {name}. Choose another RUN, or leave it out.")
+    data, benchmark = (Path(place) if place else None for place in (data, benchmark))
     by_make = bool(os.environ.get("TSH_BY_MAKE"))
-    return Run(
-        name,
-        profile,
-        chosen,
-        project_root(),
-        _found(data),
-        from_run,
-        model or None,
-        _found(benchmark),
-        parameters,
-        by_make,
-    )
+    return Run(name, profile, chosen, project_root(), data, from_run, model or None, benchmark, parameters, by_make)
 
 
 def checked_name(name: Any, what: str) -> str:
@@ -308,12 +306,12 @@ def checked_name(name: Any, what: str) -> str:
     return str(name)
 
 
-def _found(place: str | Path | None) -> Path | None:
+def _found(place: str | Path | None) -> str | None:
     """A kernel runs in its notebook's folder, and make in the project's. A path may start from either."""
     if not place:
         return None
     path = Path(place).expanduser()
-    return (path if path.exists() or not (project_root() / path).exists() else project_root() / path).resolve()
+    return str((path if path.exists() or not (project_root() / path).exists() else project_root() / path).resolve())
 
 
 def _save_unless_equal(bench: Benchmark, folder: Path) -> None:

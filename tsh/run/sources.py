@@ -31,6 +31,7 @@ class Reach:
     attributes: set[str] = field(default_factory=set)  # every name that gathered code puts after a dot
     packages: set[str] = field(default_factory=lambda: {"tsh"})  # entered even where they are installed
     _seen: set[tuple[str, str]] = field(default_factory=set)
+    _modules: dict[str, _Module | None] = field(default_factory=dict)
     _methods: list[tuple[str, str, ast.FunctionDef]] = field(default_factory=list)
 
     def add(self, module: str, name: str) -> None:
@@ -83,6 +84,11 @@ class Reach:
             self.add(module, name)
 
     def _module(self, name: str) -> _Module | None:
+        if name not in self._modules:
+            self._modules[name] = self._read(name)
+        return self._modules[name]
+
+    def _read(self, name: str) -> _Module | None:
         file = None if name == "tsh.plots" else _file_of(name)
         if not file or (is_library(file) and name.partition(".")[0] not in self.packages):
             return None

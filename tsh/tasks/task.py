@@ -55,6 +55,10 @@ def explain_by_look_up(scene: Scene, query: Query, answer: Answer) -> str:
     return " ".join(scene.look_up(name) for slot, name in query.items() if slot == "activity" or name in present)
 
 
+def nothing_to_balance(difficulty: Difficulty) -> list[None]:
+    return [None]
+
+
 @dataclass(frozen=True)
 class Task:
     """A kind of question: how its needles are placed, how it is worded, and how a timeline answers it."""
@@ -66,7 +70,7 @@ class Task:
     solve: Callable[[Scene, Query], Answer]
     explain: Callable[[Scene, Query, Answer], str] = explain_by_look_up
     difficulty: Difficulty = Difficulty(duration=(0.02, 0.10))
-    balanced: Callable[[Difficulty], Sequence[Any]] = lambda difficulty: [None]
+    balanced: Callable[[Difficulty], Sequence[Any]] = nothing_to_balance
     hardened: Mapping[str, Any] = field(default_factory=dict)  # the changes of difficulty that close its shortcuts
     choices: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)  # slots that hold no activity: their words
     category: str = "Your own"
