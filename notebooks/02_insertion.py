@@ -2,8 +2,8 @@
 # # 2. Hiding a needle
 #
 # **How is one activity put inside another, and can the join be seen?** The needle is moved to the level of its
-# background, and faded in. The paper's detector cannot see the join, but better ones can. A more careful insertion is
-# harder to find, though it is not invisible.
+# background, and faded in. The paper's detector cannot see the join, but better ones can. In short windows a more
+# careful insertion is harder to find, though it is not invisible.
 #
 # *Running time on two cores: about 3 minutes for `quick` and 6 for `laptop`.*
 
@@ -111,7 +111,8 @@ run.save(figure, "insertion_steps", f"a needle of {steps['of']}")
 # Notice what step 2 costs. The levels of the three axes were the needle's posture, and they are gone: a sitting
 # needle and a standing one now differ only in how they tremble.
 #
-# ## A more careful insertion
+# ## In short windows a more careful
+# insertion
 #
 # Those steps leave marks. The mean of 500 rows is not the level at the join, so the ramps must climb to it; and a
 # blend of two signals is smoother than either. The method that we call `seamless`, which the hardened preset uses,

@@ -81,7 +81,33 @@ assert sample.answer.lower() == f"{gold}.".lower()
 print(sample.query, sample.question, gold, sep="\n")
 
 # %% [markdown]
-# The same steps, for one of this run's longest samples, are our version of the paper's Figure 1.
+# Where did the recipe come from? A task's `place` function draws it, with a `draw` object that holds the random
+# numbers and one split's recordings. This is all that localization does:
+
+# %%
+from inspect import getsource
+
+from IPython.display import Code
+
+Code(getsource(sample.definition.place), language="python")
+
+# %% [markdown]
+# `draw.background` takes a window that is at least 60% labelled and does not hold the activity. `draw.mingle` puts
+# the distractors in at random. `draw.needles` draws each length, sets aside the gaps and margins, and shares the rest
+# out at random, so that a needle's place tells nothing. For three needles in 1,000 rows:
+
+# %%
+import numpy as np
+
+rng, gap = np.random.default_rng(0), 20  # 2% between needles, and at each end
+lengths = rng.integers(20, 101, size=3)  # 2 to 10%
+spare = np.sort(rng.integers(0, 1000 - lengths.sum() - 4 * gap + 1, size=3))
+stops = spare + (gap + lengths).cumsum()
+print("needles at rows", *(f"{start}-{stop}" for start, stop in np.c_[stops - lengths, stops]))
+
+# %% [markdown]
+# The other nine tasks differ only in which activities they hand to those calls, and in their solvers; each is a short
+# file in `tsh/tasks/`. The same steps, for one of this run's longest samples, are our version of the paper's Figure 1.
 
 # %%
 from tsh.haystack.recipe import join
@@ -272,7 +298,8 @@ wordings = ["Is the first bout of {activity} longer than the second?"]
 longer = tsh.Task("first_is_longer", "verdict", wordings, place, solve)
 
 # %%
-mine = run.benchmark(tasks=[longer], contexts=bench.table.context_seconds.unique().tolist())
+lengths = bench.table.context_seconds.unique().tolist()
+mine = run.benchmark(tasks=[longer], contexts=lengths, difficulty={})
 tables.example(mine, longer.name, near=10).plot()
 
 # %% [markdown]
@@ -306,7 +333,6 @@ run.conclude(
 #
 # 1. Change `draw.needles([activity] * 2)` to `draw.needles([activity] * 2, sorted(draw.lengths(2)))`. That opens a
 #    shortcut. What does `blind` score now, and why?
-# 2. Change `run.benchmark(tasks=[longer],` to `run.benchmark(tasks=[longer], difficulty={"position": "end"},` and see
-#    where the needles go.
+# 2. Change `difficulty={})` to `difficulty={"position": "end"})`, and see where the needles go.
 #
 # Next: [4. Rationales](04_rationales.ipynb).

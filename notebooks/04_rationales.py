@@ -90,10 +90,7 @@ run.save(figure, "rationale_lengths", f"{len(checked):,} samples")
 #
 # With `rationales: endpoint`, the default of the `full` profile, each training and validation sample goes to an
 # OpenAI-compatible server: a plot of the three axes with the needles shaded, and the text below. The key is read from
-# `run = open_run(
-#     profile, dataset, data, contexts, settings, from_run, run, preset, model
-# )
-# run.show()AI_API_KEY` and is written nowhere.
+# `OPENAI_API_KEY` and is written nowhere.
 
 # %%
 from tsh.models.endpoint import describe
@@ -131,7 +128,7 @@ run.conclude(
 #
 # 1. Change `difficulty={"bouts": 3}` to `difficulty={"bouts": 3, "distractors": 2}`. Does the rationale mention the
 #    needles that the question does not name?
-# 2. Change `print(describe(sample))` to `print(describe(tables.example(bench, "multi_hop", near=100)))`. What is the
+# 2. Change `print(describe(sample))` to `print(describe(bench[-1]))`. What is the
 #    endpoint told that the model under training will never see?
 #
 # Next: [5. Flamingo](05_flamingo.ipynb).

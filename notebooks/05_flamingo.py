@@ -277,4 +277,6 @@ run.conclude("flamingo", tables.against_controls("Flamingo", "flamingo", rows, g
 # 2. Change `config = run.settings.flamingo` to `config = run.settings.flamingo.changed(encoder={"latents": 8})`,
 #    which tightens the bottleneck eightfold and trains a new model. Does the score move?
 #
+# The second replaces the saved results of this run, until you undo the change and run it again.
+#
 # Next: [6. ITFormer](06_itformer.ipynb).

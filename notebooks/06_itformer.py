@@ -57,10 +57,24 @@ assert torch.allclose(mixed, attend(*[patches[None]] * 3, heads=1)[0], atol=1e-4
 # %% [markdown]
 # ## The summary knows the question
 #
-# A few learned *instruct tokens* read the question, and then attend over the patches. They enter the language model
-# as a short *prefix*, between the question and the reply, in place of Flamingo's gated layers. So one signal is
-# summarised differently for two questions. We check that on the package's encoder, beside Flamingo's, whose resampler
-# is not even given the question.
+# A few learned *instruct tokens* first attend to the question, and then to the patches. It is the step of Flamingo's
+# resampler, taken twice. What they look for in the signal therefore depends on what is asked.
+
+
+# %%
+def read(queries, tokens):
+    return queries + (queries @ tokens.T / 32**0.5).softmax(dim=1) @ tokens
+
+
+instruct, questions = torch.randn(25, 32), torch.randn(2, 7, 32)
+first, second = (read(read(instruct, question), patches) for question in questions)
+print(f"{tuple(patches.shape)} becomes {tuple(first.shape)}")
+assert not torch.allclose(first, second)
+
+# %% [markdown]
+# The package's encoder adds learned projections, and weighs the three axes by the question too. Its instruct tokens
+# enter the language model as a short *prefix*, between the question and the reply, in place of Flamingo's gated
+# layers. We check that it summarises one signal differently for two questions, which Flamingo's resampler cannot.
 
 # %%
 from inspect import signature
@@ -192,5 +206,7 @@ run.conclude("itformer", tables.against_controls("ITFormer", "itformer", rows, g
 #    would 8 heads, 3 axes and a batch of 8 need for an hour?
 # 2. At 2.56 s the paper's patch is longer than any needle. Change `config = run.settings.itformer` to
 #    `config = run.settings.itformer.changed(encoder={"patch": 20})`, which trains a new model. Does it help?
+#
+# The second replaces the saved results of this run, until you undo the change and run it again.
 #
 # Next: [7. The oracle](07_oracle.ipynb).

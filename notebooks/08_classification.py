@@ -55,12 +55,18 @@ window = windows[plan.contexts[-1]][0]
 window.plot()
 
 # %% [markdown]
-# We check that label by hand, from the window's timeline.
+# Here is the rule by hand, for the cohort's first windows: count the rows that each label covers.
 
 # %%
-covered = pd.DataFrame(window.timeline).eval("rows = stop - start").groupby("activity").rows.sum()
-assert covered.idxmax() == window.answer and covered.max() >= 0.6 * len(window.signal) - 1
-print(f"{window.answer} covers {covered.max() / len(window.signal):.0%} of the window")
+from tsh.haystack.timeline import labels_of
+
+size = max(1, round(plan.contexts[0] * cohort.rate))
+indexed = index_windows(cohort, plan.contexts[0]).windows.set_index("row").activity
+for start in indexed.index[:50]:
+    timeline = pd.DataFrame(labels_of(cohort, [(start, start + size)]))
+    covered = (timeline.stop - timeline.start).groupby(timeline.activity).sum()
+    assert covered.idxmax() == indexed[start] and covered.max() >= 0.6 * size - 1e-9
+print(f"Windows of {size} rows start at rows", *indexed.index[:4], "...")
 
 # %% [markdown]
 # These are all the natural windows that have a majority, our Table 3. On Capture-24 the table also counts by the
@@ -418,5 +424,7 @@ run.conclude("classification", f"{finding} {caution}")
 # 1. Take the curriculum away: change `{"init": str(stage.folder)}` to `{"init": None}`, so that every length starts
 #    from nothing. How much of the rise with length is left?
 # 2. Change `abs(seconds - 10)` to `abs(seconds - 2)`. Which activities need more than a glance?
+#
+# The first replaces the saved results of this run, until you undo the change and run it again.
 #
 # Next: [9. Segment, then reason](09_segmenter.ipynb).

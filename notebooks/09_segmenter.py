@@ -62,6 +62,19 @@ plots.activity_legend(figure, shown["activities"], {s.activity for s in sample.t
 # spectrum. A small U-Net turns those into the *odds* that a needle of each activity starts at one frame and stops at
 # another, and labels what lies under the needles.
 #
+# A U-Net halves the frames four times, to see far, and doubles them again, adding back what it saw at each scale. The
+# odds of a needle multiply its scores for starting at the first frame, going on through each, and ending at the last.
+
+# %%
+from inspect import getsource
+
+from IPython.display import Code
+
+from tsh.models.segmenter.network import Segmenter
+
+Code(getsource(Segmenter.label), language="python")
+
+# %% [markdown]
 # ## From odds to a layout
 #
 # A *layout* is a set of needles that do not overlap, and its odds are the product of theirs. Counting needs the total
@@ -85,6 +98,21 @@ total = sum(np.prod([odds[b, longest - (b - a)] for a, b in layout]) for layout 
 
 assert np.isclose(np.log(total), Layouts({"needle": odds}).log_total(("needle",) * count))
 print(f"{len(layouts)} layouts of {count} needles, with total odds {total:.2f}")
+
+# %% [markdown]
+# A layout's probability is its odds over that total. Training raises the probability of the true layout, and adds a
+# cross-entropy for each needle's activity and for the background.
+#
+# ## From layouts to an answer
+#
+# The likeliest layout need not give the likeliest answer. So we draw many by their probability, solve each, and let
+# them vote. Here the question is where the first needle starts.
+
+# %%
+chances = [np.prod([odds[b, longest - (b - a)] for a, b in layout]) / total for layout in layouts]
+drawn = np.random.default_rng(0).choice(len(layouts), size=64, p=chances)
+votes = pd.Series([layouts[index][0][0] for index in drawn]).value_counts()
+print(f"Frame {votes.idxmax()} wins, with {votes.max()} of 64 votes.")
 
 # %% [markdown]
 # ## The real run

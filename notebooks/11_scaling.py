@@ -5,7 +5,7 @@
 # versions of its two architectures cannot show it, because they do not read the signal at any length. The box below
 # has this run's figures, and its verdict on each of the paper's claims follows.
 #
-# This notebook trains and scores nothing. It gathers the rows that the others have saved into our Table 2 and Figure
+# This notebook trains none of our models. It gathers the rows that the others have saved into our Table 2 and Figure
 # 2, so `make` runs it last. If this run has scored no model yet, it shows the committed results of `laptop`.
 #
 # *Running time on two cores: under a minute.*
