@@ -1,4 +1,7 @@
+import json
 from math import isnan
+from time import process_time
+from timeit import repeat
 
 import pytest
 from hypothesis import given
@@ -105,6 +108,151 @@ def test_answers_are_read_as_a_person_would(task, gold):
 )
 def test_answers_in_whole_sentences(task, gold, output, correct):
     assert tsh.score(task, gold, output).correct == correct
+
+
+SPAN = "02:09:52.000 PM to 02:10:02.000 PM"
+# (task, gold): outputs that are right, and outputs that hold the gold answer but must not count
+CHAT = {
+    ("existence", "Yes."): (
+        [
+            "<think>No peak yet. Answer: no?</think>Yes",
+            "[THINK]Flat, so no.[/THINK] Yes.",
+            "Yes.<think>Or no.</think>",
+            "<|channel|>analysis<|message|>No.<|end|><|start|>assistant<|channel|>final<|message|>Yes.<|return|>",
+            "Answer: <Yes>",
+            "<b>Yes</b>",
+            '{"confidence": 0.2, "answer": true, "reasoning": "Maybe no."}',
+            "{'answer': 'yes'}",
+            "Did the person walk? Yes. Shall I go on?",
+            "Yes\n\nUser: And sleep?\nAssistant: No.",
+            "Question: Did the person walk? Answer: Yes",
+            "Yes, because the vertical axis swings with a",
+            "There is a walking bout near the end.",
+            "Answer: Yes\nNote: the last bout might be sports.",
+            'End your response with "Answer: <your answer>"\nYes',
+        ],
+        [
+            "<think>Answer: yes. But first",
+            "<think>Answer: yes</think>",
+            "There is a problem with the request.",
+            "Yes, I can help with that. Upload the file.",
+            '{"reasoning": "It is periodic, so yes.',
+            "There is an error in the walking data.",
+            "That isn't true.",
+            "I cannot tell whether the answer is yes.",
+            "Answer: Yes. I am not sure.",
+            "Answer: Yes\nor no.",
+            "Answer: Yes\n\nNo.",
+            "Answer: Yes.\n\nWait, there is nothing, so no.",
+            "Answer: No\n\nQuestion: Any sleep?\nAnswer: Yes",
+        ],
+    ),
+    ("existence", "No."): (
+        ["That is not true.", "There is not.", "There are no signs of it.", "No, there is not enough data like it."],
+        [
+            "No data was provided.",
+            "No doubt they walk.",
+            "There is no doubt about the walking.",
+            "There is not a lot to go on here.",
+        ],
+    ),
+    ("counting", "3."): (
+        [
+            "Two come early and one late.\n\n3",
+            "3\n\nTwo come early and one late.",
+            "Answer: 3. Two come early.",
+            "Answer: There are 3 bouts.\r\n\r\nThey are 2 apart.",
+            "**Final Answer**\n\n\\[ \\boxed{3} \\]",
+            "First 2, then 1, so the answer is: three",
+            "<reasoning>2 and 1</reasoning>\n<answer>\n3\n</answer> Checked 2 times.",
+            "Answer:\n> 3",
+            "Answer: <3>",
+            "Answer: 3 (two early, one late)",
+            '{"answer": 3, "bouts": [[1, 2], [4, 5], [7, 9]]}',
+            "3 bouts, on all 3 axes, at 100 Hz",
+            "3<|im_end|>\n<|im_start|>user\n4",
+            "The person walked 3 times in the recording",
+        ],
+        [
+            "So far I count 3 bouts, and the",
+            "The answer is 3, but let me go over the",
+            "I count 3 bouts in the first half of the data, where it is periodic, and I now turn to see what follows",
+            "If the last burst counts, the answer is 3, else 2.",
+            "\\boxed{2} or \\boxed{3}",
+            "Answer: 3\n4",
+            "Answer: over 3",
+            "Answer: 3 (or 4)",
+            "Answer: ≥ 3",
+            "Answer: $\\geq 3$",
+            "Answer: <3",
+            "Sorry, I see 3 empty fields.",
+            "Question: Are there 3 bouts",
+        ],
+    ),
+    ("counting", "1."): (["Answer: 1."], ["Answer: 1. early walking\n2. late walking"]),
+    ("state_query", "Sitting."): (
+        ["Walking lies inside. The answer is **sitting**.", '{"activity": "sitting"}', "Sitting instead of sleep"],
+        [
+            "It wasn't sitting.",
+            "Answer: lying/sitting",
+            "Answer: sitting, or something like it",
+            "Answer:\n- sitting\n- sleep",
+            "The answer is not sitting.",
+            "I don't think the answer is sitting.",
+            "What came before the sitting?",
+        ],
+    ),
+    ("localization", RANGE): (
+        [
+            "It ends at 2:10:02 PM, having started at 2:09:52 PM.",
+            '{"answer": {"end": "14:10:02", "start": "14:09:52"}}',
+            "Not 1:00 to 1:05. So \\boxed{14:09:52} to \\boxed{14:10:02}",
+            "Answer: \\(14{:}09{:}52\\,\\text{ to }\\,14{:}10{:}02\\)",
+            f"Answer: {SPAN}\n\nThe recording starts at 02:09:00 PM.",
+        ],
+        [f"Answer: {SPAN}\n2:11:00 to 2:11:05", f"Answer: {SPAN}\n\nAlso 2:11:00 to 2:11:05"],
+    ),
+    ("anomaly_localization", ANOMALY_RANGE): (
+        [
+            f"Answer: Yes.\nActivity: sitting\nTime: {SPAN}",
+            f"Answer: Yes, sitting from {SPAN}.\n\nThe rest is walking.",
+            f"Yes, sitting from \\boxed{{{SPAN}}}",
+            '{"anomaly": true, "activity": "sitting", "start": "14:09:52", "end": "14:10:02"}',
+        ],
+        [f"<think>Yes, sitting from {SPAN}."],
+    ),
+}
+
+
+@pytest.mark.parametrize(("task", "gold"), CHAT)
+def test_answers_as_chat_models_write_them(task, gold):
+    right, wrong = CHAT[task, gold]
+    assert [output for output in right + wrong if tsh.score(task, gold, output).correct] == right
+
+
+@given(case=st.sampled_from(list(CASES)), thought=st.text("0123456789:. \nyesno?Answer"))
+def test_reasoning_changes_no_score_and_alone_is_no_answer(case, thought):
+    for output in (output for outputs in CASES[case] for output in outputs):
+        assert tsh.score(*case, f"<think>{thought}</think>{output}").correct == tsh.score(*case, output).correct
+        assert not tsh.score(*case, f"<think>{thought}{output}").parsed
+
+
+def test_the_collected_replies_of_chat_models(real_data):
+    cases = [json.loads(line) for line in (real_data.parent / "cases/answers.jsonl").read_text().splitlines()]
+    assert [c for c in cases if tsh.score(c["task"], c["gold"], c["output"]).correct != c["correct"]] == []
+
+
+@pytest.mark.parametrize(
+    "piece", [" ", "\n", "*", "<think>", '{"a":', "\\boxed{", "answer is ", "is ", "no ", "a.\n\n"]
+)
+def test_a_model_that_loops_does_not_hang_the_scorer(piece):
+    def seconds(length):
+        output = f"So {piece * (length // len(piece))}x"
+        return min(
+            repeat(lambda: tsh.score("anomaly_detection", "No.", output), timer=process_time, number=1, repeat=2)
+        )
+
+    assert seconds(20_000) < 30 * seconds(2_000) + 0.02  # linear is 10 times, and quadratic 100
 
 
 def test_lenient_forgives_only_the_anomalys_activity():
