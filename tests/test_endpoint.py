@@ -12,8 +12,8 @@ import requests
 
 import tsh
 from tests.servers import serving
-from tsh.models.endpoint import _stored, endpoint_rationales
-from tsh.run.settings import load_settings
+from tsh.models.config import Endpoint
+from tsh.models.endpoint import _stored, endpoint_rationales, unanswered
 
 KEY = "sk-not-a-real-key"
 
@@ -24,11 +24,12 @@ def key(monkeypatch, empty_cache):
 
 
 def endpoint(url, **changes):
-    return load_settings("full").endpoint.model_copy(update={"base_url": url, "threads": 1, "retries": 1} | changes)
+    released = {"model": "gpt-4.1-mini-2025-04-14", "image": True, "temperature": 0.3, "max_tokens": 600, "attempts": 3}
+    return Endpoint(**released | {"base_url": url, "threads": 1, "retries": 1} | changes)
 
 
 def stand_in(seen, reply):
-    """Answers with `reply(gold answer)`, which is a text or an HTTP status."""
+    """Answers with `reply(gold answer)`, which is a text, an HTTP status, or a whole body: JSON or a page."""
 
     def respond(request):
         seen.append(json.loads(request.rfile.read(int(request.headers["Content-Length"]))))
@@ -36,9 +37,20 @@ def stand_in(seen, reply):
         headers = {"Content-Type": "application/json", "retry-after-ms": 1}
         if isinstance(result, int):
             return result, headers, json.dumps({"error": {"message": request.headers["Authorization"]}}).encode()
-        return 200, headers, json.dumps({"choices": [{"message": {"role": "assistant", "content": result}}]}).encode()
+        if isinstance(result, bytes):
+            return 200, {"Content-Type": "text/html"} if result.startswith(b"<") else headers, result
+        return 200, headers, json.dumps(result if isinstance(result, dict) else body(result)).encode()
 
     return serving(respond)
+
+
+def body(content, finish_reason="stop"):
+    return {"choices": [{"message": {"role": "assistant", "content": content}, "finish_reason": finish_reason}]}
+
+
+@pytest.fixture
+def one(bench):
+    return list(bench.table.query("task == 'counting'").id[:1])
 
 
 def test_a_request_holds_a_plot_and_statistics_and_is_sent_once(bench, capsys, empty_cache):
@@ -74,6 +86,90 @@ def test_a_failing_endpoint_stops_the_run_keeps_the_work_and_hides_the_key(bench
         assert all(endpoint_rationales(bench, ids, endpoint(url)).values()) and len(seen) == 10
 
 
+@pytest.mark.parametrize(
+    ("failure", "named"),
+    [
+        (body("It moves, and then", "length"), "max_tokens"),
+        (body(None), "empty"),
+        (body("<think>It moves"), "empty"),
+        (body("It", "content_filter"), "filtered"),
+        ({"error": {"message": KEY}}, "in place of a reply"),
+        (b"<html>Welcome</html>", "base_url"),
+        (b'{"choi', "base_url"),
+        (401, "OPENAI_API_KEY"),
+        (404, "endpoint.model"),
+    ],
+)
+def test_a_failed_request_names_its_cause_and_is_asked_again(bench, one, failure, named):
+    with stand_in([], lambda gold: failure or f"So. Answer: {gold}") as url:
+        with pytest.raises(tsh.InputError, match=named) as error:
+            endpoint_rationales(bench, one, endpoint(url))
+        assert KEY not in str(error.value) and ("API_KEY" in str(error.value)) == (failure == 401)
+        failure = None
+        assert all(endpoint_rationales(bench, one, endpoint(url)).values())
+
+
+def test_a_rate_limit_is_waited_out(bench, one, monkeypatch):
+    monkeypatch.setattr("tsh.models.endpoint._PAUSES", (0.01, 0.01))
+    seen = []
+    with stand_in(seen, lambda gold: 429 if len(seen) <= 10 else f"So. Answer: {gold}") as url:
+        with pytest.raises(tsh.InputError, match="endpoint.threads"):
+            endpoint_rationales(bench, one, endpoint(url))
+        assert len(seen) == 6 and all(endpoint_rationales(bench, one, endpoint(url)).values())
+
+
+def test_a_reasoning_model_works_with_the_settings_that_the_error_names(bench, one):
+    seen, unset = [], {"temperature": None, "max_tokens": None}
+    with stand_in(seen, lambda gold: 400 if unset.keys() & seen[-1] else f"So. Answer: {gold}") as url:
+        with pytest.raises(tsh.InputError, match="temperature and endpoint.max_tokens to be null"):
+            endpoint_rationales(bench, one, endpoint(url))
+        assert all(endpoint_rationales(bench, one, endpoint(url, **unset)).values())
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "It moves. **Answer**: {}",
+        "It moves.\n\nFinal answer: {}",
+        "It moves.\n\n**Final Answer:** {}",
+        "It moves.\n### Final Answer\n{}",
+        "<think>The plot gives it away. Answer: 9</think>It moves. Answer: {}",
+    ],
+)
+def test_only_the_visible_reasoning_becomes_training_text(bench, one, form):
+    with stand_in([], form.format) as url:
+        assert endpoint_rationales(bench, one, endpoint(url)) == {one[0]: f"It moves. Answer: {bench[one[0]].answer}"}
+
+
+def test_another_server_is_asked_afresh_but_a_higher_limit_keeps_the_work(bench, one, monkeypatch):
+    with stand_in([], "A. Answer: {}".format) as first, stand_in([], "B. Answer: {}".format) as second:
+        for url, start in (first, "A."), (second, "B."), (first, "A."):
+            monkeypatch.setenv("OPENAI_BASE_URL", url)
+            assert endpoint_rationales(bench, one, endpoint(None))[one[0]].startswith(start)
+    assert not unanswered(bench, one, endpoint(None, max_tokens=5000))
+
+
+@pytest.mark.parametrize(
+    ("rationale", "rejected", "expected", "asked_again"),
+    [
+        ("It moves. Answer: GOLD", [], "It moves. Answer: GOLD", False),
+        ("<think>Hm.</think>It moves. Answer: GOLD", [], "It moves. Answer: GOLD", False),
+        (None, ["It moves. Final answer: GOLD"] * 3, "It moves. Answer: GOLD", False),
+        (None, ["Many. Answer: 17"] * 3, None, False),
+        (None, ["", "", "It moves 2 times."], None, True),
+    ],
+)
+def test_the_first_releases_cache_is_read_without_its_failures(
+    bench, one, empty_cache, rationale, rejected, expected, asked_again
+):
+    sample, path = bench[one[0]], empty_cache / "rationales/e3/e3acc28eaf1fd223.json"  # where that release put it
+    path.parent.mkdir(parents=True)
+    stored = json.dumps({"version": 1, "rationale": rationale, "rejected": rejected})
+    path.write_text(stored.replace("GOLD", sample.answer))
+    assert _stored(sample, endpoint(None))["rationale"] == (expected and expected.replace("GOLD", sample.answer))
+    assert bool(unanswered(bench, one, endpoint(None))) == asked_again
+
+
 @pytest.mark.slow
 def test_against_a_real_local_server(bench, tmp_path):
     model = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -97,11 +193,13 @@ def test_against_a_real_local_server(bench, tmp_path):
                     break
                 except requests.ConnectionError:
                     time.sleep(1)
-            local = endpoint(f"http://127.0.0.1:{port}/v1", model=model, image=False, max_tokens=40, attempts=2)
-            written = endpoint_rationales(bench, list(bench.table.id[:2]), local)
+            local = endpoint(f"http://127.0.0.1:{port}/v1", model=model, image=False, retries=4, attempts=1)
+            with pytest.raises(tsh.InputError, match="cut off"):
+                endpoint_rationales(bench, list(bench.table.id[:1]), local.model_copy(update={"max_tokens": 3}))
+            written = endpoint_rationales(bench, list(bench.table.id[:1]), local)
         finally:
             server.kill()
     # So small a model may never follow the brief; either way it has answered, and was judged.
     for sample_id, rationale in written.items():
         rejected = _stored(bench[sample_id], local)["rejected"]
-        assert rationale.endswith(bench[sample_id].answer) if rationale else len(rejected) == 2 and all(rejected)
+        assert rationale.endswith(bench[sample_id].answer) if rationale else len(rejected) == 1 and all(rejected)

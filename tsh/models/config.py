@@ -178,8 +178,8 @@ class Endpoint(Strict):
     model: str
     base_url: str | None  # None leaves it to OPENAI_BASE_URL
     image: bool
-    temperature: Annotated[float, Field(ge=0, le=2)]
-    max_tokens: PositiveInt
+    temperature: Annotated[float, Field(ge=0, le=2)] | None  # None is not sent: reasoning models refuse these two
+    max_tokens: PositiveInt | None
     attempts: PositiveInt  # at an answer that agrees with the gold one
     retries: Annotated[int, Field(ge=0)]  # of a request that failed
     threads: PositiveInt
