@@ -1,3 +1,4 @@
+import json
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
@@ -27,3 +28,29 @@ def serving(respond):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+@contextmanager
+def chat_server(script, seen):
+    """Speaks as OpenAI does. `script(request)` gives a text, a list of tool calls, a status, or a whole choice."""
+
+    def respond(handler):
+        request = json.loads(handler.rfile.read(int(handler.headers["Content-Length"])))
+        seen.append(request)
+        reply, headers = script(request), {"Content-Type": "application/json", "retry-after-ms": 1}
+        if isinstance(reply, int):  # some servers quote the key
+            return reply, headers, json.dumps({"error": {"message": handler.headers["Authorization"]}}).encode()
+        if isinstance(reply, str):
+            reply = {"message": {"content": reply}, "finish_reason": "stop"}
+        if isinstance(reply, list):
+            functions = [{"name": name, "arguments": json.dumps({"start": a, "stop": b})} for name, a, b in reply]
+            turn = len(request["messages"])
+            calls = [{"id": f"c{turn}_{i}", "type": "function", "function": f} for i, f in enumerate(functions)]
+            reply = {"message": {"content": None, "tool_calls": calls}, "finish_reason": "tool_calls"}
+        choice = reply | {"index": 0, "message": reply["message"] | {"role": "assistant"}}
+        usage = {"prompt_tokens": 100, "completion_tokens": 7, "total_tokens": 107}
+        body = {"id": "1", "object": "chat.completion", "created": 0, "model": "m", "choices": [choice], "usage": usage}
+        return 200, headers, json.dumps(body).encode()
+
+    with serving(respond) as url:
+        yield url

@@ -13,6 +13,7 @@ from tsh.benchmark.store import Benchmark as _Benchmark
 from tsh.benchmark.summary import compare, summarize
 from tsh.data.load import load_cohort
 from tsh.models.baselines import blind, chance, shuffled, solver
+from tsh.models.chat.model import chat_model, inspect_task
 from tsh.tasks import TASKS
 from tsh.tasks.task import Ambiguous, Task
 
@@ -28,9 +29,11 @@ __all__ = [
     "Task",
     "blind",
     "chance",
+    "chat_model",
     "compare",
     "evaluate",
     "generate",
+    "inspect_task",
     "load_benchmark",
     "load_cohort",
     "load_model",

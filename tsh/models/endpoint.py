@@ -1,7 +1,5 @@
 """Rationales by the paper's method: a language model explains the gold answer from a plot and metadata."""
 
-import base64
-import io
 import os
 import re
 import sys
@@ -18,10 +16,10 @@ from tsh.answers.wrappers import MARKER, without_reasoning
 from tsh.benchmark.evaluate import score
 from tsh.benchmark.sample import Sample
 from tsh.benchmark.store import Benchmark
+from tsh.models.chat.views import plot
 from tsh.models.config import Endpoint
 
 RATIONALE_VERSION = 1
-_PLOT_POINTS = 5000
 _PAUSES = (15, 30, 60, 120, 240)  # seconds; the client's own retries end before a limit per minute lifts
 _DRAWING = Lock()  # matplotlib is not safe across threads
 _REMEDIES = {
@@ -128,7 +126,9 @@ def _judge(sample: Sample, reply: str, stored: dict[str, Any]) -> None:
 def _request(client: Any, sample: Sample, endpoint: Endpoint, stopped: Event) -> None:
     content: Any = describe(sample)
     if endpoint.image:
-        content = [{"type": "text", "text": content}, {"type": "image_url", "image_url": {"url": _plot(sample)}}]
+        with _DRAWING:
+            image = plot(sample.problem, [(part.start, part.stop) for part in sample.timeline if part.inserted])
+        content = [{"type": "text", "text": content}, {"type": "image_url", "image_url": {"url": image}}]
     request = endpoint.model_dump(include={"model", "temperature", "max_tokens"}, exclude_none=True)
     request["messages"] = [{"role": "system", "content": _BRIEF}, {"role": "user", "content": content}]
     stored = _stored(sample, endpoint)
@@ -173,21 +173,3 @@ def _send(client: Any, request: dict[str, Any], stopped: Event) -> Any:
 
 def _failure(cause: str, remedy: str) -> InputError:
     return InputError(f"The endpoint failed ({cause}). {remedy}. Then run again: finished rationales are kept.")
-
-
-def _plot(sample: Sample) -> str:
-    """The three axes with the needles shaded, as a data URL."""
-    from matplotlib.figure import Figure
-
-    signal, image = sample.signal, io.BytesIO()
-    shown = range(0, len(signal), -(-len(signal) // _PLOT_POINTS))
-    with _DRAWING:
-        figure = Figure(figsize=(10, 5), layout="tight")
-        for axis, panel in enumerate(figure.subplots(3, sharex=True)):
-            panel.plot([row / sample.rate for row in shown], signal[:: shown.step, axis], linewidth=0.6)
-            panel.set_ylabel(f"{'xyz'[axis]} (g)")
-            for needle in (segment for segment in sample.timeline if segment.inserted):
-                panel.axvspan(needle.start / sample.rate, needle.stop / sample.rate, color="orange", alpha=0.3)
-        panel.set_xlabel(f"seconds after {sample.scene.clock.at(0)}")
-        figure.savefig(image, format="png", dpi=100)
-    return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()

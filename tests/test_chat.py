@@ -1,0 +1,273 @@
+"""The plumbing of chat models, against a scripted server. No score here says anything of a model."""
+
+import asyncio
+import base64
+import io
+import json
+import re
+import subprocess
+import sys
+import traceback
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import datetime
+from zlib import crc32
+
+import numpy as np
+import pytest
+
+import tsh
+from tests.servers import chat_server
+from tsh.benchmark.sample import Problem, Sample
+from tsh.models.chat import views
+
+KEY, NAME = "sk-not-a-real-key", "openai-api/local/scripted"
+EVERY_TOOL = [(tool, "", "") for tool in ("summary", "values", "plot")]
+
+
+@pytest.fixture(scope="module")
+def small(cohort):
+    return tsh.generate(cohort, [10], ["existence", "counting"], {"test": 3})
+
+
+@pytest.fixture
+def serve(tmp_path, monkeypatch):
+    """Starts a server, makes it that of NAME, and gives the list of its requests."""
+    pytest.importorskip("inspect_ai")
+    for name in "INSPECT_CACHE_DIR", "INSPECT_LOG_DIR", "XDG_DATA_HOME":
+        monkeypatch.setenv(name, str(tmp_path / name))
+    monkeypatch.setenv("LOCAL_API_KEY", KEY)
+
+    def start(script):
+        seen = []
+        monkeypatch.setenv("LOCAL_BASE_URL", servers.enter_context(chat_server(script, seen)))
+        return seen
+
+    with ExitStack() as servers:
+        yield start
+
+
+def run_inspect(task, **options):
+    import inspect_ai
+
+    model = inspect_ai.model.get_model(NAME, memoize=False)  # a remembered one has an earlier test's server
+    return inspect_ai.eval(task, model, display="none", log_format="json", ctl_server=False, **options)[0]
+
+
+def look_then_guess(request):
+    """An answer that depends on all that it was sent."""
+    if request.get("tools") and len(request["messages"]) == 1:
+        return EVERY_TOOL
+    sent = json.dumps(request["messages"])
+    choices = ("Yes", "No") if crc32(sent.encode()) % 3 else ("1", "2", "3")
+    return f"<think>Hm.</think>Answer: {choices[crc32(sent.encode()) % len(choices)]}"
+
+
+def burst(seconds, at, rate=10, start=datetime(2020, 1, 1, 23, 59, 50)):
+    """Still, but for one second."""
+    signal = np.zeros((round(seconds * rate), 3), np.float32)
+    signal[at * rate : (at + 1) * rate : 2, 1] = 2
+    return Problem("p", signal, rate, start, "When?", ("walking",))
+
+
+@pytest.mark.parametrize("tokens", [200, 1000, 4000])
+@pytest.mark.parametrize("seconds", [2.56, 100, 86_400])
+def test_values_fill_their_budget_and_keep_a_burst(seconds, tokens):
+    text = views.values(burst(seconds, 1), tokens)
+    rows = [line.split() for line in text.splitlines()[2:]]
+    assert len(text) <= tokens and (len(text) > 0.75 * tokens or len(rows) == round(seconds * 10))
+    assert rows[0][:2] == ["11:59:50:000", "PM"] and any(float(row[3]) or float(row[5]) for row in rows)
+
+
+def test_a_plot_of_a_day_shows_a_burst_of_a_second():
+    from matplotlib.image import imread
+
+    def ink(problem):
+        pixels = imread(io.BytesIO(base64.b64decode(views.plot(problem).split(",")[1])))
+        return (pixels[..., 2] - pixels[..., 0] > 0.2).sum(axis=0)  # blue pixels in each column
+
+    assert 720 < ink(burst(86_400, 64_800)).argmax() < 760  # three quarters of the way along
+
+
+@pytest.mark.parametrize(
+    ("seconds", "start", "stop", "rows"),
+    [
+        (100, "11:59:55:000 PM", "12:00:05:500 AM", (50, 155)),
+        (100, "23:59:55", "00:00:05.5", (50, 155)),
+        (100, "11:59:55", "", (50, 1000)),
+        (100, "11:00 PM", "1:00 AM", (0, 1000)),
+        (86_400, "11:59:50 AM", "11:59:50 PM", (432_000, 864_000)),
+    ],
+)
+def test_a_stretch_is_found_by_its_clock_times(seconds, start, stop, rows):
+    whole = burst(seconds, 0)
+    whole.signal[:, 0] = np.arange(len(whole.signal))
+    part = views.stretch(whole, start, stop)
+    assert (part.signal[0, 0], part.signal[-1, 0] + 1) == rows
+    assert (part.start - whole.start).total_seconds() == rows[0] / 10
+
+
+def test_a_summary_finds_the_cadence():
+    assert re.search(r"y: mean 1.00, sd 1.000, .* 5.00 Hz", views.summary(burst(1, 0)))
+
+
+@pytest.mark.parametrize("view", ["text", "plot", "tools"])
+def test_inspect_and_evaluate_send_the_same_and_score_the_same(small, serve, view):
+    seen = serve(look_then_guess)
+    model = tsh.chat_model(NAME, view)
+    predictions = tsh.evaluate(model, small).merge(model.records.drop(columns="output"))
+    requests = 2 if view == "tools" else 1
+    assert len(seen) == 6 * requests and ("image/png" in json.dumps(seen)) == (view != "text")
+    assert set(predictions.input_tokens) == {100 * requests} and set(predictions.tool_calls) == {3 * (requests - 1)}
+    log = run_inspect(tsh.inspect_task(small, view))
+    assert {s.id: s.output.completion for s in log.samples} == dict(
+        zip(predictions.id, predictions.output, strict=True)
+    )
+    assert log.results.scores[0].metrics["accuracy"].value == predictions.correct.mean()
+    assert len({json.dumps(request["messages"]) for request in seen}) == 6 * requests
+
+
+def test_the_inspect_task_scores_with_our_scorer(small, serve):
+    gold = {sample.question: sample.answer for sample in small if sample.task == "counting"}
+    serve(lambda request: next((f"\\boxed{{{a}}}" for q, a in gold.items() if q in str(request)), "Maybe."))
+    metrics = run_inspect(tsh.inspect_task(small)).results.scores[0].metrics
+    assert [metrics[name].value for name in ("accuracy", "counting", "existence")] == [0.5, 1, 0]
+
+
+@pytest.mark.parametrize("view", ["text", "plot", "tools"])
+def test_no_view_reaches_the_timeline_or_the_gold(small, serve, view, monkeypatch):
+    def sent(bench):
+        seen = serve(look_then_guess)
+        assert run_inspect(tsh.inspect_task(bench, view), limit=1).status == "success"
+        return seen
+
+    before = sent(small)
+    for secret in "timeline", "scene", "rationale":
+        monkeypatch.setattr(Sample, secret, property(lambda sample: pytest.fail("A view looked at the answer.")))
+    column = small._rows.schema.get_field_index("answer")
+    other_gold = replace(small, _rows=small._rows.set_column(column, "answer", [["Yes, 77."] * len(small)]))
+    assert sent(other_gold) == before
+
+
+def test_the_prompt_is_the_papers_with_the_activities_unless_it_is_changed(small, serve):
+    seen, problem = serve(lambda request: "No"), small[0].problem
+    for instructions in None, "Be brief.":
+        tsh.chat_model(NAME, instructions=instructions)([problem])
+    usual, brief = (request["messages"][0]["content"][0]["text"] for request in seen)
+    assert all(line in usual for line in problem.prompt.splitlines() if not line.startswith("["))
+    assert ", ".join(problem.activities) in usual and brief == usual.partition("Instructions:")[0] + "Be brief."
+
+
+def test_calls_are_limited_and_mistakes_are_explained(small, serve):
+    calls = [("values", "soon", ""), ("timeline", "", ""), ("summary", "", "")]
+    seen = serve(lambda request: calls if request.get("tool_choice") == "auto" else "Answer: No")
+    model = tsh.chat_model(NAME, "tools", calls=4)
+    assert model([small[0].problem]) == ["Answer: No"] and len(seen) == 3
+    (record,) = model.records.itertuples()
+    results = [turn["text"] for turn in json.loads(record.transcript) if turn["role"] == "tool"]
+    assert record.tool_calls == 4 and results[4:] == ["Not run."] * 2
+    assert "not a clock time" in results[0] and "not found" in results[1] and "Hz" in results[2]
+
+
+@pytest.mark.parametrize(
+    ("reply", "stop"),
+    [
+        ({"message": {"content": "So far, Answer: No"}, "finish_reason": "length"}, "cut off"),
+        ({"message": {"content": "So far, Answer: No"}, "finish_reason": None}, "cut off"),
+        ({"message": {"content": "So far, Answer: No"}, "finish_reason": "content_filter"}, "filtered"),
+        ({"message": {"content": None}, "finish_reason": "stop"}, "empty"),
+        ([("summary", "", "")], "out of calls"),
+    ],
+)
+def test_an_unfinished_reply_is_kept_named_and_wrong(small, serve, reply, stop):
+    serve(lambda request: reply)
+    model = tsh.chat_model(NAME, "tools", calls=1, max_tokens=7)
+    with pytest.warns(UserWarning, match=stop):
+        assert model([small[0].problem]) == [""]
+    assert list(model.records.stop) == [stop]
+    assert ("So far" in model.records.transcript[0]) == (stop in ("cut off", "filtered"))
+
+
+def test_a_stopped_run_asks_nothing_twice_but_a_control_or_another_server_is_asked(small, serve):
+    seen = serve(lambda request: 404 if len(seen) == 3 else "Answer: No")
+    with pytest.raises(tsh.InputError, match="404"):
+        tsh.evaluate(tsh.chat_model(NAME), small)
+    assert tsh.evaluate(tsh.chat_model(NAME), small).output.eq("Answer: No").all() and len(seen) == 7
+    tsh.evaluate(tsh.shuffled(tsh.chat_model(NAME), small), small)
+    assert len(seen) == 13
+    serve(lambda request: "Answer: Yes")
+    assert tsh.chat_model(NAME)([small[0].problem]) == ["Answer: Yes"]
+
+
+def test_the_cache_knows_the_server_that_the_environment_names(small, serve, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    for answer in "Yes", "No":
+        with chat_server(lambda request, answer=answer: answer, []) as url:
+            monkeypatch.setenv("OPENAI_BASE_URL", url)
+            assert tsh.chat_model("openai/gpt-4o", responses_api=False)([small[0].problem]) == [answer]
+
+
+@pytest.mark.parametrize("status", [400, 401, 403, 404])
+def test_a_refusal_stops_the_run_at_once_and_no_key_is_shown(small, serve, status, tmp_path, capfd):
+    seen = serve(lambda request: status)
+    with pytest.raises(tsh.InputError, match=str(status)) as failure:
+        tsh.evaluate(tsh.chat_model(NAME), small)
+    assert len(seen) == 1
+    assert run_inspect(tsh.inspect_task(small)).status == "error"
+    written = "".join(path.read_text(errors="ignore") for path in tmp_path.rglob("*") if path.is_file())
+    assert "Bearer <key>" in written
+    assert KEY not in "".join([written, *capfd.readouterr(), *traceback.format_exception(failure.value)])
+
+
+def test_a_busy_server_is_asked_again(small, serve):
+    seen = serve(lambda request: 429 if len(seen) < 3 else "Answer: No")
+    assert tsh.chat_model(NAME)([small[0].problem]) == ["Answer: No"]
+
+
+def test_it_answers_inside_a_running_event_loop(small, serve):
+    serve(lambda request: "Answer: No")
+    model = tsh.chat_model(NAME)
+
+    async def cell(row):
+        return model([small[row].problem])
+
+    assert asyncio.run(cell(0)) == asyncio.run(cell(1)) == ["Answer: No"]
+
+
+def test_a_segmenters_labels_are_a_tool(small, serve, real_data):
+    checkpoints = real_data.parent / "released/61f2d64/checkpoints"
+    problem = small[0].problem
+    start, stop = (views._clock(problem).at(row) for row in (200, 700))
+    serve(lambda request: [("labels", start, stop)] if len(request["messages"]) == 1 else "Answer: No")
+    model = tsh.chat_model(NAME, "tools", segmenter=checkpoints / "segmenter")
+    model([problem])
+    lines = json.loads(model.records.transcript[0])[1]["text"].splitlines()
+    assert f"from {start}" in lines[0] and lines[-1].endswith(stop)
+    assert {line.split()[0] for line in lines} <= {*problem.activities, "unlabelled"}
+    with pytest.raises(tsh.InputError, match="not a segmenter"):
+        tsh.chat_model(NAME, "tools", segmenter=checkpoints / "flamingo")([problem])
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ({"name": "gpt-4"}, "provider"),
+        ({"name": "nobody/model"}, "nobody"),
+        ({"name": "openai-api/unset/model"}, "UNSET_API_KEY"),
+        ({"view": "image"}, "text, plot, tools"),
+        ({"tokens": 10}, "tokens"),
+        ({"max_tokenz": 10}, "max_tokenz"),
+        ({"segmenter": "folder"}, "tools"),
+        ({"api_key": KEY}, "environment"),
+    ],
+)
+def test_bad_settings_are_named_before_any_request(small, serve, options, named):
+    seen = serve(lambda request: "No")
+    with pytest.raises(tsh.InputError, match=named) as failure:
+        tsh.chat_model(**{"name": NAME} | options)([small[0].problem])
+    assert not seen and KEY not in str(failure.value) and "[bold]" not in str(failure.value)
+
+
+def test_the_core_needs_no_inspect():
+    program = "import sys; sys.modules['inspect_ai'] = None; import tsh; tsh.chat_model('a/b')([])"
+    assert "'.[chat]'" in subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr

@@ -1,0 +1,1 @@
+"""Chat models, through Inspect. They are given problems and nothing else."""

@@ -1,0 +1,100 @@
+"""A stretch of a problem's signal, as text or as an image."""
+
+import base64
+import io
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+
+from tsh._errors import InputError
+from tsh.answers.clock import TIME, Clock, offset, read_time
+from tsh.benchmark.sample import Problem
+from tsh.haystack.timeline import Span
+
+_COLUMNS = 1000  # of pixels in a plot
+
+
+def stretch(problem: Problem, start: str, stop: str) -> Problem:
+    """The part between two clock times. An empty time stands for that end of the recording."""
+    clock, n = _clock(problem), len(problem.signal)
+    half = round(n / problem.rate * 500)  # milliseconds
+
+    def row(time: str) -> int:
+        if not (match := TIME.search(time)) or not (readings := read_time(match)):
+            raise InputError(f"{time!r} is not a clock time like {clock.at(0)}.")
+        from_middle = min((offset(reading, clock.start_ms + half) for reading in readings), key=abs)
+        return min(max(round((half + from_middle) * problem.rate / 1000), 0), n)
+
+    first, last = row(start) if start else 0, row(stop) if stop else n
+    if last == 0 and clock.at(0) == clock.at(n):  # a whole day ends at the time at which it began
+        last = n
+    if first >= last:
+        raise InputError(f"No sample lies between those times. The recording runs {clock.span(0, n)}.")
+    began = problem.start + timedelta(seconds=first / problem.rate)
+    return replace(problem, signal=problem.signal[first:last], start=began)
+
+
+def values(problem: Problem, tokens: int) -> str:
+    """As many rows as fit. A character counts as a token, since some tokenizers give each digit its own."""
+    clock, n = _clock(problem), len(problem.signal)
+    rows = min(n, tokens // 20)
+    while True:
+        edges = np.linspace(0, n, rows + 1).astype(int)
+        lines = [f"Each row gives the means over {n / rows / problem.rate:.3g} s, and the standard deviation in them."]
+        lines.append(" ".join(["time", *_channels(problem), "sd"]))
+        for first, part in zip(edges, np.split(problem.signal, edges[1:-1]), strict=False):
+            means = " ".join(f"{mean:.2f}" for mean in part.mean(axis=0, dtype=float))
+            lines.append(f"{clock.at(first)} {means} {np.linalg.norm(part.std(axis=0, dtype=float)):.3f}")
+        text = "\n".join(lines)
+        if len(text) <= tokens or rows == 1:
+            return text
+        rows = max(1, rows * tokens // len(text))
+
+
+def summary(problem: Problem) -> str:
+    lines = [f"The signal {_clock(problem).span(0, len(problem.signal))}, at {problem.rate:g} Hz:"]
+    for name, channel in zip(_channels(problem), problem.signal.T.astype(float), strict=True):
+        peak = np.abs(np.fft.rfft(channel - channel.mean())).argmax() * problem.rate / len(channel)
+        spread = f"sd {channel.std():.3f}, range {channel.min():.2f} to {channel.max():.2f}"
+        lines.append(f"{name}: mean {channel.mean():.2f}, {spread}, strongest frequency {peak:.2f} Hz")
+    return "\n".join(lines)
+
+
+def plot(problem: Problem, shaded: Sequence[Span] = ()) -> str:
+    """A PNG, as a data URL. Each column of pixels spans its extremes, so that no short burst is lost."""
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+    signal, image = problem.signal, io.BytesIO()
+    edges = np.linspace(0, len(signal), min(len(signal), _COLUMNS), endpoint=False).astype(int)
+    extremes = np.stack([np.minimum.reduceat(signal, edges), np.maximum.reduceat(signal, edges)], axis=1)
+    ticks = np.linspace(0, len(signal), 7)
+    with style.context("default"):  # a notebook's style must not change what a model is sent
+        figure = Figure(figsize=(10, 5), layout="constrained")
+        panels = figure.subplots(signal.shape[1], sharex=True, squeeze=False)[:, 0]
+        for panel, name, channel in zip(panels, _channels(problem), extremes.T, strict=True):
+            panel.plot(edges.repeat(2), channel.T.ravel(), linewidth=0.7)
+            panel.set(ylabel=name, xlim=(0, len(signal)))
+            panel.grid(axis="x")
+            for span in shaded:
+                panel.axvspan(*span, color="orange", alpha=0.3)
+        panels[-1].set_xticks(ticks, [_clock(problem).at(tick) for tick in ticks])
+        figure.savefig(image, format="png", dpi=100, metadata={"Software": None})
+    return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+
+
+def labels(problem: Problem, segmenter: Any) -> str:
+    timeline, clock = segmenter.timeline(segmenter.evidence(problem)), _clock(problem)
+    return "\n".join(f"{part.activity or 'unlabelled'} {clock.span(part.start, part.stop)}" for part in timeline)
+
+
+def _clock(problem: Problem) -> Clock:
+    return Clock.starting(problem.start, problem.rate)
+
+
+def _channels(problem: Problem) -> list[str]:
+    count = problem.signal.shape[1]
+    return list("xyz") if count == 3 else [f"channel{number + 1}" for number in range(count)]
