@@ -158,7 +158,7 @@ def curriculum(name):
 
 # %%
 configs = {name: run.settings.classifier(name) for name in plan.models}
-functions = {name: own for name, own in run.own_models.items() if isinstance(own, str)}
+functions = {n: own for n, own in run.own_models.items() if isinstance(own, str) or callable(own)}
 for name in [name for name in run.own_models if name not in functions]:
     changes = {key: plan.flamingo[key] for key in plan.flamingo.keys() - {"encoder"}}
     configs[name] = run.own_models[name].changed(**changes)

@@ -178,7 +178,8 @@ examples = run.save(joined([pointer, encoded]).rows, "your_model")
 # %%
 names = []
 for name, own in run.own_models.items():
-    run.save(run.score(name, own if isinstance(own, str) else run.fit(name, own)), name)
+    ready = isinstance(own, str) or callable(own)  # a function or a chat model
+    run.save(run.score(name, own if ready else run.fit(name, own)), name)
     names.append(f"retrieval/{name}")
 run.save(names, "your_models")
 print("Scored:", tables.listed(run.own_models) or "no model is named in this run")

@@ -111,7 +111,8 @@ show(counts) if len(counts) else print("Every gold answer fits its question.")
 if run.files:
     run.save(with_results(run).baselines(), "baselines")
     for name, own in run.own_models.items():
-        run.save(run.score(name, own if isinstance(own, str) else run.fit(name, own)), name)
+        ready = isinstance(own, str) or callable(own)  # a function or a chat model
+        run.save(run.score(name, own if ready else run.fit(name, own)), name)
 
 # %% tags=["draw"]
 found = "{rows:,} rows were read, and the gold answers of {misfits:,} do not fit their questions."
@@ -136,4 +137,4 @@ run.conclude("files", found)
 # 2. Change `run.settings.contexts[:1]` to `[100]`. How large would the paper's 1,300 samples a task be, at two hours
 #    each?
 #
-# Next: back to the [guide to the notebooks](README.md).
+# Next: [17. Chat models](17_chat_models.ipynb).

@@ -17,6 +17,7 @@ import numpy as np
 import pytest
 
 import tsh
+from tests.project import ROOT, run_in
 from tests.servers import chat_server
 from tsh.benchmark.sample import Problem, Sample
 from tsh.models.chat import views
@@ -266,6 +267,36 @@ def test_bad_settings_are_named_before_any_request(small, serve, options, named)
     with pytest.raises(tsh.InputError, match=named) as failure:
         tsh.chat_model(**{"name": NAME} | options)([small[0].problem])
     assert not seen and KEY not in str(failure.value) and "[bold]" not in str(failure.value)
+
+
+def test_a_chat_model_in_the_settings_is_planned_scored_with_its_control_and_stored(serve, tmp_path, capsys):
+    from tsh.run.plan import print_plan
+
+    seen = serve(look_then_guess)
+    models = {"scripted": {"chat": NAME, "view": "tools", "calls": 3, "cache": False}}
+    run = run_in(tmp_path, models=models, train=[], contexts=[10], sizes={"test": 2})
+    print_plan(run)
+    problems, windows, requests = re.search(
+        r"(\d+) problems .* (\d+) of .* (\d+) req", capsys.readouterr().out
+    ).groups()
+    assert not seen and (int(problems), int(requests)) == (8, 4 * (8 + int(windows)))
+    for _ in range(2):
+        rows, predictions = run.score("scripted", run.own_models["scripted"])
+    assert len(seen) == 16 and set(rows.model) == {"scripted", "scripted-shuffled"}
+    assert predictions.transcript.nunique() == 8 and set(predictions.tool_calls) == {3}
+    seen = serve(lambda request: 401)
+    with pytest.raises(tsh.InputError, match="401"):
+        run.score("scripted", run.own_models["scripted"])
+    assert len(seen) == 1
+
+
+def test_the_docs_python_runs(serve, tmp_path, monkeypatch):
+    serve(look_then_guess)
+    monkeypatch.chdir(tmp_path)
+    page, names = (ROOT / "docs/chat.md").read_text(), {}
+    for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(re.sub(r'"hf/[^)]*', f'"{NAME}"', block), names)  # the scripted server stands in for the download
+    assert names["predictions"].parsed.any() and run_inspect(names["haystack"](), limit=1).status == "success"
 
 
 def test_the_core_needs_no_inspect():

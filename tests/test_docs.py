@@ -15,6 +15,7 @@ from tsh.run.settings import load_settings
 
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 BLOCKS = {name: re.findall(r"```(\w+)\n(.*?)```", path.read_text(), re.DOTALL) for name, path in PAGES.items()}
+del BLOCKS["chat.md"]  # its models download or cost money; test_chat.py runs it against a scripted server
 # PROFILE=full has a test of its own, with stand-ins for its backbones and its endpoint.
 COMMANDS = dict.fromkeys(
     line.partition("  #")[0].strip()

@@ -12,7 +12,7 @@ from tests.project import ROOT
 
 PROGRAM = """
 import importlib.util, tsh
-assert "site-packages" in tsh.__file__ and not importlib.util.find_spec("torch")
+assert "site-packages" in tsh.__file__ and not any(map(importlib.util.find_spec, ["torch", "inspect_ai"]))
 bench = tsh.generate(tsh.load_cohort(participants=6, hours=0.5), [10], sizes={"train": 5, "test": 5})
 bench.export("files")
 files = tsh.load_benchmark("files")

@@ -16,6 +16,7 @@ from tsh.benchmark.outputs import COLUMNS, read_outputs
 from tsh.benchmark.store import Benchmark
 from tsh.benchmark.summary import CELL
 from tsh.models import baselines
+from tsh.models.chat.model import ChatModel
 from tsh.models.config import ModelConfig, batch_size
 from tsh.models.examples import chosen_rows
 from tsh.run.fitting import OVER_BUDGET, Fitted
@@ -32,10 +33,12 @@ class Outputs(NamedTuple):
 
 
 def ask(store: Path, model: Any, bench: Benchmark, shuffle: bool = False) -> Outputs:
-    """`model` is a checkpoint, `module:name` of a function, or a function, which is asked afresh each time."""
+    """`model` is a checkpoint, a chat model, `module:name` of a function, or a function, which is asked each time."""
     if isinstance(model, Fitted):
         return _ask_checkpoint(store, model, bench, shuffle)
     rows, statuses = _shufflable(bench.rows_of("test")) if shuffle else (bench.rows_of("test"), {})
+    if isinstance(model, ChatModel) and len(rows):
+        return Outputs(_ask_chat(store, model, bench, rows, shuffle), statuses)
     table = _ask_function(store, model, bench, rows, shuffle)
     if len(errors := table.error[table.error != ""]):
         print(f"The model raised on {len(errors):,} of {len(rows):,} samples: {errors.iloc[0]}", file=notices())
@@ -75,6 +78,14 @@ def _ask_function(store: Path, model: Any, bench: Benchmark, rows: pd.DataFrame,
     inputs["samples"] = bench.fingerprint(rows.id)
     folder = stored(store, inputs, lambda folder: bool((outputs(folder / "outputs.jsonl").error == "").all()))
     return rows[["id"]].merge(read_outputs(folder / "outputs.jsonl"))
+
+
+def _ask_chat(store: Path, model: ChatModel, bench: Benchmark, rows: pd.DataFrame, shuffle: bool) -> pd.DataFrame:
+    """With the record of each exchange. A failed request stops the run, which resumes from Inspect's cache."""
+    asked = baselines.shuffled(model, bench) if shuffle else model
+    inputs = {"work": "outputs", "model": identity(model, _asking_code(bench, shuffle))}
+    inputs["samples"] = bench.fingerprint(rows.id)
+    return stored_table(store, inputs, lambda: collect(asked, bench, rows, _BATCH, False).merge(model.records))
 
 
 def _ask_checkpoint(store: Path, fitted: Fitted, bench: Benchmark, shuffle: bool) -> Outputs:

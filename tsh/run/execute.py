@@ -12,6 +12,7 @@ from filelock import FileLock
 from tsh._errors import InputError, check_name
 from tsh._files import digest, file_digest, notices, read_json, write_json, write_text
 from tsh._imports import import_named
+from tsh.models.chat.model import ChatModel
 from tsh.models.config import ModelConfig
 from tsh.models.endpoint import check_key, unanswered
 from tsh.models.examples import training_rows
@@ -25,7 +26,7 @@ from tsh.run.sources import PACKAGE
 
 GATHERER = "11_scaling"
 ON_FILES = ("05_flamingo", "06_itformer", "07_oracle", "13_authors_files")  # the others need recordings
-_NOT_GATHERED = ("01_data", "02_insertion", "04_rationales", "10_audit", "13_authors_files")
+_NOT_GATHERED = ("01_data", "02_insertion", "04_rationales", "10_audit", "13_authors_files", "17_chat_models")
 _GATHERED = ("*/*.csv", "classification.csv")
 
 
@@ -94,6 +95,8 @@ def _check_start(run: Run, notebooks: list[str]) -> None:
     configs: dict[str, Any] = {name: config for nb in notebooks for name, config in _trained_by(run, nb).items()}
     if {"12_your_model", "13_authors_files" if run.files else ""} & {*notebooks}:
         configs |= {name: config for name, config in own.items() if isinstance(config, ModelConfig)}
+        for chat in (model for model in own.values() if isinstance(model, ChatModel)):
+            _ = chat.loaded  # finds a missing key or provider, and sends nothing
     for name, config in configs.items():
         if run.from_run:
             run.fit(name, config)
@@ -122,7 +125,8 @@ def _key(run: Run, name: str) -> str:
     if name != GATHERER:
         configs: list[Any] = [*map(settings.model, settings.train), *run.own_models.values()]
         named = [getattr(model, "architecture", model) for model in configs] + Launcher(settings).tasks
-        inputs = [identity([Named(n) for n in named if not n.startswith("tsh.")]), run.cohort.hash]
+        own = [n if isinstance(n, ChatModel) else Named(n) for n in named if not str(n).startswith("tsh.")]
+        inputs = [identity(own), run.cohort.hash]
         inputs += [run.bench.fingerprint(run.bench.table.id)] if run.files else []
         folders = [Path(p) for c in configs if isinstance(c, ModelConfig) for p in (c.training.init, c.backbone) if p]
         folders += run.root.glob(f"build/{run.from_run}/models/*") if run.from_run else []

@@ -13,6 +13,7 @@ import pandas as pd
 from tsh._process import in_own_process
 from tsh.benchmark.load import load_benchmark
 from tsh.benchmark.store import Benchmark
+from tsh.models.chat.model import DEFAULTS, ChatModel
 from tsh.models.config import ModelConfig, batch_size
 from tsh.models.endpoint import unanswered
 from tsh.models.examples import Example, chosen_rows, prompt_of, training_rows
@@ -20,6 +21,7 @@ from tsh.run.launch import Launcher
 from tsh.run.runs import Run
 
 _KEPT_COPIES = 7  # of the trained weights: two resumable checkpoints with two moments each, and the final one
+_PROMPT_TOKENS = 1000  # more than a chat model's question and the descriptions of its tools take
 
 
 def print_plan(run: Run) -> None:
@@ -47,6 +49,24 @@ def print_plan(run: Run) -> None:
         ids = {sample_id for config in configs.values() for sample_id in training_rows(run.bench, config).id}
         requests = len(unanswered(run.bench, sorted(ids), settings.endpoint))
     print(f"Endpoint requests: {requests:,}, and at most {requests * settings.endpoint.attempts:,}.")
+    for name, model in run.own_models.items():
+        if isinstance(model, ChatModel):
+            print(f"Chat model {name}, if nothing is cached: {_chat_needs(model, run)}.")
+
+
+def _chat_needs(model: ChatModel, run: Run) -> str:
+    view, windows, reply = model.view, run.settings.classification, (DEFAULTS | model.options)["max_tokens"]
+    retrieval = 2 * len(run.bench.rows_of("test"))  # with its shuffled control
+    most = max(windows.sizes["test"], windows.stitched_sizes["test"])
+    classification = 0 if run.files else most * len(windows.contexts)
+    problems, turns = retrieval + classification, view.calls + 1 if view.kind == "tools" else 1
+    first = _PROMPT_TOKENS + (view.tokens if view.kind == "text" else 0)
+    read = sum(first + turn * (reply + view.tokens) for turn in range(turns))  # each request repeats all before it
+    return (
+        f"{retrieval:,} problems of retrieval and up to {classification:,} of classification; at most "
+        f"{problems * turns:,} requests, {problems * read:,} input tokens besides images, and "
+        f"{problems * turns * reply:,} output tokens"
+    )
 
 
 def _measure(config: ModelConfig, samples: Path, tasks: list[str]) -> dict[str, Any]:

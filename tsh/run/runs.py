@@ -23,6 +23,7 @@ from tsh.benchmark.load import load_benchmark
 from tsh.benchmark.store import FILE, Benchmark
 from tsh.data.cohort import Cohort
 from tsh.data.load import load_cohort
+from tsh.models.chat.model import ChatModel
 from tsh.models.config import ModelConfig, Trainable
 from tsh.models.endpoint import endpoint_rationales
 from tsh.models.examples import training_rows
@@ -87,7 +88,7 @@ class Run:
         return [task.name for task in checked_tasks(self.settings.tasks)]
 
     @property
-    def own_models(self) -> dict[str, ModelConfig | str]:
+    def own_models(self) -> dict[str, ModelConfig | ChatModel | str]:
         """Those of `models:`, and that of MODEL, whose colon keeps its name apart from ours."""
         module, _, function = str(self.model).rpartition(":")
         given = {f"{Path(module).name.removesuffix('.py')}:{function}": self.model} if self.model else {}

@@ -26,6 +26,8 @@ def score_outputs(name: str, outputs: Outputs, bench: Benchmark, model: Any, siz
     rows = rows.assign(dataset=bench.cohort.name, model_size=size, n_train=pd.array(_n_train(model, rows), "Int64"))
     if predictions is None:
         predictions = pd.DataFrame(columns=_PREDICTIONS)
+    elif "transcript" in outputs.table:  # a chat model's tokens and calls
+        predictions = predictions.merge(outputs.table)
     return Scored(rows, predictions.assign(model=name, preset=rows.preset[0]))
 
 

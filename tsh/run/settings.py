@@ -12,6 +12,7 @@ from tsh._files import digest
 from tsh.benchmark.generate import MAX_CONTEXT_SECONDS, checked_contexts, checked_sizes, checked_tasks, configured_tasks
 from tsh.data.cohort import SPLITS
 from tsh.data.load import DATASETS
+from tsh.models.chat.model import ChatModel, chat_model
 from tsh.models.config import Endpoint, ModelConfig, SegmenterConfig, Strict, merged
 from tsh.tasks.task import PRESETS
 
@@ -123,19 +124,23 @@ class Settings(Strict):
     def segmenter_name(self, preset: str) -> str:
         return "segmenter" if preset == "paper" else f"segmenter-{preset}"
 
-    def own_models(self) -> dict[str, ModelConfig | str]:
-        """Each entry of `models`, as settings to train or as `module:name` of a function."""
+    def own_models(self) -> dict[str, ModelConfig | ChatModel | str]:
+        """Each entry of `models`, as settings to train, a chat model, or `module:name` of a function."""
         return {name: self._own_model(name, dict(entry)) for name, entry in self.models.items()}
 
-    def _own_model(self, name: str, entry: dict[str, Any]) -> ModelConfig | str:
+    def _own_model(self, name: str, entry: dict[str, Any]) -> ModelConfig | ChatModel | str:
         if not re.fullmatch(r"\w[\w-]{0,49}", name) or _OUR_NAMES.fullmatch(name):
             raise InputError(
                 f"{name!r} cannot name a model of yours. Use letters, digits and dashes, and no name of ours."
             )
         if entry.keys() == {"function"}:
             return str(entry["function"])
+        if "chat" in entry:
+            return chat_model(entry.pop("chat"), **entry)
         if "like" not in entry:
-            raise InputError(f"models.{name} needs `like: flamingo` and its changes, or `function: module:name` alone.")
+            raise InputError(
+                f"models.{name} needs `like: flamingo`, `chat: provider/model` or `function: module:name` alone."
+            )
         check_name(f"models.{name}.like", like := entry.pop("like"), SIGNAL_MODELS)
         return self.model(like).changed(**entry)
 

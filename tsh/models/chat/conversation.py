@@ -1,7 +1,6 @@
 """One problem's exchange with an Inspect model, and the Inspect task that holds one for each sample."""
 
 import json
-import os
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
@@ -15,12 +14,11 @@ from inspect_ai.solver import Generate, TaskState, solver
 from inspect_ai.tool import ToolDef, ToolError
 
 from tsh._errors import InputError
-from tsh._files import digest
 from tsh.benchmark.evaluate import score
 from tsh.benchmark.sample import SERIES_MARK, Problem
 from tsh.benchmark.store import Benchmark
 from tsh.models.chat import views
-from tsh.models.chat.model import DEFAULTS, View
+from tsh.models.chat.model import DEFAULTS, View, servers
 
 _STOPS = {"max_tokens": "cut off", "model_length": "too long", "content_filter": "filtered"}
 _TIMES = {end: f"A clock time like 02:09:52:000 PM, or empty for the recording's {end}." for end in ("start", "stop")}
@@ -31,9 +29,7 @@ async def converse(model: chat.Model, view: View, problem: Problem, messages: li
     _hide_keys(model.api)
     messages[:] = [chat.ChatMessageUser(content=_question(view, problem))]
     tools, usage, calls, requests = _tools(view, problem), chat.ModelUsage(), 0, 0
-    # Inspect's own key for its cache leaves out a server that the environment names.
-    servers = {name: url for name, url in sorted(os.environ.items()) if name.endswith("_BASE_URL")}
-    cache = chat.CachePolicy(expiry=None, scopes={"servers": digest(servers)})
+    cache = model.config.cache is not False and chat.CachePolicy(expiry=None, scopes={"servers": servers()})
     while True:
         left = view.calls - calls if tools else 0
         reply = await model.generate(messages, tools, "auto" if left > 0 else "none", cache=cache)

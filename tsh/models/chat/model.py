@@ -1,6 +1,7 @@
 """A chat model as a model for `evaluate`. Inspect is imported only when one is asked."""
 
 import asyncio
+import os
 import re
 import warnings
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from typing import Any
 import pandas as pd
 
 from tsh._errors import InputError, check_name, check_whole
+from tsh._files import digest, file_digest
 from tsh.benchmark.sample import Problem
 from tsh.benchmark.store import Benchmark
 
@@ -55,9 +57,13 @@ class ChatModel:
         """For each id that it has answered, the latest exchange: how it stopped, its tokens, calls and transcript."""
         return pd.DataFrame([{"id": name} | record for name, record in self._records.items()])
 
+    @property
+    def identity(self) -> list[Any]:
+        weights = sorted(Path(self.view.segmenter).expanduser().glob("*.safetensors")) if self.view.segmenter else []
+        return [type(self), self.name, self.view, self.options, servers(), [file_digest(file) for file in weights]]
+
     def __call__(self, problems: list[Problem]) -> list[str]:
-        _check_installed()
-        asking = asyncio.run_coroutine_threadsafe(self._ask(self._model, problems), _own_loop())
+        asking = asyncio.run_coroutine_threadsafe(self._ask(self.loaded, problems), _own_loop())
         try:
             asking.result()
         finally:
@@ -70,7 +76,8 @@ class ChatModel:
         return [record["output"] for record in records]
 
     @cached_property
-    def _model(self) -> Any:
+    def loaded(self) -> Any:
+        _check_installed()
         from inspect_ai.model import GenerateConfig, get_model
 
         options = DEFAULTS | self.options
@@ -117,6 +124,11 @@ def inspect_task(bench: Benchmark, view: str = "text", split: str = "test", **op
     from tsh.models.chat.conversation import make_task
 
     return make_task(bench, View(view, **options), split)
+
+
+def servers() -> str:
+    """Stands for the servers that the environment names, which Inspect's key for its cache leaves out."""
+    return digest({name: url for name, url in os.environ.items() if name.endswith("_BASE_URL")})
 
 
 def _check_installed() -> None:
