@@ -11,6 +11,7 @@ import pytest
 import tsh
 from tests.project import run_in
 from tsh._files import digest, write_json
+from tsh._imports import is_library
 from tsh.benchmark.store import Benchmark
 from tsh.models.examples import training_rows
 from tsh.run import identity as identities
@@ -111,6 +112,10 @@ def test_an_edit_to_a_model_or_to_what_it_imports_is_seen_without_a_restart(modu
         (modules / "helper.py").write_text(f"def reply():\n    open('calls', 'a').write('x')\n    {body}\n")
         replies += set(run.score("mine", "my_model:answer", control=False).predictions.output)
     assert replies == ["Yes", "Nay", "Nay"] and len((modules / "calls").read_text()) == 16
+
+
+def test_another_environments_packages_are_libraries(tmp_path):
+    assert is_library(tmp_path / "env/site-packages/numpy/__init__.py") and not is_library(tmp_path / "mine.py")
 
 
 def test_a_path_names_that_file_and_no_other(modules):

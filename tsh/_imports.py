@@ -51,7 +51,8 @@ def name_of(thing: Any) -> str:
 
 
 def is_library(file: object) -> bool:
-    return str(file).startswith(_LIBRARIES)
+    # An environment may also see another's packages, through PYTHONPATH or a .pth file.
+    return str(file).startswith(_LIBRARIES) or "site-packages" in Path(str(file)).parts
 
 
 def forget_edited_modules() -> None:
