@@ -79,7 +79,7 @@ bench: $(READY) ## speed and memory against their targets
 	$(PYTHON) -m tests.bench
 
 clean: ## empty the store, so that everything is made anew; runs keep their results until then
-	rm -rf build/.store build/*/stamps
+	rm -rf build/.store build/*/stamps build/laptop/scratch
 
 # On Linux, torch's usual build brings gigabytes of CUDA. Without a GPU take the CPU build:
 # from pip's own sources if they have it, and else from where uv knows it to be.

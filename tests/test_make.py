@@ -230,3 +230,14 @@ def test_every_classifier_is_scored(smoke):
     results = pd.read_csv(smoke / "classification.csv")
     assert list(results.model.unique()) == ["majority", "xgboost", "flamingo", "itformer"]
     assert set(results.status) == {"ok"} and set(pd.read_csv(smoke / "compression.csv").varied) == {"length", "latents"}
+
+
+@pytest.mark.slow
+def test_a_paper_of_baselines_alone_on_a_hardened_benchmark_with_narrow_needles(project, smoke):
+    settings = "train: []\nsegment: []\ntasks: [counting]\ndifficulty: {duration: [0.05, 0.07]}\n"
+    (project / "few.yaml").write_text(settings + "classification: {models: []}\nsweep: {latents: []}\n")
+    name = re.search(
+        r"paper/(\S+)\.pdf is", make(project, "paper", "PROFILE=smoke", "PRESET=hardened", "SETTINGS=few.yaml")
+    )[1]
+    results = pd.read_csv(project / "figures" / name / "retrieval.csv")
+    assert list(results.model.unique()) == MODELS[:3] and set(results.preset) == {"hardened-custom"}

@@ -60,10 +60,9 @@ def test_on_a_fresh_clone_the_committed_results_are_shown_and_left_alone(clone, 
     before = files_in(clone / "figures/laptop")
     shown = json.dumps(execute(clone, read_source(clone, "11_scaling"), profile=profile))
     assert "Run laptop" in shown and files_in(clone / "figures/laptop") == before
+    redrawn = f"build/laptop/{'scratch' if profile == 'laptop' else 'redrawn'}"
     for name in "retrieval", "claims", "table02":
-        drawn, committed = (
-            pd.read_csv(clone / folder / f"{name}.csv") for folder in ("build/laptop/scratch", "figures/laptop")
-        )
+        drawn, committed = (pd.read_csv(clone / folder / f"{name}.csv") for folder in (redrawn, "figures/laptop"))
         pd.testing.assert_frame_equal(drawn, committed, atol=0.05)
 
 

@@ -15,6 +15,7 @@ from tsh._imports import is_library
 from tsh.benchmark.store import Benchmark
 from tsh.models.examples import training_rows
 from tsh.run import identity as identities
+from tsh.run.gather import gather, with_results
 from tsh.run.identity import Named, identity
 from tsh.run.launch import Launcher
 from tsh.run.sources import PACKAGE
@@ -197,11 +198,32 @@ def test_a_folder_that_an_earlier_release_left_is_used_or_set_aside(tmp_path, tr
     assert trainings and (folder.with_name(f"flamingo.{key}") / "model.safetensors").exists()
 
 
-def test_results_of_other_settings_never_stay_in_a_runs_folder(tmp_path):
-    run_in(tmp_path, preset="hardened").save(pd.DataFrame({"a": [1]}), "retrieval/old")
-    assert run_in(tmp_path, preset="hardened").has("retrieval/old")
-    assert not run_in(tmp_path).has("retrieval/old")
-    assert (tmp_path / "build/test/earlier-figures/retrieval/old.csv").exists()
+def test_results_of_other_settings_or_data_move_aside_at_the_first_write_and_none_is_lost(tmp_path):
+    for name, people in ("first", 12), ("second", 6), ("third", 12):
+        run = run_in(tmp_path, dataset_options={"participants": people})
+        assert run.cohort and run.has("first") == (name == "second")  # reading moves nothing
+        run.save(pd.DataFrame({"a": [1]}), name)
+    assert [path.stem for path in sorted(tmp_path.rglob("*.csv"))] == ["first", "second", "third"]
+    assert not run.has("second")
+
+
+def test_the_gatherer_scores_a_function_as_it_is_now_and_make_leaves_out_rows_from_a_kernel(modules):
+    run = replace(run_in(modules, tasks=["existence"]), model="my_model:answer")
+    (modules / "my_model.py").write_text(MODEL)
+    for reply, parsed in ("Yes", 1), ("Nay", 0):
+        (modules / "helper.py").write_text(f"def reply():\n    return {reply!r}\n")
+        assert set(gather(with_results(run), "retrieval").query("model == 'my_model:answer'").parsed) == {parsed}
+    write_json(run.build / "stamps/03_tasks.json", {"files": {"figures/test/retrieval/baselines.csv": ""}})
+    assert set(gather(replace(run, by_make=True), "retrieval").model) == {"chance", "blind", "solver"}
+
+
+def test_a_module_that_a_computed_function_imports_is_read_as_it_is_now(modules):
+    names = {"__name__": "__main__", "pd": pd}
+    exec("def table():\n    import helper\n    return pd.DataFrame({'a': [helper.VALUE]})", names)
+    sys.path.append(str(modules))
+    for value in 1, 2:
+        (modules / "helper.py").write_text(f"VALUE = {value}")
+        assert run_in(modules).compute(names["table"]).a[0] == value
 
 
 def test_deleted_samples_are_saved_again(tmp_path):

@@ -13,7 +13,8 @@ from typing import Any
 from tsh._errors import InputError
 from tsh._files import digest, project_root
 
-_LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+_PLACES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+_LIBRARIES = (*_PLACES, *(str(Path(place).resolve()) for place in _PLACES))  # an environment may lie behind a link
 _checked_at = time.time()
 
 

@@ -1,18 +1,19 @@
 """What the Makefile calls: `python -m tsh.run <target>`, with make's variables in the environment."""
 
 import os
+import shutil
 import sys
+from pathlib import Path
 from typing import Any
 
 from papermill import PapermillExecutionError
 
 from tsh._errors import InputError, check_name
-from tsh._files import project_root
+from tsh._files import atomic, file_digest, project_root
 from tsh.run.execute import make, notebooks_in
 from tsh.run.launch import CPU_TUNING
 from tsh.run.plan import print_plan
 from tsh.run.runs import PARAMETERS, open_run
-from tsh.run.settings import read_overrides
 
 
 def main(target: str) -> None:
@@ -20,11 +21,12 @@ def main(target: str) -> None:
     given = {name: os.environ.get(f"TSH_MAKE_{name}", "").strip() for name in PARAMETERS}
     parameters: dict[str, Any] = {name: value for name, value in given.items() if value}
     os.environ.update(CPU_TUNING | os.environ | {"TSH_BY_MAKE": "1"})  # for the notebooks' kernels
-    if "settings" in parameters:
-        open_run(**parameters)  # so that an error names the file
-        # Read once: an edit in mid-run must not reach the later notebooks.
-        parameters["settings"] = read_overrides(parameters["settings"])
     run = open_run(**parameters)
+    if source := run.parameters.get("settings"):  # the notebooks get a copy, which an edit in mid-run cannot reach
+        frozen = run.store / f"{file_digest(Path(source))}.yaml"
+        with atomic(frozen) as temporary:
+            shutil.copyfile(source, temporary)
+        run = open_run(**parameters | {"settings": frozen})
     if run.data and not run.data.exists():
         raise InputError(f"DATA={run.data} does not exist. Give the data set's zip or its folder.")
     if target == "plan":

@@ -1,6 +1,7 @@
 """A model's outputs on test samples: stored unscored, and a checkpoint's cell by cell, so that asking resumes."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -97,13 +98,16 @@ def _ask_checkpoint(store: Path, fitted: Fitted, bench: Benchmark, shuffle: bool
     if shuffle:
         rows, alone = _shufflable(rows)
         statuses |= alone
+    # An oracle reads the timelines of the benchmark that it is asked about.
+    oracle = getattr(config, "timeline", "none") != "none" and bench is not fitted.bench
+    answering = replace(fitted, bench=bench) if oracle else fitted
     for cell, own in progress(rows.groupby(CELL), desc=f"Scoring {fitted.folder.name}"):
         if reason := _unlearnt(fitted, cell):
             statuses[cell] = reason
             continue
         shown = [fitted.timelines[sample_id] for sample_id in own.id] if fitted.timelines else []
         inputs = {"work": "outputs", "model": model, "samples": bench.fingerprint(own.id), "shown": identity(shown)}
-        asked = baselines.shuffled(fitted, bench, own.id) if shuffle else fitted
+        asked = baselines.shuffled(answering, bench, own.id) if shuffle else answering
         size = batch_size(config.scoring, cell[1]) if isinstance(config, ModelConfig) else _BATCH
         try:
             tables.append(

@@ -1,6 +1,7 @@
 """Executes the notebooks that are out of date, then sets the PDF."""
 
 import time
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from tsh.run.launch import Launcher
 from tsh.run.pages import write_pages
 from tsh.run.pdf import pdf_path, set_pdf
 from tsh.run.runs import COMMITTED, Run
+from tsh.run.settings import Settings
 from tsh.run.sources import PACKAGE
 
 GATHERER = "11_scaling"
@@ -107,10 +109,19 @@ def _check_start(run: Run, notebooks: list[str]) -> None:
             asks = run.settings.rationales == "endpoint" and not run.files
             if asks and unanswered(run.bench, list(training_rows(run.bench, config).id[:1]), run.settings.endpoint):
                 check_key()
-    if run.from_run and {"09_segmenter", "10_audit"} & {*notebooks}:
-        for name in (run.settings.segmenter_name(preset) for preset in run.settings.segment):
+    if run.from_run:
+        for name in _also_borrowed(run.settings, notebooks):
             if not (run.root / "build" / run.from_run / "models" / name / "settings.json").exists():
-                raise InputError(f"FROM={run.from_run} has no {name}. Set `segment: []`, or train one there.")
+                raise InputError(f"FROM={run.from_run} has no {name}. Train it there, or set this run to leave it out.")
+
+
+def _also_borrowed(settings: Settings, notebooks: list[str]) -> list[str]:
+    names = [*map(settings.segmenter_name, settings.segment)] if {"09_segmenter", "10_audit"} & {*notebooks} else []
+    if "08_classification" in notebooks:
+        for model, seconds in product(settings.classification.models, settings.classification.contexts):
+            names += [f"classify-{model}-{seconds:g}s"] if seconds <= settings.classifier(model).longest else []
+        names += [f"sweep-{kind}-{n}" for kind in ("retrieve", "classify") for n in settings.sweep.latents]
+    return names
 
 
 def _key(run: Run, name: str) -> str:

@@ -1,10 +1,12 @@
 """Collects the rows that notebooks have saved, the committed ones included."""
 
+import os
 from dataclasses import replace
 
 import pandas as pd
 
 from tsh._errors import InputError
+from tsh._files import read_json
 from tsh.run.asking import BASELINES
 from tsh.run.results import Results, inputs_of
 from tsh.run.runs import COMMITTED, Run, open_run
@@ -20,28 +22,42 @@ _MINUTES = {"smoke": "5 minutes", "quick": "25 minutes", "laptop": "hours", "ful
 
 def with_results(run: Run) -> Run:
     """The run itself if it has scored a model; else the committed run, unless the settings ask for something else."""
-    if (
-        inputs_of(run.root / "figures" / run.name).get("settings") not in (None, run.settings_digest)
-        and not run.by_make
-    ):
-        raise InputError(
-            f"The results of the run {run.name} are from other settings. Give the parameters that made them."
-        )
-    if run.from_run and not run.by_make:  # this trains nothing
-        from tsh.run.execute import GATHERER, ON_FILES, execute_stale, needed
-
-        execute_stale(run, needed(run, ON_FILES[-1] if run.files else GATHERER)[:-1])
-    if run.by_make or run.files or {*run.results.names("retrieval")} - {"retrieval/baselines"}:
+    if run.by_make:
         return run
-    if run.settings == load_settings(run.profile) and not run.model:
-        committed = replace(open_run(COMMITTED), root=run.root)
-        if committed.has("retrieval/baselines"):
-            print(f"The run {run.name} has scored no model yet, so these are the committed results of {COMMITTED}.")
-            return committed
+    if inputs_of(run.root / "figures" / run.name).get("settings") not in (None, run.settings_digest):
+        raise InputError(f"The results of {run.name} are from other settings. Give the parameters that made them.")
+    if run.from_run:
+        _execute_those_before(run)
+    functions = {name: model for name, model in run.own_models.items() if isinstance(model, str)}
+    baselines_alone = not (run.settings.train or run.settings.segment)
+    if functions or baselines_alone:  # these need no training, and a function may have been edited
+        run.save(run.baselines(), "baselines")
+    for name, function in functions.items():
+        run.save(run.score(name, function), name)
+    if run.name == COMMITTED and (own := Results(run.results.folder).names("retrieval")):
+        print(f"These are not the committed rows, but your own from build/{COMMITTED}/scratch: {', '.join(own)}.")
+    if run.files or baselines_alone or {*run.results.names("retrieval")} - {"retrieval/baselines"}:
+        return run
+    committed = replace(open_run(COMMITTED), root=run.root)
+    vars(committed)["results"] = Results(committed.build / "redrawn", fallback=run.root / "figures" / COMMITTED)
+    if run.settings == load_settings(run.profile) and committed.has("retrieval/baselines"):
+        print(f"The run {run.name} has scored no model yet, so these are the committed results of {COMMITTED}.")
+        return committed
     raise InputError(
         f"The run {run.name} has scored no model yet. Run notebook 05, 06, 07, 09 or 12 with the same parameters; or "
         f"`make 11_scaling PROFILE={run.profile}` with the same variables, which takes {_MINUTES[run.profile]}."
     )
+
+
+def _execute_those_before(run: Run) -> None:
+    """They only score another run's checkpoints."""
+    from tsh.run.execute import GATHERER, ON_FILES, execute_stale, needed
+
+    os.environ["TSH_BY_MAKE"] = "1"
+    try:
+        execute_stale(run, needed(run, ON_FILES[-1] if run.files else GATHERER)[:-1])
+    finally:
+        del os.environ["TSH_BY_MAKE"]
 
 
 def _sources(run: Run) -> Results:
@@ -56,7 +72,11 @@ def _sources(run: Run) -> Results:
 def gather(run: Run, kind: str) -> pd.DataFrame:
     """All the tables saved under `kind/`, as one. Our models come first, in the paper's order."""
     sources = _sources(run)
-    tables = [table for table in map(sources.read, sources.names(kind)) if len(table)]
+    names = sources.names(kind)
+    if run.by_make and run.name != COMMITTED and not run.files:  # rows saved from JupyterLab stay out of the paper
+        made = {file for stamp in run.build.glob("stamps/*.json") for file in read_json(stamp)["files"]}
+        names = [name for name in names if f"figures/{run.name}/{name}.csv" in made]
+    tables = [table for table in map(sources.read, names) if len(table)]
     if not tables:
         return pd.DataFrame()
     rows = pd.concat(tables, ignore_index=True)

@@ -17,7 +17,7 @@ from pydantic import BaseModel
 
 from tsh._errors import InputError
 from tsh._files import digest
-from tsh._imports import is_library, module_of
+from tsh._imports import forget_edited_modules, is_library, module_of
 from tsh.benchmark.store import Benchmark
 from tsh.data.cohort import Cohort
 from tsh.run.sources import EVERYTHING, PACKAGE, Reach
@@ -105,6 +105,7 @@ class _Describer:
         used = {}
         for operation, name in steps:
             if operation == "IMPORT_NAME":
+                forget_edited_modules()  # the key is of the file, so the call must not use an older copy
                 self.reach.add(name, EVERYTHING)
             elif operation in ("LOAD_GLOBAL", "LOAD_NAME") and name in function.__globals__:
                 used[name] = function.__globals__[name]

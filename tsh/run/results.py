@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,8 @@ _TYPES |= dict.fromkeys(("n", "n_train", "classes"), "Int64")
 class Results:
     folder: Path
     fallback: Path | None = None  # read where the folder has no such file, and never written
+    earlier: Path | None = None  # where files that are from other `inputs` go, at the first write
+    inputs: dict[str, str] = field(default_factory=dict)  # digests of the settings, and of the data once it is loaded
 
     def write(self, thing: Any, name: str) -> None:
         """A table as CSV, a text as it is, and anything else as JSON."""
@@ -33,6 +35,8 @@ class Results:
             write_text(self.path(name, ".json"), json.dumps(thing, separators=(",", ":")) + "\n")
 
     def path(self, name: str, suffix: str) -> Path:
+        """Where to write."""
+        self._claim()
         path = self.folder / f"{name}{suffix}"
         if ".." in path.relative_to(self.folder).parts:
             raise InputError(f"{name!r} cannot name a result. Use letters, digits, dashes and underscores.")
@@ -56,19 +60,17 @@ class Results:
         """The tables that notebooks have saved under `kind/`."""
         return sorted({f"{kind}/{path.stem}" for folder in self._folders for path in folder.glob(f"{kind}/*.csv")})
 
-    def claim(self, earlier: Path, **inputs: str) -> None:
-        """Files made from other settings or data move to `earlier`, so that none is taken for this run's."""
+    def _claim(self) -> None:
         known = inputs_of(self.folder)
-        changed = [name for name, value in inputs.items() if known.get(name, value) != value]
-        if changed or (not known and any(self.folder.glob("*"))):
-            print(
-                f"Results from other {' and '.join(changed) or 'code'} move to build/.../{earlier.name}.",
-                file=notices(),
-            )
-            shutil.rmtree(earlier, ignore_errors=True)
-            earlier.parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(self.folder, earlier)
-        write_json(self.folder / _INPUTS, known | inputs)
+        if not self.earlier or (known and self.inputs.items() <= known.items()):
+            return
+        changed = [name for name, value in self.inputs.items() if known.get(name, value) != value]
+        if (changed or not known) and any(self.folder.glob("[!.]*")):
+            aside = self.earlier / str(len([*self.earlier.glob("*")]) + 1)
+            print(f"Results from other {' and '.join(changed) or 'code'} move to {aside}.", file=notices())
+            self.earlier.mkdir(parents=True, exist_ok=True)
+            shutil.move(self.folder, aside)
+        write_json(self.folder / _INPUTS, self.inputs if changed else known | self.inputs)
 
     @property
     def _folders(self) -> list[Path]:

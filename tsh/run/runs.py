@@ -16,6 +16,7 @@ import pandas as pd
 
 from tsh._errors import InputError, check_name
 from tsh._files import digest, notices, project_root, read_json
+from tsh._imports import forget_edited_modules
 from tsh.analysis.needles import needle_bins, needle_results
 from tsh.benchmark.authors import open_files
 from tsh.benchmark.generate import checked_tasks, generate
@@ -104,9 +105,7 @@ class Run:
         folder = self.root / "figures" / self.name
         if self.name == COMMITTED:
             return Results(folder) if self.by_make else Results(self.build / "scratch", fallback=folder)
-        results = Results(folder)
-        results.claim(self.build / "earlier-figures", settings=self.settings_digest)
-        return results
+        return Results(folder, earlier=self.build / "earlier-figures", inputs={"settings": self.settings_digest})
 
     @cached_property
     def cohort(self) -> Cohort:
@@ -114,9 +113,8 @@ class Run:
         cohort = (
             self.bench.cohort if self.files else load_cohort(settings.dataset, self.data, **settings.dataset_options)
         )
-        if self.name != COMMITTED:
-            self.results.claim(self.build / "earlier-figures", data=cohort.hash)
-        elif self.data_of(COMMITTED) not in (None, cohort.hash):
+        self.results.inputs["data"] = cohort.hash
+        if self.name == COMMITTED and self.data_of(COMMITTED) not in (None, cohort.hash):
             print("The committed results are from another copy of the data. Rerun them all.", file=notices())
         return cohort
 
@@ -125,7 +123,7 @@ class Run:
         """The benchmark of this run's settings."""
         if self.files:
             bench: Benchmark = open_files(self.files, self.settings.contexts, self.settings.tasks)
-            self.results.claim(self.build / "earlier-figures", samples=bench.fingerprint(bench.table.id))
+            self.results.inputs["samples"] = bench.fingerprint(bench.table.id)
         else:
             bench = self.benchmark()
         _save_unless_equal(bench, self.build / "samples")
@@ -285,6 +283,7 @@ def open_run(
     given = profile, dataset, data, contexts, settings, from_run, run, preset, model, benchmark
     parameters = {name: value for name, value in zip(PARAMETERS, given, strict=True) if value is not None}
     _check_injected_parameters(PARAMETERS if benchmark else PARAMETERS[:-1])
+    forget_edited_modules()  # so that Run All imports the user's files as they are now
     warnings.filterwarnings("ignore", "IProgress not found")  # our progress bars are text
     chosen = load_settings(profile, dataset, contexts, settings, preset)
     from_run = None if from_run is None else checked_name(from_run, "run")

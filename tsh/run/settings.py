@@ -167,7 +167,7 @@ def load_settings(
 ) -> Settings:
     """`overrides` is a YAML file or its contents; the other arguments win over it."""
     check_name("profile", profile, PROFILES)
-    changes = read_overrides(overrides) if overrides else {}
+    changes = _read_overrides(overrides) if overrides else {}
     given = {"dataset": dataset, "contexts": contexts, "preset": preset}
     changes |= {name: value for name, value in given.items() if value is not None}
     values = _profile(profile)
@@ -195,7 +195,7 @@ def _profile(name: str) -> dict[str, Any]:
     return merged(_profile(values.pop("extends")), values) if "extends" in values else values
 
 
-def read_overrides(overrides: Any) -> dict[str, Any]:
+def _read_overrides(overrides: Any) -> dict[str, Any]:
     values = overrides
     if isinstance(overrides, str | Path):
         try:
