@@ -26,7 +26,8 @@ def main(target: str) -> None:
         frozen = run.store / f"{file_digest(Path(source))}.yaml"
         with atomic(frozen) as temporary:
             shutil.copyfile(source, temporary)
-        run = open_run(**parameters | {"settings": frozen})
+        parameters["settings"] = frozen
+        run = open_run(**parameters)
     if run.data and not run.data.exists():
         raise InputError(f"DATA={run.data} does not exist. Give the data set's zip or its folder.")
     if target == "plan":

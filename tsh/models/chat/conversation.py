@@ -123,7 +123,9 @@ def _stop(model: chat.Model, reply: chat.ModelOutput) -> str:
 
 def _turn(message: chat.ChatMessage) -> dict[str, Any]:
     """Without its images, which the calls' arguments draw again."""
-    calls = [{"tool": call.function, "arguments": call.arguments} for call in getattr(message, "tool_calls", 0) or []]
+    calls = [
+        {"tool": call.function, "arguments": call.arguments} for call in getattr(message, "tool_calls", None) or []
+    ]
     error = getattr(message, "error", None)
     return {"role": message.role, "text": error.message if error else message.text, "calls": calls}
 
