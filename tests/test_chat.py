@@ -296,7 +296,8 @@ def test_the_docs_python_runs(serve, tmp_path, monkeypatch):
     page, names = (ROOT / "docs/chat.md").read_text(), {}
     for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(re.sub(r'"hf/[^)]*', f'"{NAME}"', block), names)  # the scripted server stands in for the download
-    assert names["predictions"].parsed.any() and run_inspect(names["haystack"](), limit=1).status == "success"
+    assert list(names["predictions"].stop) == ["finished"] * 2
+    assert run_inspect(names["haystack"](), limit=1).status == "success"
 
 
 def test_the_core_needs_no_inspect():
