@@ -92,6 +92,8 @@ def test_answers_are_read_as_a_person_would(task, gold):
         ("existence", "Yes.", "Answer:\n\n**Yes**\n\nAny other questions?", True),
         ("existence", "Yes.", "Answer:\n\nMaybe yes", False),
         ("counting", "3.", "3 sections", True),
+        ("counting", "3.", "3 bouts of 0.5 s", True),
+        ("counting", "3.", "They last 3.5 seconds.", False),
         ("counting", "3.", "3 bouts, one after another", True),
         ("counting", "1.", "A single bout", True),
         ("state_query", "Sitting.", "The person was sitting when walking occurred.", True),

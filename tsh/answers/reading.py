@@ -42,7 +42,7 @@ _ONES = (
 )
 _UNIT = r"(?:m?s|(?:milli)?sec(?:ond)?s?|min(?:ute)?s?|hours?|hz|g|ax[ei]s|dimensions?|channels?)"
 _NUMBERS = {word: value for value, word in enumerate(_ONES.split())} | {"single": 1, "once": 1, "twice": 2, "thrice": 3}
-_NUMBER = re.compile(rf"(?<![\w.])(\d{{1,9}}(?:\.\d+)?|{'|'.join(_NUMBERS)})\b(?! ?(?:%|{_UNIT}\b))")
+_NUMBER = re.compile(rf"(?<![\w.])(\d{{1,9}}(?:\.\d+)?|{'|'.join(_NUMBERS)})\b(?!\.\d| ?(?:%|{_UNIT}\b))")
 _BOUND = re.compile(
     r"\b(at (least|most)|(more|fewer|less) than|or (more|fewer|less|so)|up to|not|hundred|[gl]eq?)\b"
     r"|\d\+|(^\W*(over|under|above|below|[<>]=?)|[≤≥]|n't) ?\d"
