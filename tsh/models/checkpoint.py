@@ -43,10 +43,15 @@ def load_network(folder: Path, config: ModelConfig | None = None, architecture: 
         if architecture is None:  # a file must not choose what code runs
             raise InputError(f"{folder} has the encoder {name}, which is not ours. Pass its class as architecture=.")
         saved = saved.changed(encoder={**dict(saved.encoder), "architecture": architecture})
-    compact = CompactText(stored["vocabulary"], stored["activities"]) if stored["vocabulary"] else None
+    words = stored["vocabulary"]
+    compact = CompactText(words, stored["activities"], (config or saved).terse) if words else None
     network = build_network(config or saved, compact, stored.get("channels", 3))
     wanted = network.state_dict()
-    if name == "flamingo" and len(weights[_POSITIONS]) != len(wanted[_POSITIONS]):
+    if (
+        name == "flamingo"
+        and _POSITIONS in weights.keys() & wanted
+        and len(weights[_POSITIONS]) != len(wanted[_POSITIONS])
+    ):
         weights[_POSITIONS] = stretch(weights[_POSITIONS], len(wanted[_POSITIONS]))
     misfits = [name for name in weights if name not in wanted or weights[name].shape != wanted[name].shape]
     if misfits := misfits or ([] if config else sorted(wanted.keys() - weights.keys())):

@@ -19,6 +19,7 @@ from tsh._errors import InputError, check_name
 from tsh._imports import name_of
 
 ARCHITECTURES = {"flamingo": "tsh.models.flamingo:Flamingo", "itformer": "tsh.models.itformer:ITFormer"}
+ANCHORED = {"flamingo": "tsh.models.anchored:AnchoredFlamingo", "itformer": "tsh.models.anchored:AnchoredITFormer"}
 BUILTIN = "builtin"
 LONG_SECONDS = 100  # beyond this, a profile may take fewer samples a cell
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -44,6 +45,18 @@ class Strict(BaseModel):
             raise InputError(f"{source}, {place}: {first['msg'].removeprefix('Value error, ')}") from None
 
 
+class Anchoring(Strict):
+    """Ties each latent to a place in the window. docs/anchoring.md explains the parts."""
+
+    anchors: bool = True
+    frames: Annotated[int, Field(gt=0, multiple_of=2)] = 200  # equal parts of a window of any length; two make a patch
+    statistics: bool = True  # of each frame; else `patch` raw rows from its middle
+    convolutions: Annotated[int, Field(ge=0)] = 3
+    teaching_steps: Annotated[int, Field(ge=0)] = 1000  # from timelines; with 0, it learns from rationales alone
+    teaching_rate: PositiveFloat = 8e-3
+    tilt: Annotated[float, Field(ge=0)] = 0.2  # radians by which training signals of three channels are turned
+
+
 class FlamingoShape(Strict):
     architecture: Literal["flamingo"]
     patch: PositiveInt
@@ -52,9 +65,10 @@ class FlamingoShape(Strict):
     depth: PositiveInt
     heads: PositiveInt
     head_width: PositiveInt
-    latents: PositiveInt  # per axis
+    latents: PositiveInt  # per axis; with anchoring, in all
     expansion: PositiveInt  # of every feed-forward layer
     head_start: bool  # initial weights for training from nothing, in minutes
+    anchoring: Anchoring | None = None
 
 
 class ITFormerShape(Strict):
@@ -68,6 +82,7 @@ class ITFormerShape(Strict):
     fusion_heads: PositiveInt
     instruct_tokens: PositiveInt
     dropout: Share
+    anchoring: Anchoring | None = None
 
     @model_validator(mode="after")
     def _whole_heads(self) -> Self:
@@ -123,6 +138,7 @@ class Training(Optimization):
     batch: PositiveInt
     batch_seconds: PositiveFloat  # of signal; makes batches of long samples smaller
     init: str | None  # a checkpoint of ours to start from
+    drills: Annotated[float, Field(ge=0, le=1)] = 0  # the share of samples that get a further question
 
 
 class Scoring(Strict):
@@ -156,11 +172,16 @@ class ModelConfig(Trainable):
     longest: PositiveFloat  # seconds; longer cells are outside the profile's budget
     training: Training
     scoring: Scoring
+    terse: bool = False  # the built-in model writes shorter rationales, with times to a hundredth of the window
+
+    @property
+    def anchoring(self) -> Anchoring | None:
+        return None if isinstance(self.encoder, OwnEncoder) else self.encoder.anchoring
 
     @property
     def architecture(self) -> Any:
         """The encoder's class, or `module:name` of it."""
-        return ARCHITECTURES.get(self.encoder.architecture, self.encoder.architecture)
+        return (ANCHORED if self.anchoring else ARCHITECTURES).get(self.encoder.architecture, self.encoder.architecture)
 
 
 class SegmenterConfig(Trainable):

@@ -17,6 +17,8 @@ from tsh.models.text import CompactText, Prompt, Text, Tokens
 from tsh.tasks import BY_NAME
 
 _VOCABULARY_SAMPLES = 100  # a cell: enough to meet every word of the template rationales
+_LIST = "List the timeline."
+_LISTINGS = 0.35  # the share of drills that ask for it; the others look up activities, half of them absent
 
 
 class Example(NamedTuple):
@@ -66,12 +68,31 @@ def prompt_of(sample: Sample, config: ModelConfig) -> Prompt:
     return Prompt(sample.question, clock, timeline[-1].stop, shown, config.timeline == "tagged")
 
 
-def compact_text(bench: Benchmark, rationales: Mapping[str, str]) -> CompactText:
+def compact_text(bench: Benchmark, rationales: Mapping[str, str], config: ModelConfig | None = None) -> CompactText:
     known = bench.table[bench.table.split == "train"].groupby(CELL).head(_VOCABULARY_SAMPLES)
     texts = [*known.question, *(bench[sample_id].rationale for sample_id in known.id)]
     for task in *BY_NAME.values(), *bench.own_tasks:
         texts += [*task.wordings, *(word for words in task.choices.values() for word in words.values())]
-    return CompactText.learned_from([*texts, *bench.cohort.regimes, *rationales.values()], bench.cohort.activities)
+    if config and config.training.drills:
+        texts += [_LIST, "Look for: found from to"]
+    texts += [*bench.cohort.regimes, *rationales.values()]
+    return CompactText.learned_from(texts, bench.cohort.activities, bool(config and config.terse))
+
+
+def drill(sample: Sample, rng: Random) -> tuple[str, str]:
+    """A further question on a training sample, and its reply. Most of a reply needs the signal, unlike a task's."""
+    scene, n = sample.scene, sample.timeline[-1].stop
+    if rng.random() < _LISTINGS:
+        lines = []
+        for activity, start, stop, _ in sample.timeline:
+            percent = 100 * stop // n - 100 * start // n
+            lines.append(f"{scene.clock.span(start, stop)}, {percent}%: {activity or 'unlabelled'}.")
+        return _LIST, " ".join(lines)
+    names = rng.sample(sample.cohort.activities, len(sample.cohort.activities))
+    present = {segment.activity for segment in sample.timeline}
+    asked = [name for name in names if name in present][:3] + [name for name in names if name not in present][:3]
+    rng.shuffle(asked)
+    return f"Look for {', '.join(asked)}.", " ".join(map(scene.look_up, asked))
 
 
 def batches(
@@ -84,6 +105,10 @@ def batches(
         for sample in progress((bench[i] for i in rows.id), total=len(rows), desc=f"Tokenizing {seconds:g} s"):
             tokens = text.encode(prompt_of(sample, config), rationales.get(sample.id) or sample.rationale)
             examples.append(Example(sample.id, seconds, tokens))
+            if split == "train" and (rng := Random(f"drill/{sample.id}")).random() < config.training.drills:
+                question, reply = drill(sample, rng)
+                tokens = text.encode(prompt_of(sample, config)._replace(question=question), reply)
+                examples.append(Example(sample.id, seconds, tokens))
         # The noise mixes tasks whose lengths are near.
         examples.sort(key=lambda e: (len(e.tokens.before) + len(e.tokens.target)) * Random(e.id).uniform(1, 1.3))
         size = batch_size(config.training, seconds)

@@ -81,10 +81,11 @@ class ResamplerLayer(nn.Module):
         self.to_output = nn.Linear(inner, shape.width, bias=False)
         self.feed_forward = feed_forward(shape.width, shape.expansion)
 
-    def forward(self, latents: Tensor, tokens: Tensor) -> Tensor:
-        normed = self.latent_norm(latents)
-        key, value = self.to_memory(torch.cat([self.patch_norm(tokens), normed], dim=1)).chunk(2, dim=-1)
-        latents = latents + self.to_output(attend(self.to_query(normed), key, value, self.heads))
+    def forward(self, latents: Tensor, tokens: Tensor, bias: Tensor | None = None) -> Tensor:
+        """Latents read the patches and each other; under a `bias` on their scores, the patches alone."""
+        normed, memory = self.latent_norm(latents), self.patch_norm(tokens)
+        key, value = self.to_memory(torch.cat([memory, normed], dim=1) if bias is None else memory).chunk(2, dim=-1)
+        latents = latents + self.to_output(attend(self.to_query(normed), key, value, self.heads, bias))
         return latents + self.feed_forward(latents)
 
 

@@ -93,10 +93,10 @@ class TimeInstructAttention(nn.Module):
         self.to_memory = nn.Linear(width, 2 * width)
         self.to_output = nn.Sequential(nn.Linear(width, width), nn.Dropout(dropout))
 
-    def forward(self, instruct: Tensor, series: Tensor) -> Tensor:
+    def forward(self, instruct: Tensor, series: Tensor, bias: Tensor | None = None) -> Tensor:
         axis_query, time_query = self.to_queries(instruct).chunk(2, dim=-1)
         key, value = self.to_memory(self.pool_axes(axis_query, series)).chunk(2, dim=-1)
-        return self.to_output(attend(time_query, key, value, self.heads))
+        return self.to_output(attend(time_query, key, value, self.heads, bias))
 
     def pool_axes(self, query: Tensor, series: Tensor) -> Tensor:
         """(batch, 3, patches, width) to (batch, patches, width)."""
@@ -114,10 +114,10 @@ class FusionLayer(nn.Module):
         # Nothing reads the question after the last layer.
         self.question_forward = None if last else feed_forward(width, 4, True, shape.dropout)
 
-    def forward(self, tokens: Tensor, mask: Tensor, series: Tensor) -> Tensor:
+    def forward(self, tokens: Tensor, mask: Tensor, series: Tensor, bias: Tensor | None = None) -> Tensor:
         tokens = tokens + self.attention(tokens, mask)
         instruct, question = tokens[:, : self.prefix], tokens[:, self.prefix :]
-        instruct = instruct + self.read_series(instruct, series)
+        instruct = instruct + self.read_series(instruct, series, bias)
         if self.question_forward is not None:
             question = question + self.question_forward(question)
         return torch.cat([instruct + self.instruct_forward(instruct), question], dim=1)

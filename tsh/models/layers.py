@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -23,6 +25,15 @@ class Bridge(nn.Module):
     def attach(self, decoder_layers: Sequence[nn.Module]) -> None:
         """Called once. An encoder that enters inside the language model, as Flamingo does, hooks its layers here."""
 
+    def learn_places(self, embeddings: Tensor) -> None:
+        """Called once by the built-in language model, with its embedding of each hundredth of the window."""
+
+    def prepare(
+        self, config: Any, bench: Any, folder: Path, seed: int, callbacks: Sequence[Any]
+    ) -> Callable[[list[str]], Any] | None:
+        """Called before training. It may return a function from a batch's ids to a stand-in for its `signals`."""
+        return None
+
     def run(self, layer: nn.Module, *inputs: Tensor) -> Tensor:
         if self.checkpointing and self.training:
             return checkpoint(layer, *inputs, use_reentrant=False)
@@ -30,9 +41,14 @@ class Bridge(nn.Module):
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, mask: Tensor | None = None) -> Tensor:
-    """Fused multi-head attention on (batch, tokens, width); `mask` marks the keys that are real."""
+    """Fused multi-head attention on (batch, tokens, width).
+
+    `mask` marks the keys that are real; or, if it is (1, heads, queries, keys), it is added to the scores.
+    """
+    if mask is not None and mask.ndim == 2:
+        mask = mask[:, None, None]
     query, key, value = (split_heads(part, heads) for part in (query, key, value))
-    mixed = F.scaled_dot_product_attention(query, key, value, None if mask is None else mask[:, None, None])
+    mixed = F.scaled_dot_product_attention(query, key, value, mask)
     return mixed.transpose(1, 2).flatten(2)
 
 
@@ -51,7 +67,7 @@ def feed_forward(width: int, expansion: int, bias: bool = False, dropout: float 
 
 
 def patches(signals: Sequence[Tensor], size: int) -> Tensor:
-    """Signals of (n, channels) to (batch, channels, patches, size), in one copy. The last patch is padded."""
+    """Signals of (n, channels) to (batch, channels, patches, size). The last patch is filled out, not dropped."""
     n, channels = signals[0].shape
     axes = signals[0].new_empty(len(signals), channels, n + -n % size)
     axes[..., n:] = 0

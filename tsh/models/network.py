@@ -17,12 +17,15 @@ from tsh._imports import import_named, name_of
 from tsh.models.builtin import builtin_model
 from tsh.models.config import ModelConfig
 from tsh.models.layers import Bridge
-from tsh.models.text import CompactText, PretrainedText, Text, Tokens
+from tsh.models.text import STEPS, CompactText, PretrainedText, Text, Tokens
 
 _IGNORED = -100
+_PLACE_WEIGHT = 0.4  # in the loss of terse text: a place is often off by one, and that noise would drown the verdicts
 
 
 class SeriesLM(nn.Module):
+    word_weights: Tensor | None
+
     def __init__(self, config: ModelConfig, lm: Any, text: Text, channels: int = 3) -> None:
         super().__init__()
         self.settings, self.lm, self.text = config, lm, text
@@ -36,6 +39,13 @@ class SeriesLM(nn.Module):
             lm.get_input_embeddings().requires_grad_(True)
         self.bridge = build_bridge(config, lm.get_input_embeddings().embedding_dim, channels)
         self.bridge.attach(_decoder_layers(lm))
+        weights = None
+        if isinstance(text, CompactText):
+            places = text.number_families()[0][:STEPS]
+            self.bridge.learn_places(lm.get_input_embeddings().weight.detach()[places])
+            if text.terse:
+                weights = torch.ones(len(text.vocabulary)).index_fill(0, torch.tensor(places), _PLACE_WEIGHT)
+        self.register_buffer("word_weights", weights, persistent=False)
         # A backbone's own sampling settings and penalties would change what greedy means.
         lm.generation_config = GenerationConfig(do_sample=False, eos_token_id=text.end, pad_token_id=text.end)
 
@@ -64,7 +74,8 @@ class SeriesLM(nn.Module):
         embeddings = self._embed(ids, question, signals)[:, :-1]
         logits = self.lm(inputs_embeds=embeddings, use_cache=False, logits_to_keep=labels.shape[1]).logits
         logits = logits[:, -labels.shape[1] :]
-        return {"loss": F.cross_entropy(logits.flatten(0, 1).float(), labels.flatten()), "logits": logits}
+        loss = F.cross_entropy(logits.flatten(0, 1).float(), labels.flatten(), self.word_weights)
+        return {"loss": loss, "logits": logits}
 
     @torch.no_grad()
     def generate(
@@ -80,7 +91,9 @@ class SeriesLM(nn.Module):
     def state_dict(self, *args: Any, **kwargs: Any) -> Any:
         """All that the backbone's name cannot bring back, with tied weights once."""
         everything = isinstance(self.text, CompactText)
-        return {name: p.detach() for name, p in self.named_parameters() if p.requires_grad or everything}
+        kept = {name: p for name, p in self.named_parameters() if p.requires_grad or everything}
+        kept |= dict([*self.bridge.named_parameters("bridge"), *self.bridge.named_buffers("bridge")])
+        return {name: tensor.detach() for name, tensor in kept.items()}
 
     def load_state_dict(self, state_dict: Any, strict: bool = False, assign: bool = False) -> Any:
         result = super().load_state_dict(state_dict, strict=False, assign=assign)

@@ -62,24 +62,25 @@ class CompactText:
     """The built-in model's language: a token a word, no punctuation, and times as places in the window.
 
     The model therefore does no clock arithmetic, and its text looks alike at every context length.
+    `terse` text gives a time one token and a range two, and counts bouts after it has listed them.
     """
 
     end, _UNKNOWN = 0, 1
     _SPECIAL = ("<end>", "<unknown>", "<start>", "<question>", "<reply>", "unlabelled", "inserted", "natural")
     _FAMILIES = ("<p{}>", "<f{}>", "{}%", "#{}", "{}")
 
-    def __init__(self, vocabulary: Sequence[str], activities: Iterable[str]) -> None:
-        self.vocabulary = list(vocabulary)
+    def __init__(self, vocabulary: Sequence[str], activities: Iterable[str], terse: bool = False) -> None:
+        self.vocabulary, self.terse = list(vocabulary), terse
         self._ids = {word: index for index, word in enumerate(vocabulary)}
         names = "|".join(re.escape(name.lower()) for name in sorted(activities, key=len, reverse=True))
         self._word = re.compile(rf"<[pf]\d+>|answer:|(?<!\w)(?:{names})(?!\w)|#?\w+%?")
 
     @classmethod
-    def learned_from(cls, texts: Iterable[str], activities: Sequence[str]) -> "CompactText":
+    def learned_from(cls, texts: Iterable[str], activities: Sequence[str], terse: bool = False) -> "CompactText":
         word = cls([], activities)._word
         words = {found for text in [*texts, *activities] for found in word.findall(TIME.sub("", text).lower())}
         numbers = [family.format(value) for family in cls._FAMILIES for value in cls._values(family)]
-        return cls(list(dict.fromkeys([*cls._SPECIAL, *numbers, *sorted(words)])), activities)
+        return cls(list(dict.fromkeys([*cls._SPECIAL, *numbers, *sorted(words)])), activities, terse)
 
     def number_families(self) -> list[list[int]]:
         """The ids of each kind of number, in order of value."""
@@ -101,14 +102,23 @@ class CompactText:
         def time(match: re.Match[str]) -> str:
             return prompt.clock.at((int(match[1]) * STEPS + int(match[2])) / STEPS**2 * prompt.n)
 
-        return re.sub(r"<p(\d+)> <f(\d+)>", time, " ".join(self.vocabulary[i] for i in ids if i != self.end))
+        text = " ".join(self.vocabulary[i] for i in ids if i != self.end)
+        if self.terse:  # a time is the middle of its hundredth
+            text = re.sub(r"(<p\d+>) (<p\d+>)", r"from \1 to \2", text)
+            text = re.sub(r"<p(\d+)>", lambda p: f"{p[0]} <f{STEPS // 2 if int(p[1]) < STEPS else 0}>", text)
+        return re.sub(r"<p(\d+)> <f(\d+)>", time, text)
 
     def _words(self, text: str, prompt: Prompt) -> list[str]:
         def place(match: re.Match[str]) -> str:
             position = min(map(prompt.clock.position, read_time(match)), default=0)
             return "".join(_place(min(round(position), prompt.n), prompt.n))
 
-        return self._word.findall(TIME.sub(place, text).lower())
+        text = TIME.sub(place, text).lower()
+        if self.terse:
+            text = re.sub(r"from (<p\d+>) to (<p\d+>)", r"\1\2", re.sub(r"<f\d+>", "", text))
+            # A count that comes first must be guessed at a glance, and its likeliest value is then 0.
+            text = re.sub(r"(\d+) found\.((?: #\d+ [^.]*\.)*)", r"\2 found \1", text)
+        return self._word.findall(text)
 
     @staticmethod
     def _values(family: str) -> range:

@@ -5,7 +5,7 @@ python -m tsh.models.training build/<run>/models/<model>      (or the same under
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -46,27 +46,39 @@ def train(
     training, validation = (batches(bench, config, split, network.text, rationales) for split in ("train", "val"))
     if not training or not validation:
         raise InputError(f"Training needs train and val samples of at most {config.longest:g} s. Add some.")
-    setup = language_setup(network, bench, training, validation)
+    # Under `progress`, so that it is resumed, set aside and cleared away with the rest.
+    signals_of = network.bridge.prepare(config, bench, folder / "progress" / "encoder", seed, callbacks)
+    setup = language_setup(network, bench, training, validation, signals_of)
     trainer = make_trainer(setup, folder, seed)
     (longest,) = broadcast_object_list([_longest_that_fits(trainer, training)])
     if longest:
         for dataset in training, validation:
             dataset[:] = [batch for batch in dataset if batch[0].context_seconds <= longest]
         rows = training_rows(bench, config).query("context_seconds <= @longest")
-        described = describe_network(network) | describe_data(bench, rows) | {"samples": sum(map(len, training))}
+        samples = len({example.id for batch in training for example in batch})
+        described = describe_network(network) | describe_data(bench, rows) | {"samples": samples}
         fit(trainer, setup, described, callbacks)
 
 
 def starting_network(config: ModelConfig, bench: Benchmark, rationales: Mapping[str, str]) -> SeriesLM:
     if config.training.init:
         return load_network(Path(config.training.init), config)
-    compact = compact_text(bench, rationales) if config.backbone == BUILTIN else None
+    compact = compact_text(bench, rationales, config) if config.backbone == BUILTIN else None
     return build_network(config, compact, bench.cohort.signal.shape[1])
 
 
-def language_setup(network: SeriesLM, bench: Benchmark, training: Batches, validation: Batches) -> Setup:
+def language_setup(
+    network: SeriesLM,
+    bench: Benchmark,
+    training: Batches,
+    validation: Batches,
+    signals_of: Callable[[list[str]], Any] | None = None,
+) -> Setup:
     def collate(examples: list[Example]) -> dict[str, Any]:
-        return network.batch([e.tokens for e in examples], [bench[e.id].signal for e in examples])
+        tokens, ids = [e.tokens for e in examples], [e.id for e in examples]
+        if signals_of:
+            return network.batch(tokens, []) | {"signals": signals_of(ids)}
+        return network.batch(tokens, [bench[sample_id].signal for sample_id in ids])
 
     return Setup(network, training, validation, collate, network.settings.training, network.settings.precision)
 

@@ -6,29 +6,36 @@ from functools import cache, lru_cache
 import numpy as np
 from scipy.fft import rfft
 
-FEATURES = 151
+FEATURES = 151  # of three channels
 _POINTS = 40  # at which a frame is measured, at most; more would cost time and add little
 _SUBFRAMES = 4
 _SPECTRUM_SECONDS = 2.56
 _BAND_EDGES_HZ = np.r_[(np.arange(17) + 0.5) / _SPECTRUM_SECONDS, 9, 15, 1000]  # fine enough to tell cadences apart
 _LOG_SECONDS = np.log([2, 10, 50, 250, 1250, 6250])
 _TREMOR = 0.02  # g; steps are also capped at this, so that one fidget does not hide how still the rest is
-_UPRIGHT = np.eye(3, dtype=np.float32)
 
 
-def frame_features(signal: np.ndarray, rate: float, frames: int, turn: np.ndarray = _UPRIGHT) -> np.ndarray:
-    """(FEATURES, frames), of the signal rotated by `turn`. All but the first few ignore a shift of level."""
+def feature_count(channels: int) -> int:
+    """34 of each channel and of their norm, 3 of each channel with the next, and those of the window's length."""
+    return 34 * (channels + 1) + 3 * channels + len(_LOG_SECONDS)
+
+
+def frame_features(
+    signal: np.ndarray, rate: float, frames: int, turn: np.ndarray | None = None, points: int = _POINTS
+) -> np.ndarray:
+    """(features, frames), of the signal rotated by `turn`. All but the first few ignore a shift of level."""
+    turn = np.eye(signal.shape[1], dtype=np.float32) if turn is None else turn
 
     def channels(rows: np.ndarray) -> np.ndarray:
         axes = turn @ signal.take(rows.ravel(), axis=0, mode="clip").T
-        return np.vstack([axes, np.sqrt(np.einsum("ct,ct->t", axes, axes))]).reshape(4, *rows.shape)
+        return np.vstack([axes, np.sqrt(np.einsum("ct,ct->t", axes, axes))]).reshape(-1, *rows.shape)
 
     n = len(signal)
-    points = _spread(n, min(n, _POINTS * frames))
-    beside = cache(lambda offset: channels(points + offset))
+    measured = _spread(n, min(n, points * frames))
+    beside = cache(lambda offset: channels(measured + offset))
     fine = _pool(beside(0), _SUBFRAMES * frames)
     level = _pool(beside(0), frames)
-    steps = np.diff(fine, prepend=fine[:, :1]).reshape(4, frames, _SUBFRAMES).transpose(0, 2, 1).reshape(-1, frames)
+    steps = np.diff(fine, prepend=fine[:, :1]).reshape(-1, frames, _SUBFRAMES).transpose(0, 2, 1).reshape(-1, frames)
     length = np.exp(-(((np.log(n / rate) - _LOG_SECONDS) / 1.6) ** 2))
     width, stride = max(4, round(_SPECTRUM_SECONDS * rate)), max(1, round(rate / 50))
     middles = _spread(n, min(frames, 1 + 4 * n // width))
@@ -55,10 +62,10 @@ def _movement(beside: Callable[[int], np.ndarray], rate: float, frames: int) -> 
     sizes = [np.sqrt(_pool(change * change, frames) + 1e-5) for change in changes]
     parts += [_pool(change * np.abs(change), frames) / size**2 for change, size in zip(changes, sizes, strict=True)]
     parts += [np.log(size) / 2 + 1.5 for size in sizes[:2]]
-    following = [1, 2, 0]
+    following = np.roll(np.arange(len(step) - 1), -1)
     for one, other in (0, 0), (1, 1), (1, 2):
-        together = _pool(changes[one][:3] * changes[other][following], frames)
-        parts.append(together / (sizes[one][:3] * sizes[other][following]))
+        together = _pool(changes[one][:-1] * changes[other][following], frames)
+        parts.append(together / (sizes[one][:-1] * sizes[other][following]))
     return parts
 
 
