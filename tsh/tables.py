@@ -157,6 +157,8 @@ def results_note(rows: pd.DataFrame) -> str:
         notes.append(f"trained on {_range(ok.n_train)} a cell")
     if ok.model_size.str.startswith("scaled-down").any():
         notes.append("scaled-down models")
+    if ok.model_size.str.contains("taught from timelines").any():
+        notes.append("anchored encoders taught from timelines")
     return "; ".join(notes) if len(ok) else "no cell has a score"
 
 

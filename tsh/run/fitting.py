@@ -76,6 +76,8 @@ class Fitted:
         other = [
             f"; trained at {name} {self.record[name]}" for name in now if self.record.get(name, now[name]) != now[name]
         ]
+        if (self.record["config"].get("encoder", {}).get("anchoring") or {}).get("teaching_steps"):
+            other.insert(0, "; encoder taught from timelines")
         return f"{origin}, {self.record['parameters'] / 1e6:,.2f} M parameters{''.join(other)}"
 
     @cached_property

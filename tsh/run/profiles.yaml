@@ -63,6 +63,16 @@ full: # the paper's settings
   audit_samples: 1000
   sweep: {latents: [4, 16, 64, 256], seconds: 100}
   cost: {contexts: [2.56, 10, 100, 300, 900, 3600, 7200], training_longest: 900}
+  anchored:
+    models: [flamingo, itformer]
+    flamingo:
+      encoder: {patch: 50, positions: 100, depth: 2, latents: 100, anchoring: &teaching {teaching_steps: 10000}}
+      training: &drilled {drills: 0.3, init: null}
+    itformer:
+      encoder: {patch: 50, width: 128, depth: 2, anchoring: *teaching}
+      training: *drilled
+    hardened: {}
+    ablation: {arms: [whole, paper, no-anchors, no-timelines, no-statistics, no-convolutions, no-drills]}
 
 laptop:
   extends: full
@@ -98,6 +108,27 @@ laptop:
     itformer: *small_classifier
   segmenter: {steps: 4500}
   sweep: {latents: [1, 8, 64], seconds: 10}
+  anchored:
+    flamingo:
+      encoder: {width: 48, depth: 1, heads: 4, head_width: 24, expansion: 1, anchoring: {teaching_steps: 3000}}
+      terse: true
+      training: {samples: 500, long_samples: 300, epochs: 3, checks: 3, patience: 9, batch: 24, batch_seconds: 172800}
+      scoring: &every_sample {long_samples: 150, batch_seconds: 180000}
+    itformer:
+      encoder: {width: 48, depth: 1, heads: 4, fusion_width: 96, fusion_depth: 1, fusion_heads: 4,
+                anchoring: {teaching_steps: 1800}}
+      terse: true
+      training: {samples: 400, long_samples: 400, epochs: 3, checks: 3, patience: 9, batch: 24, batch_seconds: 172800}
+      scoring: *every_sample
+    hardened:
+      encoder: {anchoring: {teaching_steps: 500, teaching_rate: 3.0e-3}}
+      training: {samples: 600, epochs: 2, learning_rate: 5.0e-3}
+    ablation:
+      test: 100
+      arms: [whole, paper, no-anchors, no-timelines, no-statistics, no-convolutions, no-drills, no-terse]
+      changes:
+        encoder: {anchoring: {teaching_steps: 300}}
+        training: {samples: 300, epochs: 3, checks: 1, batch: 16}
 
 quick:
   extends: laptop
@@ -118,6 +149,13 @@ quick:
     itformer: {training: {epochs: 2}}
   sweep: {latents: []}
   cost: {contexts: [2.56, 10, 100, 300], training_longest: 300}
+  anchored:
+    models: [flamingo]
+    flamingo:
+      encoder: {anchoring: {teaching_steps: 400}}
+      training: {samples: 300, epochs: 1, batch: 16}
+    hardened: null
+    ablation: {arms: []}
 
 smoke:
   extends: quick
@@ -139,3 +177,11 @@ smoke:
     stitched_sizes: {train: 20, val: 10, test: 10}
   sweep: {latents: [2], seconds: 2.56}
   cost: {contexts: [2.56, 10, 30], training_longest: 30}
+  anchored:
+    models: [flamingo, itformer]
+    flamingo: &smoke_anchored
+      encoder: {anchoring: {frames: 32, teaching_steps: 4}}
+      training: {samples: 4, epochs: 1, checks: 1}
+      scoring: {new_tokens: 12}
+    itformer: *smoke_anchored
+    ablation: {seconds: 10, test: 4, changes: {encoder: {anchoring: {teaching_steps: 4}}, training: {epochs: 1}}}

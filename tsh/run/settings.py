@@ -13,11 +13,12 @@ from tsh.benchmark.generate import MAX_CONTEXT_SECONDS, checked_contexts, checke
 from tsh.data.cohort import SPLITS
 from tsh.data.load import DATASETS
 from tsh.models.chat.model import ChatModel, chat_model
-from tsh.models.config import Endpoint, ModelConfig, SegmenterConfig, Strict, merged
+from tsh.models.config import ARCHITECTURES, Endpoint, ModelConfig, SegmenterConfig, Strict, merged
 from tsh.tasks.task import PRESETS
 
 SIGNAL_MODELS = ("flamingo", "itformer")  # the language models that get no timeline
 TRAINED = (*SIGNAL_MODELS, "oracle", "oracle-untagged")
+ANCHORED = tuple(f"{name}-anchored" for name in SIGNAL_MODELS)
 _OUR_NAMES = re.compile(
     r"(?i)chance|blind|solver|baselines|own|majority|xgboost|(flamingo|itformer)(-anchored.*)?|oracle(-untagged)?"
     r"|(segmenter|classify|sweep)(-.*)?|.*-shuffled"
@@ -57,6 +58,21 @@ class Cost(Strict):
     _contexts = field_validator("contexts", mode="before")(lambda value: read_contexts(value))
 
 
+class Ablation(Strict):
+    seconds: Annotated[float, Field(gt=0, le=MAX_CONTEXT_SECONDS)] = 100
+    test: PositiveInt = 150  # samples a cell
+    arms: list[str] = []  # of those that notebook 14 defines
+    changes: dict[str, Any] = {}  # to flamingo-anchored, in every arm
+
+
+class Anchored(Strict):
+    models: list[str] = []  # each is trained if `train` has it too
+    flamingo: dict[str, Any] = {}  # changes to the paper's model of that name
+    itformer: dict[str, Any] = {}
+    hardened: dict[str, Any] | None = None  # changes to flamingo-anchored, which trains on under that preset
+    ablation: Ablation = Ablation()
+
+
 class Settings(Strict):
     dataset: str
     dataset_options: dict[str, Any]
@@ -85,6 +101,7 @@ class Settings(Strict):
     cost: Cost
     # A setting that is added after a release has a default, which keeps older runs' names.
     models: dict[str, dict[str, Any]] = {}
+    anchored: Anchored = Anchored()
 
     _contexts = field_validator("contexts", mode="before")(lambda value: read_contexts(value))
 
@@ -101,21 +118,32 @@ class Settings(Strict):
         for name in self.train:
             check_name("model", name, TRAINED)
         own = [model for model in self.own_models().values() if isinstance(model, ModelConfig)]
-        timelines = {model.timeline for model in (self.flamingo, self.itformer, *classifiers, *own)}
+        for name in self.anchored.models:
+            check_name("anchored model", name, SIGNAL_MODELS)
+        anchored = [self.model(name) for name in ANCHORED]
+        anchored += [anchored[0].changed(**c) for c in (self.anchored.hardened or {}, self.anchored.ablation.changes)]
+        timelines = {model.timeline for model in (self.flamingo, self.itformer, *classifiers, *anchored, *own)}
         if timelines != {"none"} or self.oracle.timeline != "tagged":
             raise InputError("timeline cannot be changed: only a model named as an oracle is given one.")
         for name in SIGNAL_MODELS:
-            if {self.model(name).encoder.architecture, self.classifier(name).encoder.architecture} != {name}:
+            if {self.model(name).architecture, self.classifier(name).architecture} != {ARCHITECTURES[name]}:
                 raise InputError(
                     f"{name} keeps its architecture. Add yours as `models: {{mine: {{like: {name}, ...}}}}`."
                 )
         return self
 
     def model(self, name: str) -> ModelConfig:
-        check_name("model", name, TRAINED)
+        check_name("model", name, (*TRAINED, *ANCHORED))
+        if name in ANCHORED:
+            paper = name.removesuffix("-anchored")
+            return self.model(paper).changed(**getattr(self.anchored, paper))
         if name == "oracle-untagged":
             return self.oracle.changed(timeline="untagged")
         return getattr(self, name)
+
+    def anchored_models(self) -> dict[str, ModelConfig]:
+        names = [f"{name}-anchored" for name in self.anchored.models if name in self.train]
+        return {name: self.model(name) for name in names}
 
     def classifier(self, name: str) -> ModelConfig:
         check_name("classifier", name, SIGNAL_MODELS)
@@ -141,12 +169,12 @@ class Settings(Strict):
             raise InputError(
                 f"models.{name} needs `like: flamingo`, `chat: provider/model` or `function: module:name` alone."
             )
-        check_name(f"models.{name}.like", like := entry.pop("like"), SIGNAL_MODELS)
+        check_name(f"models.{name}.like", like := entry.pop("like"), (*SIGNAL_MODELS, *ANCHORED))
         return self.model(like).changed(**entry)
 
 
 def model_config(name: str, profile: str, changes: dict[str, Any]) -> ModelConfig | SegmenterConfig:
-    check_name("model", name, (*TRAINED, "segmenter"))
+    check_name("model", name, (*TRAINED, *ANCHORED, "segmenter"))
     settings = load_settings(profile)
     return (settings.segmenter if name == "segmenter" else settings.model(name)).changed(**changes)
 
