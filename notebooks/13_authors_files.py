@@ -137,4 +137,4 @@ run.conclude("files", found)
 # 2. Change `run.settings.contexts[:1]` to `[100]`. How large would the paper's 1,300 samples a task be, at two hours
 #    each?
 #
-# Next: [17. Chat models](17_chat_models.ipynb).
+# Next: [14. Anchoring](14_anchoring.ipynb).

@@ -76,6 +76,19 @@ Each claim of the abstract and of section 4 is a quantity and a range. It holds 
 #listing("claims_text", columns: (2.2fr, 2.2fr, 1fr, auto, auto, 1.4fr, 1.5fr))[Claims, with retrieval by the lenient rule.]
 #listing("errata", columns: (1fr, 1.5fr))[Statements of the paper that do not match its own tables.]
 
+#if has("retrieval/anchored.csv") and has("anchoring_scores.svg") [
+  = Making the architectures read
+
+  The _anchored_ models are still language models that get the signal as vectors and write their own answers. Their encoders describe a fixed number of frames by statistics, tie each latent to a place in the window, and are first *taught from the timelines of training samples* to say what is there. The paper's models had only rationales. All of this is a finding about the models of this run.
+
+  #finding("anchoring")
+
+  #picture("anchoring_scores")[Mean accuracy over tasks by the strict rule, beside the controls.]
+  #picture("anchoring_tasks")[Each task's accuracy, and how often the model gives its commonest answer.]
+  #picture("anchoring_attention", width: 88%)[Where free and anchored latents look in one window, above its signal and its timeline.]
+  #if has("anchoring_ablation.svg") { picture("anchoring_ablation", width: 88%)[One ingredient taken away at a time, in smaller runs on the same samples. The arm _paper_ has the paper's encoder. Each arm has one seed.] }
+]
+
 #if has("segmenter.svg") [
   = Segment, then reason
 

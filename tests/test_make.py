@@ -19,7 +19,9 @@ from tsh.data.capture24 import ACTIVITIES
 from tsh.run.execute import notebooks_in, read_source
 
 MODELS = ["chance", "blind", "solver", "flamingo", "flamingo-shuffled", "itformer", "itformer-shuffled"]
-MODELS += ["oracle", "oracle-untagged", "segmenter", "segmenter-shuffled", "segmenter-lm"]
+MODELS += ["oracle", "oracle-untagged"]
+MODELS += [f"{name}-anchored{end}" for name in ("flamingo", "itformer") for end in ("", "-shuffled")]
+MODELS += ["segmenter", "segmenter-shuffled", "segmenter-lm"]
 MINE = ("PROFILE=smoke", "CONTEXTS=5 30", "RUN=mine")
 
 
@@ -196,6 +198,9 @@ def test_the_full_profile_at_reduced_sizes_on_capture24_files(project, tmp_path,
         settings["classification"] = {"contexts": [2.56], "sizes": few, "flamingo": {"training": {"epochs": 1}}}
         settings |= {"segmenter": {"steps": 10, "batch": 2}, "audit_samples": 4}
         settings |= {"sweep": {"latents": []}, "cost": {"contexts": [2.56, 10]}}
+        taught = {"encoder": {"anchoring": {"frames": 16, "teaching_steps": 2}}}
+        settings["anchored"] = {"flamingo": taught, "itformer": taught}
+        settings["anchored"]["ablation"] = {"seconds": 10, "test": 2, "arms": ["no-timelines"]}
         (tmp_path / "small.yaml").write_text(yaml.safe_dump(settings))
         log = make(
             project,

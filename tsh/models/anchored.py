@@ -186,15 +186,14 @@ class AnchoredITFormer(Anchored):
         self.to_text = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, text_width))
         # So that a patch's place reaches the language model as the word for that place.
         self.to_text[1].weight.data.copy_(0.5 * torch.eye(text_width, width))
-        for attention in (layer.read_series for layer in self.fusion):
-            _start_copying(
-                attention.to_queries[1].weight[width:], attention.to_memory.weight, attention.to_output[0].weight, 0.5
-            )
 
     def forward(self, signals: Sequence[Tensor] | Tensor, question: Tensor, question_mask: Tensor) -> Tensor:
         series, words = self.read(signals)[:, None], self.from_text(question)
         words = words + 0.2 * sinusoids(words.shape[1], words.shape[2], words.device)
-        tokens = torch.cat([self.instruct.expand(len(words), -1, -1), words], dim=1)
+        instruct = self.instruct.expand(len(words), -1, -1)
+        if self.encoder.anchoring.anchors:  # each starts as the mean of its own stretch, which attention would blur
+            instruct = instruct + F.adaptive_avg_pool1d(series[:, 0].mT, self.prefix).mT
+        tokens = torch.cat([instruct, words], dim=1)
         mask = torch.cat([question_mask.new_ones(len(words), self.prefix), question_mask], dim=1)
         bias = self.encoder.bias(self.prefix, self.encoder.places, self.shape.fusion_heads)
         for layer in self.fusion:

@@ -10,11 +10,11 @@ from tsh._files import read_json
 from tsh.run.asking import BASELINES
 from tsh.run.results import Results, inputs_of
 from tsh.run.runs import COMMITTED, Run, open_run
-from tsh.run.settings import TRAINED, default_name, load_settings
+from tsh.run.settings import ANCHORED, TRAINED, default_name, load_settings
 
 _FIRST = [
     *BASELINES,
-    *(f"{name}{end}" for name in (*TRAINED, "segmenter") for end in ("", "-shuffled")),
+    *(f"{name}{end}" for name in (*TRAINED, *ANCHORED, "segmenter") for end in ("", "-shuffled")),
     "segmenter-lm",
 ]
 _MINUTES = {"smoke": "5 minutes", "quick": "25 minutes", "laptop": "hours", "full": "days"}

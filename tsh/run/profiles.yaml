@@ -116,9 +116,9 @@ laptop:
       scoring: &every_sample {long_samples: 150, batch_seconds: 180000}
     itformer:
       encoder: {width: 48, depth: 1, heads: 4, fusion_width: 96, fusion_depth: 1, fusion_heads: 4,
-                anchoring: {teaching_steps: 1800}}
+                instruct_tokens: 50, anchoring: {teaching_steps: 1300}}
       terse: true
-      training: {samples: 400, long_samples: 400, epochs: 3, checks: 3, patience: 9, batch: 24, batch_seconds: 172800}
+      training: {samples: 300, long_samples: 400, epochs: 2, checks: 4, patience: 9, batch: 16, batch_seconds: 172800}
       scoring: *every_sample
     hardened:
       encoder: {anchoring: {teaching_steps: 500, teaching_rate: 3.0e-3}}
