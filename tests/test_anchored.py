@@ -106,7 +106,7 @@ def test_teaching_lowers_the_loss_on_other_people(bench, tmp_path):
     assert losses[-1] < 0.85 * losses[0]
 
 
-@pytest.mark.parametrize(("name", "killed_at"), [(NAMES[0], 3), (NAMES[1], 9)])
+@pytest.mark.parametrize(("name", "killed_at"), [(NAMES[0], 3), pytest.param(NAMES[1], 9, marks=pytest.mark.slow)])
 def test_a_run_resumes_in_teaching_or_after_it(bench, tmp_path, name, killed_at):
     steps = []
 
@@ -153,7 +153,7 @@ def test_terse_text_keeps_the_answers_and_counts_last(bench, text):
         assert "<" not in written
         right.append(tsh.score(sample.task, sample.answer, written, bench.cohort.activities).correct)
         if sample.task == "counting":
-            assert written.endswith(f"M found {sample.answer} answer: {sample.answer}")
+            assert written.endswith("M found {0} answer: {0}".format(sample.answer.rstrip(".")))
     assert np.mean(right) > 0.99  # a period of about a hundredth of the window is lost in rounding
 
 

@@ -185,7 +185,7 @@ class AnchoredITFormer(Anchored):
         )
         self.to_text = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, text_width))
         # So that a patch's place reaches the language model as the word for that place.
-        self.to_text[1].weight.data.copy_(0.5 * torch.eye(text_width, width))
+        self.to_text[1].weight.data.copy_(0.5 * torch.eye(text_width, width))  # type: ignore[operator]
 
     def forward(self, signals: Sequence[Tensor] | Tensor, question: Tensor, question_mask: Tensor) -> Tensor:
         series, words = self.read(signals)[:, None], self.from_text(question)

@@ -92,7 +92,7 @@ class SeriesLM(nn.Module):
         """All that the backbone's name cannot bring back, with tied weights once."""
         everything = isinstance(self.text, CompactText)
         kept = {name: p for name, p in self.named_parameters() if p.requires_grad or everything}
-        kept |= dict([*self.bridge.named_parameters("bridge"), *self.bridge.named_buffers("bridge")])
+        kept |= dict([*self.bridge.named_parameters("bridge"), *self.bridge.named_buffers("bridge")])  # type: ignore[list-item]
         return {name: tensor.detach() for name, tensor in kept.items()}
 
     def load_state_dict(self, state_dict: Any, strict: bool = False, assign: bool = False) -> Any:
