@@ -3,7 +3,7 @@
 #
 # **What survives when a signal of any length is squeezed into a fixed number of vectors?** At our scale, nothing that
 # the model uses: it learns how rationales are worded, and scores as a blind guess does. Here we build it, train it,
-# and show how to tell.
+# and show how to tell. [Notebook 14](14_anchoring.ipynb) changes its encoder until it does read.
 #
 # This is the paper's *latent resampling* model (sections 2 and 3). On the CPU profiles it is scaled down about a
 # thousandfold, around a built-in language model, and it learns from nothing.

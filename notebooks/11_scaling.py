@@ -2,8 +2,9 @@
 # # 11. Accuracy against length
 #
 # **Does retrieval fall as the window grows, while classification rises, as the paper argues?** Our scaled-down
-# versions of its two architectures cannot show it, because they do not read the signal at any length. The box below
-# has this run's figures, and its verdict on each of the paper's claims follows.
+# versions of its two architectures cannot show it, because they do not read the signal at any length. Their
+# [anchored versions](14_anchoring.ipynb), whose encoders are taught from timelines, do read it. The box below has this
+# run's figures, and its verdict on each of the paper's claims follows.
 #
 # This notebook trains none of our models. It gathers the rows that the others have saved into our Table 2 and Figure
 # 2, so `make` runs it last. If this run has scored no model yet, it shows the committed results of `laptop`.

@@ -25,6 +25,7 @@ model = None  # a model of your own, as module:function
 # %% tags=["draw"]
 import numpy as np
 import pandas as pd
+
 from tsh import plots, tables
 from tsh.analysis.retrieval import signal_gain, task_means
 from tsh.run import open_run
@@ -43,13 +44,13 @@ run.show()
 
 # %%
 import torch
+
 from tsh.models.anchored import Resampler
 
 study = run.settings.anchored
-one_length = run.benchmark(
-    contexts=[study.ablation.seconds], sizes=run.settings.sizes | {"test": study.ablation.test}
-)
-sample = tables.example(one_length, "localization", near=study.ablation.seconds)
+sample = tables.example(run.bench, "localization", near=study.ablation.seconds)
+sizes = run.settings.sizes | {"test": study.ablation.test}
+one_length = run.benchmark(contexts=[sample.context_seconds], sizes=sizes)
 shape = run.settings.model("flamingo-anchored").encoder
 
 torch.manual_seed(0)
@@ -143,7 +144,7 @@ flamingo = models.get("flamingo-anchored")
 trained = flamingo is not None and flamingo.status == "ok"
 wanted = study.hardened is not None and run.settings.preset != "hardened"
 if trained and wanted and can_have("flamingo-anchored-hardened"):
-    hard = benches["hardened"] = run.benchmark(preset="hardened", contexts=[study.ablation.seconds])
+    hard = benches["hardened"] = run.benchmark(preset="hardened", contexts=[sample.context_seconds])
     config = flamingo.config.changed(**study.hardened)
     config = config.changed(training={"init": str(flamingo.folder)})
     hardened = run.fit("flamingo-anchored-hardened", config, hard)
@@ -151,9 +152,10 @@ if trained and wanted and can_have("flamingo-anchored-hardened"):
 
 # %% [markdown]
 # Then the ablation, at one length. Each *arm* is a smaller run of Flamingo with one ingredient taken away, on the
-# same samples and for the same number of epochs. Without timelines, the encoder learns from the language model's loss
-# alone, and so has no steps of teaching. Without statistics, a frame is a raw patch. The arm `paper` has the encoder
-# of notebook 5, and keeps the terse text and the drills.
+# same samples and with the same steps for its language model. Without drills an epoch is shorter, so that arm gets
+# more epochs, and nearly the same steps. Without statistics, a frame is a raw patch. The arm `paper` has the encoder
+# of notebook 5, and keeps the terse text and the drills. It and `no-timelines` have no steps of teaching: their
+# encoders learn at every step of the language model, from its loss alone.
 
 # %%
 whole = run.settings.model("flamingo-anchored").changed(**study.ablation.changes)
@@ -169,7 +171,9 @@ arms = {
     "no-timelines": without(teaching_steps=0),
     "no-statistics": without(statistics=False),
     "no-convolutions": without(convolutions=0),
-    "no-drills": whole.changed(training={"drills": 0}),
+    "no-drills": whole.changed(
+        training={"drills": 0, "epochs": round(whole.training.epochs * (1 + whole.training.drills))}
+    ),
     "no-terse": whole.changed(terse=False),
     "paper": whole.changed(encoder=run.settings.flamingo.encoder.model_dump()),
 }
@@ -185,6 +189,8 @@ ablated = dict(zip(chosen, fitted, strict=True))
 if ablated:
     benches["ablation"] = one_length
     scores["ablation"] = [run.score(name, one, one_length) for name, one in ablated.items()]
+for name, one in ablated.items():
+    print(f"{name}: {max((entry['step'] for entry in one.history), default=0):,} steps; {one.size}")
 
 # %% [markdown]
 # We save the scores with those of `blind`, and how often each model gives its commonest answer. A time counts as its
@@ -395,4 +401,4 @@ run.conclude("anchoring", " ".join(sentences) or "This run trains no anchored mo
 #    own stretch?
 # 2. Change `places=25` to `places=8`. Which needles now share a place, and what can their latent no longer say?
 #
-# Next: back to the [guide to the notebooks](README.md).
+# Next: [17. Chat models](17_chat_models.ipynb).

@@ -19,6 +19,7 @@ from tsh.models.endpoint import unanswered
 from tsh.models.examples import Example, chosen_rows, prompt_of, training_rows
 from tsh.run.launch import Launcher
 from tsh.run.runs import Run
+from tsh.tables import example
 
 _KEPT_COPIES = 7  # of the trained weights: two resumable checkpoints with two moments each, and the final one
 _PROMPT_TOKENS = 1000  # more than a chat model's question and the descriptions of its tools take
@@ -27,6 +28,7 @@ _PROMPT_TOKENS = 1000  # more than a chat model's question and the descriptions 
 def print_plan(run: Run) -> None:
     settings, launcher = run.settings, Launcher(run.settings)
     configs = {name: settings.model(name) for name in settings.train}
+    configs |= {} if run.files else settings.anchored_models()
     configs |= {name: model for name, model in run.own_models.items() if isinstance(model, ModelConfig)}
     for config in configs.values():
         launcher.check(config)
@@ -43,15 +45,34 @@ def print_plan(run: Run) -> None:
     if rows:
         print(pd.DataFrame(rows).to_string(index=False, float_format="{:.3g}".format, na_rep=""))
     print("Hours are for one process, all epochs and template rationales; early stopping takes fewer.")
+    if "flamingo-anchored" in configs or "itformer-anchored" in configs:
+        print("Anchored hours encode every sample at each step, which training does once. They leave out the")
+        print("encoder's teaching, the drills, the hardened preset and the ablation.")
     print(f"The cohort takes {run.cohort.signal.nbytes / 1e9:.2f} GB in the cache.")
     requests = 0
     if settings.rationales == "endpoint" and not run.files:
         ids = {sample_id for config in configs.values() for sample_id in training_rows(run.bench, config).id}
-        requests = len(unanswered(run.bench, sorted(ids), settings.endpoint))
+        requests = len(unanswered(run.bench, sorted(ids), settings.endpoint)) + _anchoring_requests(run, ids)
     print(f"Endpoint requests: {requests:,}, and at most {requests * settings.endpoint.attempts:,}.")
     for name, model in run.own_models.items():
         if isinstance(model, ChatModel):
             print(f"Chat model {name}, if nothing is cached: {_chat_needs(model, run)}.")
+
+
+def _anchoring_requests(run: Run, counted: set[str]) -> int:
+    """The rationales that notebook 14 needs for the ablation and the hardened preset, beyond those `counted`."""
+    study, flamingo = run.settings.anchored, run.settings.anchored_models().get("flamingo-anchored")
+    if flamingo is None:
+        return 0
+    jobs = [(run.settings.preset, study.ablation.changes)] if study.ablation.arms else []
+    if study.hardened is not None and run.settings.preset != "hardened":
+        jobs.append(("hardened", study.hardened))
+    seconds, requests = example(run.bench, "localization", near=study.ablation.seconds).context_seconds, 0
+    for preset, changes in jobs:
+        bench = run.benchmark(preset=preset, contexts=[seconds])
+        ids = set(training_rows(bench, flamingo.changed(**changes)).id) - counted
+        requests += len(unanswered(bench, sorted(ids), run.settings.endpoint))
+    return requests
 
 
 def _chat_needs(model: ChatModel, run: Run) -> str:
