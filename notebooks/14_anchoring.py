@@ -165,15 +165,14 @@ def without(**anchoring):
     return whole.changed(encoder={"anchoring": anchoring})
 
 
+more_epochs = round(whole.training.epochs * (1 + whole.training.drills))
 arms = {
     "whole": whole,
     "no-anchors": without(anchors=False),
     "no-timelines": without(teaching_steps=0),
     "no-statistics": without(statistics=False),
     "no-convolutions": without(convolutions=0),
-    "no-drills": whole.changed(
-        training={"drills": 0, "epochs": round(whole.training.epochs * (1 + whole.training.drills))}
-    ),
+    "no-drills": whole.changed(training={"drills": 0, "epochs": more_epochs}),
     "no-terse": whole.changed(terse=False),
     "paper": whole.changed(encoder=run.settings.flamingo.encoder.model_dump()),
 }
