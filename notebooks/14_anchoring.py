@@ -2,14 +2,15 @@
 # # 14. Anchoring
 #
 # **What does it take for these architectures to read the signal?** At our scale, an encoder whose latents are each
-# tied to a place in the window, and taught to say what is there. Here we build one, train both architectures on it,
-# and then take its ingredients away one at a time.
+# tied to a place in the window, and taught to say what is there. Here we build one and train on it. The larger
+# profiles then take its ingredients away one at a time; [the docs](../docs/anchoring.md#results) say what has been
+# measured on real recordings.
 #
 # The anchored encoders learn from the *timelines* of training samples. The paper's models had only rationales. When
 # it answers, a model gets the signal and the question alone. All of this is a finding about our small models.
 #
-# *Running time on two cores: about 5 minutes for `quick` and 45 for `laptop`, nearly all in the section "The real
-# run". A second time takes seconds.*
+# *Running time on two cores: about 5 minutes for `quick`, which trains Flamingo alone, and an estimated hour for
+# `laptop`; nearly all in the section "The real run". A second time takes seconds.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
@@ -135,9 +136,9 @@ scores = {"main": [run.score(name, one, bench) for name, one in models.items()]}
 benches = {"main": bench}
 
 # %% [markdown]
-# On the paper's preset, the needles' positions alone answer many questions ([notebook 10](10_audit.ipynb)). So
-# Flamingo also trains on from its checkpoint under the `hardened` preset, which closes those shortcuts, and is scored
-# there.
+# On the paper's preset, the needles' positions alone answer many questions ([notebook 10](10_audit.ipynb)). So, in
+# the larger profiles, Flamingo also trains on from its checkpoint under the `hardened` preset, which closes those
+# shortcuts, and is scored there.
 
 # %%
 flamingo = models.get("flamingo-anchored")
@@ -345,7 +346,7 @@ run.save(figure, "anchoring_tasks", tables.results_note(own))
 # ## What did it?
 #
 # Each arm is one small run with one seed. Its interval covers the choice of test samples, and not the luck of
-# training, so a gap of a few points says little.
+# training, so a gap of a few points says little. `quick` trains no arm.
 
 # %% tags=["draw"]
 ablation = means[means.part == "ablation"]
