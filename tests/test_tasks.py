@@ -142,7 +142,7 @@ def test_existences_needles_do_not_tell_its_verdict(cohort):
     task, pool = BY_NAME["existence"], Pool(cohort, "train")
     for seed in range(20):
         yes, no = (task.place(Draw(Random(seed), pool, 1000, task.difficulty), verdict) for verdict in (True, False))
-        assert yes[:2] == no[:2] and yes.query != no.query
+        assert yes[:2] == no[:2] and yes[2] != no[2]
 
 
 @pytest.mark.parametrize("task", ["ordering", "antecedent"])
