@@ -136,7 +136,8 @@ class Pooled(tsh.Bridge):
 # %% [markdown]
 # `tsh.model_config` takes a profile's Flamingo, with its small language model, and swaps the encoder. `tsh.train`
 # trains it here, into a folder. Run the cell again and it returns at once; edit the class, and it trains anew. To be
-# quick, we give it a few samples at one length.
+# quick, we give it a few samples at one length. That is too few to learn even the wording of every answer, so expect
+# it below `blind`; [notebook 14](14_anchoring.ipynb) shows what it takes to read.
 
 # %%
 encoder = {"architecture": Pooled, "width": 32}
