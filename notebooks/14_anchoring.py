@@ -171,6 +171,7 @@ arms = {
     "whole": whole,
     "no-anchors": without(anchors=False),
     "no-timelines": without(teaching_steps=0),
+    "no-alignment": without(aligned=False),
     "no-statistics": without(statistics=False),
     "no-convolutions": without(convolutions=0),
     "no-drills": whole.changed(training={"drills": 0, "epochs": more_epochs}),

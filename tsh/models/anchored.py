@@ -1,6 +1,6 @@
 """Both architectures with `anchoring`: each latent is tied to a place in the window, and learns what is there."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from tsh.models.itformer import FusionLayer, SelfAttention
 from tsh.models.layers import Bridge, feed_forward, sinusoids
 from tsh.models.segmenter.features import feature_count, frame_features
 from tsh.models.teaching import prepare_signals
+from tsh.models.text import STEPS
 
 # Where each head looks: its centre and its width, in units of one latent's stretch of the window.
 HEADS = ((-0.25, 0.35), (0.25, 0.35), (0.0, 2.0), (0.0, 20.0))
@@ -126,17 +127,38 @@ class Anchored(Bridge):
         self.encoder = encoder.requires_grad_(not self.taught)
         self.from_latents = nn.Linear(3 * encoder.shape.width, width)
         self.places = nn.Parameter(0.5 * torch.randn(encoder.places, width))
+        self.words: Mapping[str, Tensor] = {}
 
     @torch.no_grad()
-    def learn_places(self, embeddings: Tensor) -> None:
-        if embeddings.shape[1] == self.places.shape[1]:
-            count = len(self.places)
-            self.places.copy_(embeddings[(2 * torch.arange(count) + 1) * len(embeddings) // (2 * count)])
+    def learn_words(self, embeddings: Mapping[str, Tensor]) -> None:
+        count, width = self.places.shape
+        if len(embeddings["<p0>"]) == width:
+            self.words = embeddings
+            for index in range(count):
+                self.places[index] = embeddings[f"<p{(2 * index + 1) * STEPS // (2 * count)}>"]
 
     def prepare(
         self, config: ModelConfig, bench: Benchmark, folder: Path, seed: int, callbacks: Sequence[Any]
     ) -> Callable[[list[str]], Any]:
-        return prepare_signals(self.encoder, config, bench, folder, seed, callbacks)
+        kept = prepare_signals(self.encoder, config, bench, folder, seed, callbacks)
+        if self.words and self.taught and self.encoder.anchoring.aligned and not config.training.init:
+            self._align(*kept.some_for_training(), bench.cohort.activities)
+        return kept
+
+    @torch.no_grad()
+    def _align(self, latents: Tensor, labels: Tensor, activities: Sequence[str]) -> None:
+        """Start a latent near the word for what is there, so that a question's word can find it by likeness.
+
+        It is a ridge regression for the first weights of one layer, which then trains like any other.
+        """
+        words = F.pad(torch.stack([self.words[name.lower()] for name in activities]), (0, 0, 1, 0))
+        background, needle = labels[:, 0].flatten().long(), labels[:, 1].flatten().long()
+        wanted = 1.5 * torch.where(needle[:, None] > 0, words[needle], words[background] / 2)
+        given = F.pad(with_neighbours(latents.float()).flatten(0, 1), (0, 1), value=1)
+        ridge = 0.01 * len(given) * torch.eye(given.shape[1])
+        fitted = torch.linalg.solve(given.T @ given + ridge, given.T @ wanted).T
+        self.from_latents.weight.mul_(0.3).add_(fitted[:, :-1])  # the random part keeps what the words do not say
+        self.from_latents.bias.copy_(fitted[:, -1])
 
     def read(self, signals: Sequence[Tensor] | Tensor) -> Tensor:
         """(batch, places, width). One tensor in place of the signals is what `prepare` has computed from them."""

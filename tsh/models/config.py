@@ -54,6 +54,7 @@ class Anchoring(Strict):
     convolutions: Annotated[int, Field(ge=0)] = 3
     teaching_steps: Annotated[int, Field(ge=0)] = 1000  # from timelines; with 0, it learns from rationales alone
     teaching_rate: PositiveFloat = 8e-3
+    aligned: bool = True  # a taught latent starts near the built-in model's word for what is there
     tilt: Annotated[float, Field(ge=0)] = 0.2  # radians by which training signals of three channels are turned
 
 

@@ -1,7 +1,7 @@
 """Pieces that both architectures use."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +25,8 @@ class Bridge(nn.Module):
     def attach(self, decoder_layers: Sequence[nn.Module]) -> None:
         """Called once. An encoder that enters inside the language model, as Flamingo does, hooks its layers here."""
 
-    def learn_places(self, embeddings: Tensor) -> None:
-        """Called once by the built-in language model, with its embedding of each hundredth of the window."""
+    def learn_words(self, embeddings: Mapping[str, Tensor]) -> None:
+        """Called once by the built-in language model, with its embedding of each word."""
 
     def prepare(
         self, config: Any, bench: Any, folder: Path, seed: int, callbacks: Sequence[Any]

@@ -42,7 +42,8 @@ class SeriesLM(nn.Module):
         weights = None
         if isinstance(text, CompactText):
             places = text.number_families()[0][:STEPS]
-            self.bridge.learn_places(lm.get_input_embeddings().weight.detach()[places])
+            embeddings = lm.get_input_embeddings().weight.detach()
+            self.bridge.learn_words(dict(zip(text.vocabulary, embeddings, strict=False)))
             if text.terse:
                 weights = torch.ones(len(text.vocabulary)).index_fill(0, torch.tensor(places), _PLACE_WEIGHT)
         self.register_buffer("word_weights", weights, persistent=False)

@@ -1,6 +1,7 @@
 """Teaches an anchored encoder from the timelines of training samples, and computes each sample's latents once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -57,10 +58,27 @@ class Pupil(nn.Module):
         return {"loss": (background / 2 + needle * (1 + 2 * (labels[:, 1] > 0)) + 4 * (starts + stops)).mean()}
 
 
+@dataclass(frozen=True)
+class Prepared:
+    """All that the language model's training cannot change: latents, or an untaught encoder's frames."""
+
+    values: Tensor
+    labels: Tensor
+    training: np.ndarray  # which rows are training samples
+    row_of: Mapping[str, int]
+
+    def __call__(self, ids: list[str]) -> Tensor:
+        return self.values[[self.row_of[sample_id] for sample_id in ids]]
+
+    def some_for_training(self, most: int = 2000) -> tuple[Tensor, Tensor]:
+        rows = np.flatnonzero(self.training)
+        rows = rows[:: 1 + len(rows) // most]
+        return self.values[rows], self.labels[rows]
+
+
 def prepare_signals(
     encoder: Any, config: ModelConfig, bench: Benchmark, folder: Path, seed: int, callbacks: Sequence[Any] = ()
-) -> Callable[[list[str]], Tensor]:
-    """From ids to all that the language model's training cannot change: latents, or an untaught encoder's frames."""
+) -> Prepared:
     rows = training_rows(bench, config)
     encoder.rate.fill_(bench[rows.id.iloc[0]].rate)
     training, row_of = (rows.split == "train").to_numpy(), {sample_id: row for row, sample_id in enumerate(rows.id)}
@@ -75,7 +93,7 @@ def prepare_signals(
         pupil.load_state_dict(read_checkpoint(folder)[1])
         encoder.requires_grad_(False).eval().to("cuda" if torch.cuda.is_available() else "cpu")
         kept = torch.cat([encoder(frames.to(encoder.rate.device)).half().cpu() for frames in kept.split(_BATCH)])
-    return lambda ids: kept[[row_of[sample_id] for sample_id in ids]]
+    return Prepared(kept, labels, training, row_of)
 
 
 def _measure(encoder: Any, bench: Benchmark, ids: list[str], training: np.ndarray, seed: int) -> tuple[Tensor, Tensor]:

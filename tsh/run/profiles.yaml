@@ -125,7 +125,7 @@ laptop:
       training: {samples: 600, epochs: 2, learning_rate: 5.0e-3}
     ablation:
       test: 100
-      arms: [whole, paper, no-anchors, no-timelines, no-statistics, no-convolutions, no-drills, no-terse]
+      arms: [whole, paper, no-anchors, no-timelines, no-alignment, no-statistics, no-convolutions, no-drills, no-terse]
       changes:
         encoder: {anchoring: {teaching_steps: 300}}
         training: {samples: 300, epochs: 3, checks: 1, batch: 16}
