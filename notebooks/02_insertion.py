@@ -111,8 +111,7 @@ run.save(figure, "insertion_steps", f"a needle of {steps['of']}")
 # Notice what step 2 costs. The levels of the three axes were the needle's posture, and they are gone: a sitting
 # needle and a standing one now differ only in how they tremble.
 #
-# ## In short windows a more careful
-# insertion
+# ## A more careful insertion
 #
 # Those steps leave marks. The mean of 500 rows is not the level at the join, so the ramps must climb to it; and a
 # blend of two signals is smoother than either. The method that we call `seamless`, which the hardened preset uses,

@@ -121,15 +121,9 @@ print("A drill:", *drill(sample, Random(0)))
 # the attention among its patches, and that of its instruct tokens, which see the question. One model of each learns
 # all tasks and lengths.
 
-
 # %%
-def can_have(name):
-    """A run that borrows its checkpoints may have none of this name."""
-    return not run.from_run or (run.root / "build" / run.from_run / "models" / name).exists()
-
-
 bench = run.bench
-configs = {name: one for name, one in run.settings.anchored_models().items() if can_have(name)}
+configs = {name: one for name, one in run.settings.anchored_models().items() if run.can_fit(name)}
 fitted = run.side_by_side(lambda name: run.fit(name, configs[name], bench), configs)
 models = dict(zip(configs, fitted, strict=True))
 scores = {"main": [run.score(name, one, bench) for name, one in models.items()]}
@@ -144,7 +138,7 @@ benches = {"main": bench}
 flamingo = models.get("flamingo-anchored")
 trained = flamingo is not None and flamingo.status == "ok"
 wanted = study.hardened is not None and run.settings.preset != "hardened"
-if trained and wanted and can_have("flamingo-anchored-hardened"):
+if trained and wanted and run.can_fit("flamingo-anchored-hardened"):
     hard = benches["hardened"] = run.benchmark(preset="hardened", contexts=[sample.context_seconds])
     config = flamingo.config.changed(**study.hardened)
     config = config.changed(training={"init": str(flamingo.folder)})
@@ -184,7 +178,7 @@ from tsh._errors import check_name
 
 for name in study.ablation.arms:
     check_name("arm", name, arms)
-chosen = [name for name in study.ablation.arms if trained and can_have(f"anchoring-{name}")]
+chosen = [name for name in study.ablation.arms if trained and run.can_fit(f"anchoring-{name}")]
 fitted = run.side_by_side(lambda name: run.fit(f"anchoring-{name}", arms[name], one_length), chosen)
 ablated = dict(zip(chosen, fitted, strict=True))
 if ablated:
@@ -402,4 +396,4 @@ run.conclude("anchoring", " ".join(sentences) or "This run trains no anchored mo
 #    own stretch?
 # 2. Change `places=25` to `places=8`. Which needles now share a place, and what can their latent no longer say?
 #
-# Next: [17. Chat models](17_chat_models.ipynb).
+# Next: [15. What length does](15_length.ipynb).

@@ -55,16 +55,17 @@ def load_model(folder: str | Path, bench: _Benchmark | None = None, architecture
     from tsh.models.checkpoint import load_language_model  # these bring in torch
     from tsh.models.segmenter.model import load_segmenter
     from tsh.models.segmenter.priors import STORED_PRIORS
+    from tsh.models.segmenter.scanner import load_scanner
     from tsh.models.weights import read_checkpoint
 
     folder = Path(folder).expanduser()
-    if STORED_PRIORS in read_checkpoint(folder)[0]:
-        return load_segmenter(folder)
+    if STORED_PRIORS in (stored := read_checkpoint(folder)[0]):
+        return load_scanner(folder) if "tile_seconds" in stored["config"] else load_segmenter(folder)
     return load_language_model(folder, bench, architecture)
 
 
 def model_config(name: str, profile: str = "quick", **changes: Any) -> Any:
-    """A profile's settings for flamingo, itformer, oracle or segmenter, with changes like `training={"epochs": 2}`."""
+    """A profile's settings for flamingo, oracle, scanner or the like, with changes like `training={"epochs": 2}`."""
     from tsh.run import settings
 
     return settings.model_config(name, profile, changes)

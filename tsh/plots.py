@@ -50,6 +50,7 @@ _MODELS = {
     "blind": (PALETTE[4], "D"),
     "xgboost": (PALETTE[3], "v"),
     "segmenter": (PALETTE[3], "P"),
+    "scanner": (PALETTE[5], "X"),
     **dict.fromkeys(("chance", "majority", "solver"), ("0.35", "")),
 }
 _COLUMNS = 400  # a long signal is drawn as the least and greatest value in each

@@ -97,6 +97,9 @@ def difficulty_table(bench: Benchmark) -> pd.DataFrame:
         spacing = f"{values.pop('gap')}, {values.pop('margin')}, {values.pop('gap_cap')}"
         if "needles" in values:
             values["distractors"] = "the rest"
+        if task.difficulty.duration_seconds:
+            del values["duration_seconds"]
+            values["duration"] = "{:g} to {:g} s".format(*task.difficulty.duration_seconds)
         shared = [values.pop(axis) for axis in ("duration", "distractors", "position")]
         own = "; ".join(f"{axis} {value}" for axis, value in values.items())
         rows.append((task_name(name), task.background, *shared, spacing, own))

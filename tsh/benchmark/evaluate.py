@@ -20,6 +20,7 @@ from tsh.data.capture24 import ACTIVITIES
 from tsh.tasks.task import Task
 
 Model = Callable[[list[Problem]], Sequence[str]]
+_BATCH_VALUES = 2**26  # 270 MB of signal; a batch of long windows is made smaller to stay within it
 
 
 def score(task: str | Task, gold: str, output: str, activities: Iterable[str] = ACTIVITIES) -> Score:
@@ -88,7 +89,7 @@ def collect(
             outputs[saved[0]] = saved
     waiting = rows[~rows.id.isin(list(outputs))]
     with progress(total=len(rows), initial=len(rows) - len(waiting), desc="Evaluating") as bar:
-        for ids in _batches(waiting, batch_size):
+        for ids in _batches(waiting, batch_size, bench.cohort.rate * bench.cohort.signal.shape[1]):
             answers = _ask(model, [bench[sample_id].problem for sample_id in ids], record)
             outputs |= {sample_id: (sample_id, *answer) for sample_id, answer in zip(ids, answers, strict=True)}
             if out:
@@ -107,11 +108,11 @@ def scored(bench: Benchmark, outputs: pd.DataFrame) -> pd.DataFrame:
     return rows[["id", *CELL, "output", "parsed", "correct", "lenient", "iou", "answer", "error"]]
 
 
-def _batches(rows: pd.DataFrame, batch_size: int) -> Iterator[list[str]]:
+def _batches(rows: pd.DataFrame, batch_size: int, values_a_second: float) -> Iterator[list[str]]:
     """One cell to a batch, so that its signals stack; in order of id, so that no order tells an answer."""
-    for _, cell in rows.groupby(CELL, sort=False):
-        ids = sorted(cell.id)
-        yield from (ids[start : start + batch_size] for start in range(0, len(ids), batch_size))
+    for (_, seconds), cell in rows.groupby(CELL, sort=False):
+        ids, size = sorted(cell.id), max(1, min(batch_size, int(_BATCH_VALUES / values_a_second / seconds)))
+        yield from (ids[start : start + size] for start in range(0, len(ids), size))
 
 
 def _ask(model: Model, problems: list[Problem], record: bool) -> list[tuple[str, str]]:

@@ -22,7 +22,7 @@ from tsh.answers.answer import ACTIVITY, ANOMALY_RANGE, Answer, write_answer
 from tsh.answers.clock import Clock
 from tsh.answers.reading import Unreadable, read_answer
 from tsh.benchmark.store import SCHEMA, Benchmark, infeasible_table
-from tsh.data.cohort import SPLITS, Cohort
+from tsh.data.cohort import FOLDS, SPLITS, Cohort
 from tsh.haystack.draw import Draw
 from tsh.haystack.pool import Pool, Redraw
 from tsh.haystack.recipe import Recipe
@@ -48,13 +48,16 @@ def generate(
     preset: str = "paper",
     difficulty: Mapping[str, Any] | None = None,
     stitch: bool = True,
+    fold: int = 0,
 ) -> Benchmark:
     """Draw `sizes[split]` samples for each task and context length, in seconds.
 
     A task is one of TASKS, a `Task` of your own, or `module:name` of one.
     The `hardened` preset inserts seamlessly, closes the paper's shortcuts, and keeps some wordings for test alone.
     `difficulty` changes the preset's settings: `{"position": "end", "counting": {"bouts": [1, 8]}}`.
+    `fold` is 0 to 5, and moves the splits: between them, the folds test every participant.
     """
+    cohort = cohort._in_fold(check_whole("fold", fold, 0, FOLDS - 1))
     contexts, seed = checked_contexts(contexts), check_whole("seed", seed, 0, 2**63)
     given = checked_tasks(tasks)
     chosen, sizes = configured_tasks(given, difficulty or {}, preset), checked_sizes(sizes)
@@ -79,7 +82,8 @@ def generate(
         )
     axes = {t.name: {axis: getattr(t.difficulty, axis) for axis in t.difficulty.axes} for t in chosen}
     settings = {"contexts": contexts, "sizes": sizes, "seed": seed, "stitch": bool(stitch), "difficulty": axes}
-    settings = json.loads(json.dumps(settings | {"preset": preset}))  # as they will be once saved and loaded
+    settings |= {"preset": preset} | ({"fold": cohort.fold} if cohort.fold else {})
+    settings = json.loads(json.dumps(settings))  # as they will be once saved and loaded
     return Benchmark(cohort, settings, infeasible_table(infeasible), pa.concat_tables(cells).combine_chunks(), own)
 
 
@@ -126,14 +130,14 @@ def configured_tasks(tasks: list[Task], difficulty: Mapping[str, Any], preset: s
     """A setting at the top of `difficulty` goes to every task that has it."""
     check_name("preset", preset, PRESETS)
     known = {task.name: task.under(preset) for task in (*BY_NAME.values(), *tasks)}
-    axes = dict.fromkeys(axis for task in known.values() for axis in task.difficulty.axes)
+    axes = dict.fromkeys(axis for task in known.values() for axis in task.difficulty.settable)
     for key, value in difficulty.items():
         check_name("task or difficulty setting", key, [*known, *axes])
         if key in known and not isinstance(value, Mapping):
             raise InputError(f'difficulty[{key!r}] must hold settings, like {{"position": "end"}}.')
     configured = []
     for task in (known[task.name] for task in tasks):
-        shared = {axis: difficulty[axis] for axis in task.difficulty.axes if axis in difficulty}
+        shared = {axis: difficulty[axis] for axis in task.difficulty.settable if axis in difficulty}
         changes = {**shared, **difficulty.get(task.name, {})}
         configured.append(replace(task, difficulty=task.difficulty.changed(changes)))
     return configured
@@ -160,12 +164,14 @@ def _cell(task: Task, context: float, split: str, pool: Pool, size: int, seed: i
     if not n:
         raise Redraw("the context is shorter than one sample")
     name = f"{seed}/{task.name}/{context!r}/{split}"
+    name += f"/fold{pool.cohort.fold}" if pool.cohort.fold else ""
     if preset == "hardened":
         name += "/hardened"
         kept_apart = [w for i, w in enumerate(task.wordings) if (i % 4 == 3) == (split == "test")]
         task = replace(task, wordings=kept_apart or task.wordings)
     axes = [getattr(task.difficulty, axis) for axis in task.difficulty.axes]
     salt = digest(name, pool.cohort.hash, axes, bool(pool.stitch))
+    task = replace(task, difficulty=task.difficulty.at(n / pool.cohort.rate))
     for index, kept in zip(range(size), _shuffled_blocks(task.balanced(task.difficulty), name), strict=False):
         row = _sample(task, Draw(Random(f"{name}/{index}"), pool, n, task.difficulty), kept, PRESETS[preset])
         # A user's task gets edited, and an id must not outlive its sample.

@@ -61,4 +61,4 @@ def _open_saved(path: Path, cohort: Cohort | None, tasks: Iterable[Task | str]) 
     own = [task for task in map(find_task, tasks) if task.name in settings["difficulty"].keys() - TASKS]
     if missing := settings["difficulty"].keys() - {*TASKS, *(task.name for task in own)}:
         raise InputError(f"{path} was generated with a task of your own, {min(missing)}. Pass it in tasks=[...].")
-    return Benchmark(cohort, settings, infeasible, rows, own)
+    return Benchmark(cohort._in_fold(settings.get("fold", 0)), settings, infeasible, rows, own)

@@ -102,7 +102,8 @@ class Sample:
     @property
     def scene(self) -> Scene:
         clock = Clock.starting(self.start, self.rate)
-        return Scene(self.timeline, clock, self.cohort.regimes, self.definition.difficulty)
+        difficulty = self.definition.difficulty.at(self.timeline[-1].stop / self.rate)
+        return Scene(self.timeline, clock, self.cohort.regimes, difficulty)
 
     def plot(self) -> "Figure":
         """The signal under its timeline, with the question and the gold answer."""

@@ -1,6 +1,6 @@
 """A cohort: every recording in one memory-mapped array, with a table of label runs."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,7 @@ from tsh._files import cache_folder, digest, read_json
 
 COHORT_VERSION = 1
 SPLITS = ("train", "val", "test")
+FOLDS = 6
 _PAPER_SPLIT = {"train": 100, "val": 25, "test": 26}
 _EPOCH = datetime(1970, 1, 1)
 
@@ -41,6 +42,7 @@ class Cohort:
     _runs: list[Run] = field(repr=False)
     report: dict[str, Any] = field(default_factory=dict, repr=False)
     _folder: Path | None = field(default=None, repr=False)
+    fold: int = field(default=0, repr=False)  # which `splits` it has
 
     def __getstate__(self) -> dict[str, Any]:
         """Another process maps the signal for itself."""
@@ -65,6 +67,9 @@ class Cohort:
             max(least, round(len(people) * _PAPER_SPLIT[split] / sum(_PAPER_SPLIT.values())))
             for split in ("val", "test")
         )
+        if self.fold:  # the later folds share out those whom the first does not test
+            first, stop = (test + k * (len(people) - test) // (FOLDS - 1) for k in (self.fold - 1, self.fold))
+            people, test = people[first:] + people[:first], max(1, stop - first)
         groups = people[val + test :], people[:val], people[val : val + test]
         return {split: tuple(sorted(group)) for split, group in zip(SPLITS, groups, strict=True)}
 
@@ -81,6 +86,11 @@ class Cohort:
     @cached_property
     def _run_starts(self) -> list[int]:
         return [run.start for run in self._runs]
+
+    def _in_fold(self, fold: int) -> "Cohort":
+        if fold and len(self.participants) < len(SPLITS):
+            raise InputError(f"Folds need {len(SPLITS)} participants or more. Leave fold at 0.")
+        return self if fold == self.fold else replace(self, fold=fold)
 
     def _clock(self, run: Run, row: int) -> datetime:
         milliseconds = run.clock_us / 1000 + (row - run.start) * 1000 / self.rate

@@ -9,6 +9,7 @@ from tsh._errors import InputError, check_name, check_whole
 
 POSITIONS = ("random", "beginning", "middle", "end")
 MOST_NEEDLES = 20
+_SCALE = 10  # with needles in seconds, gaps, margins and leads are shares of this many of the longest needle
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Difficulty:
     opposite: tuple[int, int] | None = None
     beyond: tuple[int, int] | None = None
     needles: tuple[int, int] | None = None  # in all, whatever the answer; distractors make up the number
+    duration_seconds: tuple[float, float] | None = None  # in place of `duration`, in any task
 
     @classmethod
     def stored(cls, axes: Mapping[str, Any]) -> "Difficulty":
@@ -42,10 +44,31 @@ class Difficulty:
     def axes(self) -> list[str]:
         return [field.name for field in fields(self) if getattr(self, field.name) is not None]
 
+    @property
+    def settable(self) -> list[str]:
+        return [*dict.fromkeys([*self.axes, "duration_seconds"])]
+
     def changed(self, changes: Mapping[str, Any]) -> "Difficulty":
         for name in changes:
-            check_name("difficulty setting", name, self.axes)
-        return replace(self, **{name: _checked(name, value) for name, value in changes.items()})
+            check_name("difficulty setting", name, self.settable)
+        changed = replace(self, **{name: _checked(name, value) for name, value in changes.items()})
+        if "duration" in changes and changed.duration_seconds:
+            raise InputError("Give a task duration, which is a share of the context, or duration_seconds; not both.")
+        return changed
+
+    def at(self, context_seconds: float) -> "Difficulty":
+        """For one length, with all in shares of it. Needles in seconds then get the same gaps at every length."""
+        if not self.duration_seconds:
+            return self
+        least, most = self.duration_seconds
+        scale = _SCALE * most / context_seconds
+        return replace(
+            self,
+            duration=(least / context_seconds, most / context_seconds),
+            gap=self.gap * scale,
+            margin=self.margin * scale,
+            lead=self.lead and self.lead * scale,
+        )
 
 
 def _checked(name: str, value: Any) -> Any:
@@ -61,12 +84,20 @@ def _checked(name: str, value: Any) -> Any:
         return tuple(check_whole("Each of hops", k, 1, 10) for k in values)
     if name == "duration":
         pair = [_share(name, share) for share in values]
+    elif name == "duration_seconds":
+        pair = [_seconds(seconds) for seconds in values]
     else:
         least = {"states": 2, "bouts": 1}.get(name, 0)
         pair = [check_whole(f"Each of {name}", count, least, MOST_NEEDLES) for count in values]
     if len(pair) != 2 or pair[0] > pair[1]:
         raise InputError(f"{name} must be one number or [least, most], not {value!r}.")
     return tuple(pair)
+
+
+def _seconds(value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < 86_400:
+        raise InputError(f"duration_seconds must be seconds above 0 and below a day, like [3, 10]; {value!r} is not.")
+    return float(value)
 
 
 def _share(name: str, value: Any) -> float:

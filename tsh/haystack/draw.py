@@ -60,6 +60,7 @@ class Draw:
         return lengths
 
     def lengths(self, count: int) -> list[int]:
+        self._check_room(count)
         return self.rng.choices(self.length_range(), k=count)
 
     def needles(
@@ -67,6 +68,7 @@ class Draw:
     ) -> list[Segment]:
         """Needles in the given order, spread uniformly over the room that margins and gaps leave."""
         lengths = lengths or self.lengths(len(activities))
+        self._check_room(len(lengths))
         gap, margin = self._spacing(self.difficulty.gap), self._spacing(self.difficulty.margin)
         needed = sum(lengths) + gap * (len(lengths) - 1)
         start, stop = within or (0, self.n)
@@ -86,6 +88,14 @@ class Draw:
         if method == "seamless":
             return fitting_crop(self.rng, self.pool, str(needle.activity), (needle.start, needle.stop), background)
         return self.pool.crop(self.rng, str(needle.activity), needle.stop - needle.start)
+
+    def _check_room(self, count: int) -> None:
+        """In a window that only the shortest needles fit, drawing again would shorten them in silence."""
+        if self.difficulty.duration_seconds:
+            (least, most), gap = self.difficulty.duration, self._spacing(self.difficulty.gap) / self.n
+            if most + (count - 1) * (least + most) / 2 + (count + 1) * gap > 1:
+                shortest, longest = self.difficulty.duration_seconds
+                raise Redraw(f"the window is too short for {count} needle(s) of {shortest:g} to {longest:g} s")
 
     def _spacing(self, share: float) -> int:
         # Never zero, or two needles of one activity would be one bout.

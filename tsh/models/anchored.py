@@ -1,6 +1,6 @@
 """Both architectures with `anchoring`: each latent is tied to a place in the window, and learns what is there."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -97,8 +97,14 @@ class Resampler(Encoder):
         self.layers = nn.ModuleList(ResamplerLayer(narrow) for _ in range(shape.depth))
 
     def forward(self, frames: Tensor) -> Tensor:
-        tokens = self.embed(frames) + stretch(self.positions, self.patches)
-        latents, bias = self.latents.expand(len(frames), -1, -1), self.bias(self.places, self.patches, self.shape.heads)
+        return self.resample(self.embed(frames))
+
+    def resample(self, patches: Tensor) -> Tensor:
+        tokens = patches + stretch(self.positions, self.patches)
+        latents, bias = (
+            self.latents.expand(len(patches), -1, -1),
+            self.bias(self.places, self.patches, self.shape.heads),
+        )
         for layer in self.layers:
             latents = layer(latents, tokens, bias)
         return self.norm(latents)
@@ -141,19 +147,25 @@ class Anchored(Bridge):
         self, config: ModelConfig, bench: Benchmark, folder: Path, seed: int, callbacks: Sequence[Any]
     ) -> Callable[[list[str]], Any]:
         kept = prepare_signals(self.encoder, config, bench, folder, seed, callbacks)
-        if self.words and self.taught and self.encoder.anchoring.aligned and not config.training.init:
-            self._align(*kept.some_for_training(), bench.cohort.activities)
+        if self.aligns(config):
+            latents, labels = kept.some_for_training()
+            words = F.pad(self.embedded(bench.cohort.activities), (0, 0, 1, 0))
+            background, needle = labels[:, 0].flatten().long(), labels[:, 1].flatten().long()
+            self.align(latents, 1.5 * torch.where(needle[:, None] > 0, words[needle], words[background] / 2))
         return kept
 
+    def aligns(self, config: ModelConfig) -> bool:
+        return bool(self.words) and self.taught and self.encoder.anchoring.aligned and not config.training.init
+
+    def embedded(self, words: Iterable[str]) -> Tensor:
+        return torch.stack([self.words[word.lower()] for word in words])
+
     @torch.no_grad()
-    def _align(self, latents: Tensor, labels: Tensor, activities: Sequence[str]) -> None:
+    def align(self, latents: Tensor, wanted: Tensor) -> None:
         """Start a latent near the word for what is there, so that a question's word can find it by likeness.
 
         It is a ridge regression for the first weights of one layer, which then trains like any other.
         """
-        words = F.pad(torch.stack([self.words[name.lower()] for name in activities]), (0, 0, 1, 0))
-        background, needle = labels[:, 0].flatten().long(), labels[:, 1].flatten().long()
-        wanted = 1.5 * torch.where(needle[:, None] > 0, words[needle], words[background] / 2)
         given = F.pad(with_neighbours(latents.float()).flatten(0, 1), (0, 1), value=1)
         ridge = 0.01 * len(given) * torch.eye(given.shape[1])
         fitted = torch.linalg.solve(given.T @ given + ridge, given.T @ wanted).T

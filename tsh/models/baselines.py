@@ -49,7 +49,7 @@ def chance(bench: Benchmark) -> Model:
     def guess(problem: Problem) -> str:
         task, query = bench.asked(problem)
         rng, n, difficulty = Random(problem.id), len(problem.signal), task.difficulty
-        length = max(1, round(rng.uniform(*difficulty.duration) * n))
+        length = min(n, max(1, round(rng.uniform(*difficulty.at(n / problem.rate).duration) * n)))
         start = rng.randint(0, n - length)
         pair = [query["activity"], query["other"]] if {"activity", "other"} <= query.keys() else None
         parts: dict = {

@@ -17,7 +17,7 @@ from tsh.haystack.timeline import Segment
 from tsh.models.config import ModelConfig, OwnEncoder
 from tsh.models.flamingo import stretch
 from tsh.models.network import SeriesLM, build_network
-from tsh.models.text import CompactText, Prompt
+from tsh.models.text import CompactText, Prompt, Ticks
 from tsh.models.weights import read_checkpoint
 
 _POSITIONS = "bridge.positions"
@@ -29,6 +29,7 @@ def describe_network(network: SeriesLM) -> dict[str, Any]:
         "config": network.settings.model_dump(),
         "trained_parameters": sum(p.numel() for p in network.parameters() if p.requires_grad),
         "vocabulary": network.text.vocabulary if isinstance(network.text, CompactText) else None,
+        "ticks": getattr(network.text, "ticks", None),
     }
 
 
@@ -43,8 +44,8 @@ def load_network(folder: Path, config: ModelConfig | None = None, architecture: 
         if architecture is None:  # a file must not choose what code runs
             raise InputError(f"{folder} has the encoder {name}, which is not ours. Pass its class as architecture=.")
         saved = saved.changed(encoder={**dict(saved.encoder), "architecture": architecture})
-    words = stored["vocabulary"]
-    compact = CompactText(words, stored["activities"], (config or saved).terse) if words else None
+    words, ticks = stored["vocabulary"], Ticks(*stored["ticks"]) if stored.get("ticks") else None
+    compact = CompactText(words, stored["activities"], (config or saved).terse, ticks) if words else None
     network = build_network(config or saved, compact, stored.get("channels", 3))
     wanted = network.state_dict()
     if (
@@ -68,6 +69,9 @@ class LanguageModel:
     timeline_of: Callable[[Problem], Sequence[Segment]] | None = None  # for a network that reads timelines
 
     def __call__(self, problems: list[Problem]) -> list[str]:
+        anchoring = self.network.settings.anchoring
+        if anchoring and anchoring.tile_seconds and len({len(problem.signal) for problem in problems}) > 1:
+            return [self([problem])[0] for problem in problems]  # their numbers of latents differ
         network, config = self.network.eval(), self.network.settings
         device = next(network.parameters()).device
         prompts = [self._prompt(problem) for problem in problems]

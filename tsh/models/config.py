@@ -49,6 +49,7 @@ class Anchoring(Strict):
     """Ties each latent to a place in the window. docs/anchoring.md explains the parts."""
 
     anchors: bool = True
+    tile_seconds: PositiveFloat | None = None  # Flamingo alone: each tile of a window gets the frames and the latents
     frames: Annotated[int, Field(gt=0, multiple_of=2)] = 200  # equal parts of a window of any length; two make a patch
     statistics: bool = True  # of each frame; else `patch` raw rows from its middle
     convolutions: Annotated[int, Field(ge=0)] = 3
@@ -71,6 +72,16 @@ class FlamingoShape(Strict):
     head_start: bool  # initial weights for training from nothing, in minutes
     anchoring: Anchoring | None = None
 
+    @model_validator(mode="after")
+    def _tiles_are_taught(self) -> Self:
+        if (
+            self.anchoring
+            and self.anchoring.tile_seconds
+            and not (self.anchoring.teaching_steps and self.latents <= 100)
+        ):
+            raise InputError("tile_seconds needs some teaching_steps, and at most 100 latents a tile.")
+        return self
+
 
 class ITFormerShape(Strict):
     architecture: Literal["itformer"]
@@ -89,6 +100,8 @@ class ITFormerShape(Strict):
     def _whole_heads(self) -> Self:
         if self.width % (2 * self.heads) or self.fusion_width % (2 * self.fusion_heads):
             raise InputError("Each width must be an even multiple of its heads.")
+        if self.anchoring and self.anchoring.tile_seconds:
+            raise InputError("Only Flamingo reads a window in tiles.")
         return self
 
 
@@ -182,6 +195,8 @@ class ModelConfig(Trainable):
     @property
     def architecture(self) -> Any:
         """The encoder's class, or `module:name` of it."""
+        if self.anchoring and self.anchoring.tile_seconds:
+            return "tsh.models.tiled:TiledFlamingo"
         return (ANCHORED if self.anchoring else ARCHITECTURES).get(self.encoder.architecture, self.encoder.architecture)
 
 
@@ -194,6 +209,11 @@ class SegmenterConfig(Trainable):
     batch: PositiveInt
     learning_rate: PositiveFloat
     weight_decay: Share
+
+
+class ScannerConfig(SegmenterConfig):
+    loader = "tsh.models.segmenter.scanner:load_scanner"
+    tile_seconds: PositiveFloat  # the stretch that gets `frames`
 
 
 class Endpoint(Strict):

@@ -13,7 +13,7 @@ from tsh.benchmark.sample import Sample
 from tsh.benchmark.store import Benchmark
 from tsh.benchmark.summary import CELL
 from tsh.models.config import LONG_SECONDS, ModelConfig, Trainable, batch_size
-from tsh.models.text import CompactText, Prompt, Text, Tokens
+from tsh.models.text import STEPS, CompactText, Prompt, Text, Ticks, Tokens
 from tsh.tasks import BY_NAME
 
 _VOCABULARY_SAMPLES = 100  # a cell: enough to meet every word of the template rationales
@@ -76,7 +76,18 @@ def compact_text(bench: Benchmark, rationales: Mapping[str, str], config: ModelC
     if config and config.training.drills:
         texts += [_LIST, "Look for: found from to"]
     texts += [*bench.cohort.regimes, *rationales.values()]
-    return CompactText.learned_from(texts, bench.cohort.activities, bool(config and config.terse))
+    return CompactText.learned_from(
+        texts, bench.cohort.activities, bool(config and config.terse), ticks_for(bench, config)
+    )
+
+
+def ticks_for(bench: Benchmark, config: ModelConfig | None) -> Ticks | None:
+    """A hundredth of an encoder's tile; else a third of the shortest needle, if needles are in seconds."""
+    ranges = [task.difficulty.duration_seconds for task in bench.tasks.values()]
+    tick = min((seconds[0] / 3 for seconds in ranges if seconds), default=None)
+    if config and config.anchoring and config.anchoring.tile_seconds:
+        tick = config.anchoring.tile_seconds / STEPS
+    return Ticks.reaching(tick, max(bench.settings["contexts"])) if tick else None
 
 
 def drill(sample: Sample, rng: Random) -> tuple[str, str]:

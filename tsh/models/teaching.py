@@ -49,13 +49,16 @@ class Pupil(nn.Module):
         self.head = nn.Linear(encoder.shape.width, sum(self.sizes))
 
     def forward(self, frames: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        scores = self.head(self.encoder(frames)).mT.contiguous().split(self.sizes, dim=1)
+        return {"loss": self.naming_loss(self.encoder(frames), labels)}
+
+    def naming_loss(self, latents: Tensor, labels: Tensor) -> Tensor:
+        scores = self.head(latents).mT.contiguous().split(self.sizes, dim=1)
         background, needle, starts, stops = (
             F.cross_entropy(score, truth, reduction="none")
             for score, truth in zip(scores, labels.long().unbind(dim=1), strict=True)
         )
         # Needles are rare, and their ends rarer.
-        return {"loss": (background / 2 + needle * (1 + 2 * (labels[:, 1] > 0)) + 4 * (starts + stops)).mean()}
+        return (background / 2 + needle * (1 + 2 * (labels[:, 1] > 0)) + 4 * (starts + stops)).mean()
 
 
 @dataclass(frozen=True)
@@ -85,26 +88,46 @@ def prepare_signals(
     kept, labels = _measure(encoder, bench, list(rows.id), training, seed)
     if encoder.anchoring.teaching_steps:
         pupil = Pupil(encoder.requires_grad_(True), len(bench.cohort.activities))
-        if not (folder / "settings.json").exists():
-            setup = _lessons(pupil, kept, labels, training, seed)
-            trainer = make_trainer(setup, folder, seed)
-            fit(trainer, setup, {}, callbacks)
-            trainer.accelerator.wait_for_everyone()
-        pupil.load_state_dict(read_checkpoint(folder)[1])
-        encoder.requires_grad_(False).eval().to("cuda" if torch.cuda.is_available() else "cpu")
-        kept = torch.cat([encoder(frames.to(encoder.rate.device)).half().cpu() for frames in kept.split(_BATCH)])
+        teach(pupil, kept, labels, training, folder, seed, callbacks)
+        kept = latents_of(encoder, kept)
     return Prepared(kept, labels, training, row_of)
+
+
+def teach(
+    pupil: Pupil,
+    frames: Tensor,
+    labels: Tensor,
+    training: np.ndarray,
+    folder: Path,
+    seed: int,
+    callbacks: Sequence[Any],
+) -> None:
+    """Leaves the pupil's encoder taught and frozen."""
+    if not (folder / "settings.json").exists():
+        setup = _lessons(pupil, frames, labels, training, seed)
+        trainer = make_trainer(setup, folder, seed)
+        fit(trainer, setup, {}, callbacks)
+        trainer.accelerator.wait_for_everyone()
+    pupil.load_state_dict(read_checkpoint(folder)[1])
+    pupil.encoder.requires_grad_(False).eval().to("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def latents_of(encoder: Any, frames: Tensor) -> Tensor:
+    return torch.cat([encoder(part.to(encoder.rate.device)).half().cpu() for part in frames.split(_BATCH)])
+
+
+def tilted(signal: np.ndarray, radians: float, rng: np.random.Generator) -> np.ndarray:
+    """Straps sit differently."""
+    if radians and signal.shape[1] == 3 and rng.random() < _TILTED:
+        return signal @ Rotation.from_rotvec(rng.normal(0, radians, 3)).as_matrix().astype(np.float32)
+    return signal
 
 
 def _measure(encoder: Any, bench: Benchmark, ids: list[str], training: np.ndarray, seed: int) -> tuple[Tensor, Tensor]:
     rng, labels = np.random.default_rng(seed), []
     frames = torch.empty(len(ids), *encoder.measure(bench[ids[0]].signal).shape, dtype=torch.half)
     for row, sample in enumerate(progress((bench[i] for i in ids), total=len(ids), desc="Measuring")):
-        signal = sample.signal
-        if encoder.anchoring.tilt and training[row] and signal.shape[1] == 3 and rng.random() < _TILTED:
-            turn = Rotation.from_rotvec(rng.normal(0, encoder.anchoring.tilt, 3))  # straps sit differently
-            signal = signal @ turn.as_matrix().astype(np.float32)
-        frames[row] = encoder.measure(signal)
+        frames[row] = encoder.measure(tilted(sample.signal, encoder.anchoring.tilt * training[row], rng))
         labels.append(place_labels(sample.timeline, bench.cohort.activities, encoder.places))
     return frames, torch.stack(labels)
 

@@ -28,7 +28,15 @@ from tsh.run.sources import PACKAGE
 
 GATHERER = "11_scaling"
 ON_FILES = ("05_flamingo", "06_itformer", "07_oracle", "13_authors_files")  # the others need recordings
-_NOT_GATHERED = ("01_data", "02_insertion", "04_rationales", "10_audit", "13_authors_files", "17_chat_models")
+_NOT_GATHERED = (
+    "01_data",
+    "02_insertion",
+    "04_rationales",
+    "10_audit",
+    "13_authors_files",
+    "15_length",
+    "17_chat_models",
+)
 _GATHERED = ("*/*.csv", "classification.csv")
 
 

@@ -65,7 +65,7 @@ class _Describer:
 
     def _data(self, value: Any) -> Any:
         if isinstance(value, Cohort):
-            return [value.hash, self.describe(Cohort)]
+            return [value.hash, value.fold, self.describe(Cohort)]
         if isinstance(value, Benchmark):
             return [_samples_of(value), self.describe([type(value), value.cohort, value.own_tasks])]
         if isinstance(value, pd.DataFrame | pd.Series):

@@ -73,6 +73,9 @@ full: # the paper's settings
       training: *drilled
     hardened: {}
     ablation: {arms: [whole, paper, no-anchors, no-timelines, no-statistics, no-convolutions, no-drills]}
+  length:
+    scanner: {steps: 20000}
+    scans: [[100, 150], [900, 150], [3600, 150], [7200, 150], [86400, 30]]
 
 laptop:
   extends: full
@@ -129,6 +132,19 @@ laptop:
       changes:
         encoder: {anchoring: {teaching_steps: 300}}
         training: {samples: 300, epochs: 3, checks: 1, batch: 16}
+  length:
+    contexts: [100, 900, 3600]
+    sweep: {seconds: 900, latents: [2, 24]}
+    changes:
+      encoder: {anchoring: {teaching_steps: 600}}
+      training: {samples: 600, long_samples: 600, epochs: 3, checks: 1, batch: 16}
+    folds: [0, 1, 2]
+    fold_changes:
+      encoder: {anchoring: {teaching_steps: 800}}
+      training: {samples: 400, epochs: 2, checks: 1, batch: 16}
+    scanner: {steps: 2400}
+    scans: [[100, 150], [900, 50], [3600, 30], [7200, 50], [86400, 30]]
+    simulated: {participants: 18, hours: 16}
 
 quick:
   extends: laptop
@@ -156,6 +172,13 @@ quick:
       training: {samples: 300, epochs: 1, batch: 16}
     hardened: null
     ablation: {arms: []}
+  length:
+    contexts: []
+    sweep: {latents: []}
+    folds: []
+    scanner: {steps: 120}
+    scans: [[100, 20], [900, 10]]
+    simulated: null
 
 smoke:
   extends: quick
@@ -185,3 +208,14 @@ smoke:
       scoring: {new_tokens: 12}
     itformer: *smoke_anchored
     ablation: {seconds: 10, test: 4, changes: {encoder: {anchoring: {teaching_steps: 4}}, training: {epochs: 1}}}
+  length:
+    needle_seconds: [0.3, 1]
+    tile_seconds: 10
+    contexts: [20]
+    sizes: {train: 8, val: 2, test: 4}
+    latents: 8
+    sweep: {seconds: 20, latents: []}
+    changes: &smoke_length {encoder: {anchoring: {teaching_steps: 4}}, training: {samples: 8, epochs: 1}}
+    fold_changes: *smoke_length
+    scanner: {steps: 10}
+    scans: [[10, 3], [35, 2]]

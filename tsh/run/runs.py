@@ -147,18 +147,26 @@ class Run:
             for key, value in options["difficulty"].items()
             if not isinstance(value, dict) or key in (*TASKS, *(task.name for task in tasks))
         }
-        options, cohort = options | changes, self.cohort
+        cohort = changes.pop("cohort", None) or self.cohort
+        options |= changes
         inputs = {"work": "samples", "settings": options, "from": identity(generate, cohort, tasks)}
         folder = stored(self.store, inputs, lambda folder: generate(cohort, tasks=tasks, **options).save(folder))
         return load_benchmark(folder, cohort, tasks=tasks)
 
-    def fit(self, name: str, config: Trainable, bench: Benchmark | None = None) -> fitting.Fitted:
+    def can_fit(self, name: str) -> bool:
+        """A run that borrows its checkpoints may have none of this name."""
+        return not self.from_run or (self.root / "build" / self.from_run / "models" / name).exists()
+
+    def fit(
+        self, name: str, config: Trainable, bench: Benchmark | None = None, seed: int | None = None
+    ) -> fitting.Fitted:
         """The checkpoint in build/<run>/models/<name>: trained now, found in the store, or that of `from_run`."""
         bench, name = self.bench if bench is None else bench, checked_name(name, "model")
         if self.from_run:
             return fitting.borrow(self.root / "build" / self.from_run / "models" / name, config, bench)
         folder, rationales = self.build / "models" / name, self.rationales(config, bench)
-        return fitting.fit(self.store, folder, config, bench, self.settings.seed, rationales, Launcher(self.settings))
+        seed = self.settings.seed if seed is None else seed
+        return fitting.fit(self.store, folder, config, bench, seed, rationales, Launcher(self.settings))
 
     def rationales(self, config: Trainable, bench: Benchmark) -> dict[str, str]:
         """Those of the endpoint, if the run uses one. Benchmark files bring their own, and windows need none."""

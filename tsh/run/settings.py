@@ -10,10 +10,10 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_v
 from tsh._errors import InputError, check_name
 from tsh._files import digest
 from tsh.benchmark.generate import MAX_CONTEXT_SECONDS, checked_contexts, checked_sizes, checked_tasks, configured_tasks
-from tsh.data.cohort import SPLITS
+from tsh.data.cohort import FOLDS, SPLITS
 from tsh.data.load import DATASETS
 from tsh.models.chat.model import ChatModel, chat_model
-from tsh.models.config import ARCHITECTURES, Endpoint, ModelConfig, SegmenterConfig, Strict, merged
+from tsh.models.config import ARCHITECTURES, Endpoint, ModelConfig, ScannerConfig, SegmenterConfig, Strict, merged
 from tsh.tasks.task import PRESETS
 
 SIGNAL_MODELS = ("flamingo", "itformer")  # the language models that get no timeline
@@ -21,7 +21,7 @@ TRAINED = (*SIGNAL_MODELS, "oracle", "oracle-untagged")
 ANCHORED = tuple(f"{name}-anchored" for name in SIGNAL_MODELS)
 _OUR_NAMES = re.compile(
     r"(?i)chance|blind|solver|baselines|own|majority|xgboost|(flamingo|itformer)(-anchored.*)?|oracle(-untagged)?"
-    r"|(segmenter|classify|sweep)(-.*)?|.*-shuffled"
+    r"|(segmenter|scanner|classify|sweep|length)(-.*)?|.*-shuffled"
 )
 PROFILES: dict[str, dict[str, Any]] = yaml.safe_load(Path(__file__).with_name("profiles.yaml").read_bytes())
 
@@ -73,6 +73,23 @@ class Anchored(Strict):
     ablation: Ablation = Ablation()
 
 
+class Length(Strict):
+    """The studies of notebook 15. docs/length.md explains them."""
+
+    needle_seconds: tuple[PositiveFloat, PositiveFloat] = (3, 10)
+    tile_seconds: PositiveFloat = 100
+    contexts: list[PositiveFloat] = []  # of the four arms
+    sizes: dict[str, int] = {"train": 600, "val": 20, "test": 150}
+    latents: PositiveInt = 72  # in a window if they are fixed, and in a tile if they grow
+    sweep: Sweep = Sweep(latents=[], seconds=900)  # further numbers of latents in a tile
+    changes: dict[str, Any] = {}  # to flamingo-anchored, in every arm
+    folds: list[Annotated[int, Field(ge=0, lt=FOLDS)]] = []
+    fold_changes: dict[str, Any] = {}
+    scanner: dict[str, Any] = {}  # changes to the segmenter
+    scans: list[tuple[PositiveFloat, PositiveInt]] = []  # the scanner's lengths, each with its test samples a cell
+    simulated: dict[str, Any] | None = None  # the options of a second cohort, long enough not to repeat
+
+
 class Settings(Strict):
     dataset: str
     dataset_options: dict[str, Any]
@@ -102,6 +119,7 @@ class Settings(Strict):
     # A setting that is added after a release has a default, which keeps older runs' names.
     models: dict[str, dict[str, Any]] = {}
     anchored: Anchored = Anchored()
+    length: Length = Length()
 
     _contexts = field_validator("contexts", mode="before")(lambda value: read_contexts(value))
 
@@ -121,7 +139,9 @@ class Settings(Strict):
         for name in self.anchored.models:
             check_name("anchored model", name, SIGNAL_MODELS)
         anchored = [self.model(name) for name in ANCHORED]
-        anchored += [anchored[0].changed(**c) for c in (self.anchored.hardened or {}, self.anchored.ablation.changes)]
+        changes = self.anchored.hardened, self.anchored.ablation.changes, self.length.changes, self.length.fold_changes
+        anchored += [anchored[0].changed(**one or {}) for one in changes]
+        self.scanner()
         timelines = {model.timeline for model in (self.flamingo, self.itformer, *classifiers, *anchored, *own)}
         if timelines != {"none"} or self.oracle.timeline != "tagged":
             raise InputError("timeline cannot be changed: only a model named as an oracle is given one.")
@@ -149,6 +169,10 @@ class Settings(Strict):
         check_name("classifier", name, SIGNAL_MODELS)
         return self.model(name).changed(**getattr(self.classification, name))
 
+    def scanner(self) -> ScannerConfig:
+        usual = ScannerConfig(**self.segmenter.model_dump(), tile_seconds=self.length.tile_seconds)
+        return usual.changed(**self.length.scanner)
+
     def segmenter_name(self, preset: str) -> str:
         return "segmenter" if preset == "paper" else f"segmenter-{preset}"
 
@@ -174,9 +198,10 @@ class Settings(Strict):
 
 
 def model_config(name: str, profile: str, changes: dict[str, Any]) -> ModelConfig | SegmenterConfig:
-    check_name("model", name, (*TRAINED, *ANCHORED, "segmenter"))
+    check_name("model", name, (*TRAINED, *ANCHORED, "segmenter", "scanner"))
     settings = load_settings(profile)
-    return (settings.segmenter if name == "segmenter" else settings.model(name)).changed(**changes)
+    others = {"segmenter": settings.segmenter, "scanner": settings.scanner()}
+    return (others.get(name) or settings.model(name)).changed(**changes)
 
 
 def default_name(profile: str, settings: Settings, from_run: str | None, model: str | None, on_files: bool) -> str:

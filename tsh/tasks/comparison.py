@@ -1,6 +1,7 @@
 """Which period with, or without, the activity is the longest or shortest?"""
 
 from itertools import product
+from math import floor, log10
 
 from tsh.answers.answer import RANGE, Answer
 from tsh.haystack.difficulty import Difficulty
@@ -69,12 +70,15 @@ def solve(scene: Scene, query: Query) -> Answer:
 def explain(scene: Scene, query: Query, answer: Answer) -> str:
     assert answer.span
     periods = periods_of(scene.bouts(query["activity"]), query["polarity"], scene.n)
-    percents = [100 * stop // scene.n - 100 * start // scene.n for start, stop in periods]
-    listed = "".join(f" #{i + 1} {scene.clock.span(*period)}, {percents[i]}%." for i, period in enumerate(periods))
+    sizes = [f"{100 * stop // scene.n - 100 * start // scene.n}%" for start, stop in periods]
+    if scene.difficulty.duration_seconds:  # which may all be 0% of the window
+        digits = max(0, -floor(log10(scene.difficulty.duration_seconds[1] / 10)))
+        sizes = [f"{(stop - start) / scene.clock.rate:.{digits}f} s" for start, stop in periods]
+    listed = "".join(f" #{i + 1} {scene.clock.span(*period)}, {sizes[i]}." for i, period in enumerate(periods))
     winner = periods.index(answer.span)
     return (
         f"Periods {query['polarity']} {query['activity']}: {len(periods)} found.{listed} "
-        f"The {query['extremum']} takes {percents[winner]}%: #{winner + 1}."
+        f"The {query['extremum']} takes {sizes[winner]}: #{winner + 1}."
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.fft import rfft
 
 FEATURES = 151  # of three channels
-_POINTS = 40  # at which a frame is measured, at most; more would cost time and add little
+POINTS = 40  # at which a frame is measured, at most; more would cost time and add little
 _SUBFRAMES = 4
 _SPECTRUM_SECONDS = 2.56
 _BAND_EDGES_HZ = np.r_[(np.arange(17) + 0.5) / _SPECTRUM_SECONDS, 9, 15, 1000]  # fine enough to tell cadences apart
@@ -21,7 +21,7 @@ def feature_count(channels: int) -> int:
 
 
 def frame_features(
-    signal: np.ndarray, rate: float, frames: int, turn: np.ndarray | None = None, points: int = _POINTS
+    signal: np.ndarray, rate: float, frames: int, turn: np.ndarray | None = None, points: int = POINTS
 ) -> np.ndarray:
     """(features, frames), of the signal rotated by `turn`. All but the first few ignore a shift of level."""
     turn = np.eye(signal.shape[1], dtype=np.float32) if turn is None else turn

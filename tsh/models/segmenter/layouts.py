@@ -25,6 +25,10 @@ class Layouts:
         """The summed odds of all the layouts of a script."""
         return self._forward(script)[2] if script else 0.0
 
+    def pairs(self, script: Script) -> int:
+        """How many needles have no place of their own, but follow another closely."""
+        return sum(role in self._followed for role in script[:-1])
+
     def draw(self, script: Script, count: int, rng: np.random.Generator | None) -> np.ndarray:
         """(count, needles, 2): first frames and stops. Without `rng`, each choice is the likeliest."""
         spans, edges = np.zeros((count, len(script), 2), dtype=int), np.arange(self._edges)

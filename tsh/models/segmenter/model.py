@@ -23,7 +23,7 @@ from tsh.benchmark.store import Benchmark
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.timeline import Segment, Span, overlay
 from tsh.models.segmenter.features import frame_features
-from tsh.models.segmenter.layouts import Layouts, by_start_to_stop, frame_range, pick
+from tsh.models.segmenter.layouts import Layouts, Script, by_start_to_stop, frame_range, pick
 from tsh.models.segmenter.network import Segmenter, needle_log_odds
 from tsh.models.segmenter.priors import ANSWER, STORED_PRIORS, STORED_REGIME_COUNTS, UNNAMED, regime_asked, variant
 from tsh.models.weights import read_checkpoint
@@ -41,10 +41,10 @@ class Evidence(NamedTuple):
     n: int
     odds: np.ndarray  # (frames + 1, longest), as Layouts takes them
     shares: np.ndarray  # (activities, frames + 1, longest): the probability of each activity for that needle
-    background: np.ndarray  # (activities + 1, frames), log probabilities
-
-    def sample_at(self, edge: Any) -> Any:
-        return np.rint(edge * self.n / self.background.shape[1]).astype(int)
+    background: np.ndarray  # (activities + 1, equal parts of the window), log probabilities
+    edges: np.ndarray  # (frames + 1,), the sample at each
+    tile: int  # samples that get the network's number of frames; `n` for the segmenter
+    skipped: float = 0  # the log of the window's frames over those kept here, if only promising ones are
 
 
 @dataclass(frozen=True)
@@ -58,37 +58,55 @@ class SegmenterModel:
     def __call__(self, problems: list[Problem]) -> list[str]:
         return [self.answer(problem, self.evidence(problem)) for problem in problems]
 
-    @torch.no_grad()
     def evidence(self, problem: Problem) -> Evidence:
+        n, frames = len(problem.signal), self.frames
+        self.check(problem)
+        edges, needle, background = (s[0] for s in self.label([frame_features(problem.signal, problem.rate, frames)]))
+        background = log_softmax(background.numpy(), axis=0)
+        return Evidence(n, *self.weigh(edges, needle), background, equal_edges(n, frames), n)
+
+    @property
+    def frames(self) -> int:
+        return self.stored["config"]["frames"]
+
+    @property
+    def longest(self) -> int:
+        """The most frames of a needle."""
+        learnt = self.stored[STORED_PRIORS].values()
+        return max(frame_range(task["difficulty"]["duration"], self.frames)[1] for task in learnt)
+
+    def check(self, problem: Problem) -> None:
         if (list(problem.activities), problem.rate) != (self.stored["activities"], self.stored["rate"]):
             raise InputError("This segmenter learnt other activities, or another rate. Train one on this cohort.")
-        frames = self.stored["config"]["frames"]
-        features = torch.from_numpy(frame_features(problem.signal, problem.rate, frames))
-        labels = self.network.label(features[None].to(next(self.network.parameters()).device))
-        edges, needle, background = (scores[0].cpu() for scores in labels)
-        longest = max(frame_range(h["difficulty"]["duration"], frames)[1] for h in self.stored[STORED_PRIORS].values())
-        sums = np.pad(needle.numpy().cumsum(axis=1), ((0, 0), (1, 0)))
+
+    @torch.no_grad()
+    def label(self, features: list[np.ndarray]) -> list[torch.Tensor]:
+        device = next(self.network.parameters()).device
+        return [scores.cpu() for scores in self.network.label(torch.from_numpy(np.stack(features)).to(device))]
+
+    def weigh(self, edges: torch.Tensor, needle: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
+        """From scores of frames to the `odds` and `shares` of every possible needle."""
+        longest, sums = self.longest, np.pad(needle.numpy().cumsum(axis=1), ((0, 0), (1, 0)))
         means = (sums[..., None] - by_start_to_stop(sums, longest)) / np.arange(longest, 0, -1)
         odds = np.exp(needle_log_odds(edges, longest).double().numpy() / _DOUBT)
-        shares = softmax((means / _DOUBT).astype(np.float32), axis=0)
-        return Evidence(len(problem.signal), odds, shares, log_softmax(background.numpy(), axis=0))
+        return odds, softmax((means / _DOUBT).astype(np.float32), axis=0)
 
     def timeline(self, evidence: Evidence) -> list[Segment]:
         """The likeliest timeline, whatever the question."""
-        learnt, frames = self.stored[STORED_PRIORS].values(), evidence.background.shape[1]
+        learnt, frames = self.stored[STORED_PRIORS].values(), self.frames
         allowed = _allowed(evidence, (min(frame_range(h["difficulty"]["duration"], frames)[0] for h in learnt), frames))
         counts: Counter = Counter()
         for script, count in (item for h in learnt for scripts in h["scripts"].values() for item in scripts.items()):
             counts[(UNNAMED,) * len(script.split())] += count
         layouts, flat = Layouts({UNNAMED: evidence.odds * allowed}), Layouts({UNNAMED: allowed})
-        script = max(counts, key=lambda s: np.log(counts[s]) + layouts.log_total(s) - max(0, flat.log_total(s)))
+        script = max(counts, key=lambda s: np.log(counts[s]) + layouts.log_total(s) - _log_layouts(evidence, flat, s))
         spans = layouts.draw(script, 1, None)[0]
         needles = self._needles(evidence, spans, _shares_of(evidence, spans).argmax(axis=-1))
         return overlay(self._background(evidence), needles)
 
     def name(self, evidence: Evidence, needles: Sequence[Span]) -> list[str]:
         """For the audit's ceiling: the likeliest activity of needles whose boundaries are given."""
-        spans = np.array(frame_spans(needles, evidence.n, evidence.background.shape[1]))
+        spans = np.array(frame_spans(needles, evidence.n, self.frames))
         spans[:, 0] = spans[:, 0].clip(spans[:, 1] - evidence.odds.shape[1])  # no longer than it has learnt
         return [self.stored["activities"][code] for code in _shares_of(evidence, spans).argmax(axis=-1)]
 
@@ -100,7 +118,7 @@ class SegmenterModel:
         clock, answers = Clock.starting(problem.start, problem.rate), []
         difficulty = Difficulty.stored(self.stored[STORED_PRIORS][task.name]["difficulty"])
         if difficulty.adjacency is not None:  # edges are known only to a frame
-            widest = evidence.sample_at(_near(evidence, difficulty.adjacency)[-1]) + 1
+            widest = np.rint(self._near(evidence, difficulty.adjacency)[-1] * evidence.tile / self.frames) + 1
             difficulty = replace(difficulty, adjacency=int(widest))
         rng = np.random.default_rng(int(digest(problem.id), 16))
         for timeline in self._likely_timelines(evidence, task, query, rng):
@@ -113,20 +131,20 @@ class SegmenterModel:
     def _likely_timelines(
         self, evidence: Evidence, task: Task, query: Query, rng: np.random.Generator
     ) -> Iterator[list[Segment]]:
-        learnt, frames = self.stored[STORED_PRIORS][task.name], evidence.background.shape[1]
+        learnt, frames = self.stored[STORED_PRIORS][task.name], self.frames
         background = self._background(evidence, list(task.named(query).values()), task.background == "pure")
         priors = self._role_priors(task, query, background[0].activity, learnt[STORED_REGIME_COUNTS])
         allowed = _allowed(evidence, frame_range(learnt["difficulty"]["duration"], frames))
         odds = {role: evidence.odds * allowed * np.tensordot(p, evidence.shares, 1) for role, p in priors.items()}
         pairing: tuple = ()
         if (adjacency := learnt["difficulty"].get("adjacency")) is not None:
-            pairing = (ANSWER,), _near(evidence, adjacency)
+            pairing = (ANSWER,), self._near(evidence, adjacency)
         layouts, flat = Layouts(odds, *pairing), Layouts(dict.fromkeys(odds, allowed), *pairing)
         counts = {tuple(script.split()): n for script, n in learnt["scripts"].get(variant(task, query), {}).items()}
         # With no evidence, only a script's length and its pairs set how many layouts it has.
         shapes = {s: tuple(role if pairing and role == ANSWER else UNNAMED for role in s) for s in counts}
         weights = np.array(
-            [np.log(counts[s]) + layouts.log_total(s) - max(0, flat.log_total(shapes[s])) for s in counts]
+            [np.log(counts[s]) + layouts.log_total(s) - _log_layouts(evidence, flat, shapes[s]) for s in counts]
         )
         if not np.isfinite(weights).any():
             return
@@ -157,16 +175,20 @@ class SegmenterModel:
         scores[[name in without or (pure and name is None) for name in names]] = -np.inf
         codes = scores.argmax(axis=0)
         runs = [list(run) for _, run in groupby(range(frames), codes.__getitem__)]
-        segments = [
-            Segment(names[codes[r[0]]], *evidence.sample_at(np.array([r[0], r[-1] + 1])).tolist()) for r in runs
-        ]
+        edges = equal_edges(evidence.n, frames).tolist()
+        segments = [Segment(names[codes[r[0]]], edges[r[0]], edges[r[-1] + 1]) for r in runs]
         return [segment for segment in segments if segment.start < segment.stop]
 
     def _needles(self, evidence: Evidence, spans: np.ndarray, codes: np.ndarray) -> list[Segment]:
-        edges = evidence.sample_at(spans)
+        edges = evidence.edges[spans]
         edges[:-1, 1] -= edges[:-1, 1] == edges[1:, 0]  # two needles that touched would be one bout
         names = self.stored["activities"]
         return [Segment(names[c], a, b, True) for c, (a, b) in zip(codes, edges.tolist(), strict=True) if a < b]
+
+    def _near(self, evidence: Evidence, samples: int) -> range:
+        """The numbers of frames that a gap of so many samples can be rounded to."""
+        frames = round(samples * self.frames / evidence.tile)
+        return range(max(0, frames - 1), frames + 2)
 
     def _guess(self, evidence: Evidence, task: Task) -> Answer:
         """For when no drawn timeline answers the question."""
@@ -181,6 +203,10 @@ def frame_spans(spans: Sequence[Span], n: int, frames: int) -> list[Span]:
     return [(first, max(first + 1, round(stop * frames / n))) for first, (_, stop) in zip(starts, spans, strict=True)]
 
 
+def equal_edges(n: int, frames: int) -> np.ndarray:
+    return np.rint(np.arange(frames + 1) * n / frames).astype(int)
+
+
 def load_segmenter(folder: Path, bench: Benchmark | None = None) -> SegmenterModel:
     stored, weights = read_checkpoint(folder)
     network = Segmenter(len(stored["activities"]), stored["config"]["width"])
@@ -189,10 +215,9 @@ def load_segmenter(folder: Path, bench: Benchmark | None = None) -> SegmenterMod
     return SegmenterModel(network.eval().to("cuda" if torch.cuda.is_available() else "cpu"), stored, tasks)
 
 
-def _near(evidence: Evidence, samples: int) -> range:
-    """The numbers of frames that a gap of so many samples can be rounded to."""
-    frames = round(samples * evidence.background.shape[1] / evidence.n)
-    return range(max(0, frames - 1), frames + 2)
+def _log_layouts(evidence: Evidence, flat: Layouts, script: Script) -> float:
+    """Of the whole window. The more places there are for a needle, the better its odds must be to be believed."""
+    return max(0, flat.log_total(script)) + evidence.skipped * (len(script) - flat.pairs(script))
 
 
 def _allowed(evidence: Evidence, lengths: tuple[int, int]) -> np.ndarray:

@@ -11,11 +11,11 @@ ANSWER, UNNAMED = "answer", "unnamed"  # a needle's roles, beside the query's sl
 STORED_PRIORS, STORED_REGIME_COUNTS = "habits", "kin"  # their keys in version 1 of a checkpoint
 
 
-def learn_priors(samples: Iterable[Sample]) -> dict[str, Any]:
+def learn_priors(samples: Iterable[Sample], tile_seconds: float | None = None) -> dict[str, Any]:
     """For each task: its difficulty, its orders of roles, and how often a role is outside and inside the regime."""
     orders: dict[str, dict[str, Counter]] = defaultdict(lambda: defaultdict(Counter))
     regime_counts: dict[str, dict[str, list[int]]] = defaultdict(lambda: {ANSWER: [0, 0], UNNAMED: [0, 0]})
-    difficulties = {}
+    difficulties: dict[str, dict] = {}
     for sample in samples:
         scene, task, query = sample.scene, sample.definition, sample.query
         roles = {task.solve(scene, query).activity: ANSWER}
@@ -26,7 +26,11 @@ def learn_priors(samples: Iterable[Sample]) -> dict[str, Any]:
         for name in needles:
             if (role := roles.get(name, UNNAMED)) in (ANSWER, UNNAMED):
                 regime_counts[task.name][role][name in regime] += 1
-        difficulties[task.name] = {axis: getattr(scene.difficulty, axis) for axis in scene.difficulty.axes}
+        # Needles in seconds are another share of each length, or one share of a scanner's tile.
+        least, most = task.difficulty.at(tile_seconds or sample.context_seconds).duration
+        seen = difficulties.get(task.name, {}).get("duration", (least, most))
+        difficulties[task.name] = {axis: getattr(task.difficulty, axis) for axis in task.difficulty.axes}
+        difficulties[task.name]["duration"] = min(least, seen[0]), max(most, seen[1])
     return {
         name: {"difficulty": difficulties[name], "scripts": orders[name], STORED_REGIME_COUNTS: regime_counts[name]}
         for name in orders
