@@ -9,8 +9,9 @@ RUN =
 PRESET =
 MODEL =
 BENCHMARK =
+ECG =
 
-VARIABLES := PROFILE DATASET DATA CONTEXTS SETTINGS FROM RUN PRESET MODEL BENCHMARK PYTHON
+VARIABLES := PROFILE DATASET DATA CONTEXTS SETTINGS FROM RUN PRESET MODEL BENCHMARK ECG PYTHON
 GIVEN := $(foreach name,$(.VARIABLES),$(if $(filter command line,$(origin $(name))),$(name)))
 ifneq ($(filter-out $(VARIABLES),$(GIVEN)),)
 $(error Unknown variable $(filter-out $(VARIABLES),$(GIVEN)). Use one of: $(VARIABLES))
@@ -28,6 +29,7 @@ export TSH_MAKE_run := $(value RUN)
 export TSH_MAKE_preset := $(value PRESET)
 export TSH_MAKE_model := $(value MODEL)
 export TSH_MAKE_benchmark := $(value BENCHMARK)
+export TSH_MAKE_ecg := $(value ECG)
 
 # environment.yml sets TSH_ENVIRONMENT. With neither that nor PYTHON=, everything runs in .venv.
 ifneq ($(TSH_ENVIRONMENT),)
@@ -46,7 +48,7 @@ help:
 	@echo 'One notebook:   make $(NOTEBOOKS)'
 	@echo 'Variables:      PROFILE=smoke|quick|laptop|full DATASET=name DATA=path CONTEXTS="10 30"'
 	@echo '                SETTINGS=file.yaml FROM=run RUN=name PRESET=paper|hardened'
-	@echo '                MODEL=module:callable BENCHMARK=folder'
+	@echo '                MODEL=module:callable BENCHMARK=folder ECG=mitdb.zip'
 
 paper: $(READY) ## every figure, table and notebook, and the PDF
 	@$(PYTHON) -m tsh.run $@

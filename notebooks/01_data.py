@@ -112,7 +112,7 @@ for activity, own in cohort.bouts.sort_values("seconds").groupby("activity"):
     bout = own.iloc[len(own) // 2]
     first = bout.row + max(0, round((bout.seconds - shown_seconds) / 2 * cohort.rate))
     rows = max(1, round(min(shown_seconds, bout.seconds) * cohort.rate))
-    excerpts[activity] = plots.trace(cohort.signal[first : first + rows], cohort.rate)
+    excerpts[activity] = plots.trace(cohort.signal[first : first + rows], cohort.rate, of=cohort)
 run.save(excerpts, "excerpts/activities")
 
 # %% tags=["draw"]
@@ -126,7 +126,6 @@ for panel in panels.flat[len(excerpts) :]:
     panel.remove()
 figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside right upper")
 figure.supxlabel("seconds", size=9)
-figure.supylabel("acceleration (g)", size=9)
 run.save(figure, "activities")
 
 # %% [markdown]

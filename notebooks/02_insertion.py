@@ -87,7 +87,9 @@ print(f"Grid: {cohort.grid or 'none'}. Largest difference from the library: {dif
 # %%
 steps = {"background": (background, 0), "result": (result, 0)}
 steps |= {"needle": (needle, position), "moved": (moved, position)}
-traces = {name: plots.trace(rows, cohort.rate, first) for name, (rows, first) in steps.items()}
+traces = {
+    name: plots.trace(rows, cohort.rate, first, cohort) for name, (rows, first) in steps.items()
+}
 weights = np.pad(weight[:, 0], (position, len(background) - place.stop)).round(3)
 run.save(traces | {"weight": list(weights), "of": sample.query["activity"]}, "excerpts/insertion")
 
@@ -100,10 +102,10 @@ for panel, name in (panels[0], "needle"), (panels[1], "moved"):
 seconds = np.linspace(0, steps["result"]["stop"], len(steps["weight"]))
 panels[2].plot(seconds, steps["weight"], color="0.2")
 plots.draw_trace(panels[3], steps["result"])
-panels[0].set(title="1. The needle as recorded, over the background (pale)", ylabel="g")
-panels[1].set(title="2. Its mean moved to the background's, axis by axis", ylabel="g")
+panels[0].set(title="1. The needle as recorded, over the background (pale)")
+panels[1].set(title="2. Its mean moved to the background's, axis by axis")
 panels[2].set(title="3. Its weight, with a cosine ramp at each end", ylabel="weight")
-panels[3].set(title="4. The result", ylabel="g", xlabel="seconds")
+panels[3].set(title="4. The result", xlabel="seconds")
 figure.legend(*panels[3].get_legend_handles_labels(), loc="outside right upper")
 run.save(figure, "insertion_steps", f"a needle of {steps['of']}")
 

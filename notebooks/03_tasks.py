@@ -116,9 +116,11 @@ from tsh.haystack.timeline import labels_of
 long = tables.example(bench, "localization", near=3600)
 recipe, rate = long.recipe, long.rate
 parts = {
-    "background": plots.trace(join(cohort, recipe.background), rate),
-    "labels": plots.in_seconds(labels_of(cohort, recipe.background), rate),
-    "needles": [plots.trace(join(cohort, rows), rate, first) for first, rows in recipe.needles],
+    "background": plots.trace(join(cohort, recipe.background), rate, of=cohort),
+    "labels": plots.in_seconds(labels_of(cohort, recipe.background), rate, of=cohort),
+    "needles": [
+        plots.trace(join(cohort, rows), rate, first, cohort) for first, rows in recipe.needles
+    ],
     "rationale": long.rationale,
 }
 run.save(plots.excerpt(long) | parts, "excerpts/construction")
@@ -139,8 +141,7 @@ panels[5].text(0, 0.95, text, va="top", size=8)
 panels[5].axis("off")
 
 panels[0].set_title(f"1. Draw a background of {length_name(made['seconds'])}")
-panels[1].set_ylabel("g")
-panels[2].set(title="2. Crop needles from other bouts of the same split", ylabel="g")
+panels[2].set(title="2. Crop needles from other bouts of the same split")
 panels[3].set_title("3. Align their means and blend them in")
 panels[5].set_title("4. Ask, and solve from the final timeline")
 present = {segment[0] for segment in made["labels"] + made["timeline"]}

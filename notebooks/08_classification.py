@@ -378,7 +378,11 @@ their_f1 = published.set_index(["model", "context_seconds"]).macro_f1
 def gain(text, quantity, one, other, **bounds):
     ours = 100 * (natural[one] - natural[other]) if {one, other} <= natural.keys() else None
     note = "no natural windows, or not run" if ours is None else ""
-    return Claim(text, quantity, their_f1[one] - their_f1[other], ours, note=note, **bounds)
+    claim = Claim(text, quantity, their_f1[one] - their_f1[other], ours, note=note, **bounds)
+    trained_on = ours is not None and stages[one[0]][one[1]].config.training.init
+    if trained_on and "least" in bounds:  # a gain may come from the curriculum alone
+        return claim._replace(doubt="the longer stage has also had more training")
+    return claim
 
 
 F, IT, ratio = "flamingo", "itformer", published_facts()["compression"]

@@ -170,7 +170,7 @@ for (true, guessed, panel), one in zip(panels.reshape(-1, 3), pairs, strict=True
         strip.text(-0.01, 0.5, name, ha="right", va="center", size=7.5, transform=strip.transAxes)
     plots.draw_trace(panel, one["signal"])
     true.set_title(length_name(one["seconds"]) + (", stitched" if one["stitched"] else ""))
-    panel.set(ylabel="g", xlim=(0, one["seconds"]))
+    panel.set(xlim=(0, one["seconds"]))
 panels[-1].set_xlabel("seconds")
 present = {segment[0] for one in pairs for segment in one["timeline"] + one["predicted"]}
 plots.activity_legend(figure, pairs[0]["activities"], present)

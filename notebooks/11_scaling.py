@@ -4,7 +4,8 @@
 # **Does retrieval fall as the window grows, while classification rises, as the paper argues?** Our scaled-down
 # versions of its two architectures cannot show it, because they do not read the signal at any length. Their
 # [anchored versions](14_anchoring.ipynb), whose encoders are taught from timelines, do read it. The box below has this
-# run's figures, and its verdict on each of the paper's claims follows.
+# run's figures, and its verdict on each of the paper's claims follows. [Notebook 15](15_length.ipynb) puts the thesis
+# to a test that the paper's design cannot make.
 #
 # This notebook trains none of our models. It gathers the rows that the others have saved into our Table 2 and Figure
 # 2, so `make` runs it last. If this run has scored no model yet, it shows the committed results of `laptop`.
@@ -32,6 +33,7 @@ from IPython.display import HTML
 import tsh
 from tsh import plots, tables
 from tsh.analysis.claims import FAILS, HOLDS, LEVEL, UNTOLD, Claim, all_of, cell_draws, judge
+from tsh.analysis.classification import interval
 from tsh.analysis.published import published_facts, published_table, published_table2
 from tsh.analysis.retrieval import task_means
 from tsh.benchmark.summary import wilson
@@ -239,7 +241,8 @@ def ours(keys):  # missing unless this run has every cell
     return draws.reindex(columns=keys).mean(axis=1, skipna=False)
 
 
-def theirs(keys):
+def theirs(keys):  # the anchored models stand against the paper's own
+    keys = [(model.removesuffix("-anchored"), *cell) for model, *cell in keys]
     return 100 * published.set_index(["model", "task", "context_seconds"]).accuracy[keys].mean()
 
 
@@ -248,85 +251,156 @@ def seams(keys):
     return "not run" if np.isnan(share) else f"{share:.0%} stitched" if share else ""
 
 
+# %% [markdown]
+# Two things can make a verdict empty. A model that reads nothing is flat, and finds time ranges hard, whatever the
+# paper says; so a claim about a model can hold only if that model beats `blind` by 3 points. And a length with far
+# fewer training samples may be worse for that reason alone.
+
+
+# %% tags=["draw"]
+def at_chance(keys):
+    model, lengths = keys[0][0], keys.unique(level=2)
+    lead = ours(side(model, lengths)) - ours(side("blind", lengths))
+    return "" if interval(lead)[1] > LEVEL else f"{model} is at the level of blind"
+
+
+def unequal_training(*sides):
+    counts = [cells.n_train.astype(float).reindex(keys).max() for keys in sides]
+    unequal = max(counts) > 2 * min(counts)
+    return (
+        {"note": f"trained on {min(counts):,.0f} to {max(counts):,.0f} a cell", "confounded": True}
+        if unequal
+        else {}
+    )
+
+
 def change(text, quantity, one, other, **bounds):
     difference = theirs(one) - theirs(other), ours(one) - ours(other)
-    claim = Claim(text, quantity, *difference, note=seams(one), **bounds)
-    # A length with far fewer training samples may be worse for that reason alone.
-    a, b = (cells.n_train.astype(float).reindex(keys).max() for keys in (one, other))
-    if a > 2 * b or b > 2 * a:
-        return claim._replace(note=f"trained on {a:,.0f} and {b:,.0f} a cell", confounded=True)
-    return claim
-
-
-def level(text, quantity, their_value, keys, **bounds):
-    return Claim(text, quantity, their_value, ours(keys), note=seams(keys), **bounds)
+    claim = Claim(
+        text, quantity, *difference, note=seams(one), doubt=at_chance(one.union(other)), **bounds
+    )
+    return claim._replace(**unequal_training(one, other))
 
 
 # %% tags=["draw"]
 lengths = sorted(set(published.context_seconds))
-F, IT = ({s: side(name, [s]) for s in lengths} for name in ("flamingo", "itformer"))
-state = {s: side("flamingo", [s], ["state_query"]) for s in lengths}
-ranges = side("flamingo", lengths, ["localization", "comparison", "multi_hop"])
-guess, short = side("chance", lengths[:3]), side("itformer", lengths[:3])
-flat = {"least": -LEVEL, "most": LEVEL}
+RANGES, flat = ["localization", "comparison", "multi_hop"], {"least": -LEVEL, "most": LEVEL}
 
-claims = [
-    change(
-        "Flamingo retrieves worse with length", "mean, 15 min less 2.56 s", F[900], F[2.56], most=0
-    ),
-    change("It is worse by 100 s", "mean, 100 s less 2.56 s", F[100], F[2.56], most=0),
-    change("It then stays level", "mean, 2 h less 15 min", F[7200], F[900], **flat),
-    change("State query falls", "15 min less 2.56 s", state[900], state[2.56], most=0),
-    level(
-        "Time ranges stay hard",
-        "Flamingo's mean of the three range tasks",
-        theirs(ranges),
-        ranges,
-        most=theirs(guess),
-    ),
-    change("ITFormer is below a random guess", "mean to 100 s, less chance", short, guess, most=0),
-    change("Its accuracy is flat", "mean, 100 s less 2.56 s", IT[100], IT[2.56], **flat),
-]
+
+def against_chance(text, quantity, model, lengths, tasks=tsh.TASKS, **bounds):
+    own, guess = side(model, lengths, tasks), side("chance", lengths, tasks)
+    difference = theirs(own) - theirs(guess), ours(own) - ours(guess)
+    return Claim(text, quantity, *difference, note=seams(own), doubt=at_chance(own), **bounds)
+
+
+def architecture_claims(flamingo, itformer):
+    F, IT = ({s: side(name, [s]) for s in lengths} for name in (flamingo, itformer))
+    state = {s: side(flamingo, [s], ["state_query"]) for s in lengths}
+    return [
+        change(
+            "Flamingo retrieves worse with length",
+            "mean, 15 min less 2.56 s",
+            F[900],
+            F[2.56],
+            most=0,
+        ),
+        change("It is worse by 100 s", "mean, 100 s less 2.56 s", F[100], F[2.56], most=0),
+        change("It then stays level", "mean, 2 h less 15 min", F[7200], F[900], **flat),
+        change("State query falls", "15 min less 2.56 s", state[900], state[2.56], most=0),
+        against_chance(
+            "Time ranges stay hard",
+            "Flamingo's three range tasks, less chance",
+            flamingo,
+            lengths,
+            RANGES,
+            most=LEVEL,
+        ),
+        against_chance(
+            "ITFormer is below a random guess",
+            "mean to 100 s, less chance",
+            itformer,
+            lengths[:3],
+            most=0,
+        ),
+        change("Its accuracy is flat", "mean, 100 s less 2.56 s", IT[100], IT[2.56], **flat),
+    ]
+
 
 # %% tags=["draw"]
 oracle = {name: 100 * value for name, value in facts["oracle"].items()}
-told, untold = side("oracle", lengths), side("flamingo", lengths)
+told, each_length = side("oracle", lengths), [side("oracle", [seconds]) for seconds in lengths]
 # The widest gap between two lengths. Its ends are those seen, so that noise alone does not widen it.
-by_length = np.stack([ours(side("oracle", [seconds])) for seconds in lengths])
+by_length = np.stack([ours(keys) for keys in each_length])
 gap = pd.Series(by_length[by_length[:, 0].argmax()] - by_length[by_length[:, 0].argmin()])
-spread, lead = oracle["highest"] - oracle["lowest"], oracle["mean"] - theirs(untold)
-card = f"needs the full model on a {facts['card_gb']} GB card"
+spread, card = (
+    oracle["highest"] - oracle["lowest"],
+    f"needs the full model on a {facts['card_gb']} GB card",
+)
+other_data = "" if run.settings.dataset == "capture24" else "that level is from other data"
+small = "a small model may only have trained too little" * (
+    run.settings.flamingo.backbone == "builtin"
+)
 
-claims += [
-    level("The oracle does well", "its mean", oracle["mean"], told, least=oracle["lowest"]),
-    Claim(
+
+def oracle_claims(flamingo):
+    untold = side(flamingo, lengths)
+    lead = oracle["mean"] - theirs(untold), ours(told) - ours(untold)
+    stable = Claim(
         "It is stable across lengths",
         "best length less worst",
         spread,
         gap,
         most=spread,
         note=seams(told),
-    ),
-    Claim(
-        "So the encoder is the bottleneck",
-        "oracle's mean less Flamingo's",
-        lead,
-        ours(told) - ours(untold),
-        least=0,
-        note=seams(untold),
-    ),
-    Claim(
-        "ITFormer runs out of memory at 15 min", card, np.nan, None, note="see the measured cost"
-    ),
-]
-rises, falls = gather(run, "claims"), judge(claims)
-thesis = {
-    "claim": "Classification and retrieval diverge",
-    "quantity": "Flamingo's gain in one and loss in the other, to 15 min",
-    "needs": "both hold",
-    "verdict": all_of(rises.verdict[0] if len(rises) else UNTOLD, falls.verdict[0]),
-}
-verdicts = run.save(pd.concat([rises, falls, pd.DataFrame([thesis])], ignore_index=True), "claims")
+    )
+    return [
+        Claim(
+            "The oracle does well",
+            "its mean",
+            oracle["mean"],
+            ours(told),
+            oracle["lowest"],
+            doubt=other_data,
+        ),
+        stable._replace(**unequal_training(*each_length)),
+        Claim(
+            "So the encoder is the bottleneck",
+            "oracle's mean less Flamingo's",
+            *lead,
+            least=0,
+            doubt=small,
+        ),
+        Claim(
+            "ITFormer runs out of memory at 15 min",
+            card,
+            np.nan,
+            None,
+            note="see the measured cost",
+        ),
+    ]
+
+
+# %% [markdown]
+# We judge the claims twice: on the paper's architectures, and on their anchored versions, which have no classifiers.
+
+
+# %% tags=["draw"]
+def all_claims(flamingo, itformer, rises):
+    falls = judge([*architecture_claims(flamingo, itformer), *oracle_claims(flamingo)])
+    thesis = {
+        "claim": "Classification and retrieval diverge",
+        "quantity": "Flamingo's gain in one and loss in the other, to 15 min",
+        "needs": "both hold",
+        "verdict": all_of(rises.verdict[0] if len(rises) else UNTOLD, falls.verdict[0]),
+    }
+    return pd.concat([rises, falls, pd.DataFrame([thesis])], ignore_index=True)
+
+
+rises = gather(run, "claims")
+unknown = rises.assign(ours=np.nan, ci_low=np.nan, ci_high=np.nan, verdict=UNTOLD, note="not run")
+anchored = all_claims("flamingo-anchored", "itformer-anchored", unknown)
+anchored = anchored[["ours", "ci_low", "ci_high", "verdict", "note"]].add_prefix("anchored_")
+verdicts = run.save(all_claims("flamingo", "itformer", rises).join(anchored), "claims")
 
 
 # %% tags=["draw"]
@@ -334,18 +408,40 @@ def in_points(value, form="{:.1f}", *more):
     return "" if pd.isna(value) else form.format(value, *more).replace("-", "−")
 
 
+def judged(row, kind):
+    ours, low, high, verdict, note = (
+        row[kind + part] for part in ("ours", "ci_low", "ci_high", "verdict", "note")
+    )
+    note = f" ({note})" if isinstance(note, str) and note else ""
+    return in_points(ours, "{:.1f} ({:.1f} to {:.1f})", low, high), verdict.removesuffix(
+        " at this scale"
+    ) + note
+
+
 lines = [
-    (r.claim, r.quantity, r.needs.replace("-", "−"), in_points(r.published))
-    + (in_points(r.ours, "{:.1f} ({:.1f} to {:.1f})", r.ci_low, r.ci_high), r.verdict, r.note)
-    for r in verdicts.itertuples()
+    (
+        r.claim,
+        r.quantity,
+        r.needs.replace("-", "−"),
+        in_points(r.published),
+        *judged(r, ""),
+        *judged(r, "anchored_"),
+    )
+    for _, r in verdicts.iterrows()
 ]
-columns = ["Claim", "Quantity (points)", "Needs", "Published", "Ours", "Verdict", "Note"]
+columns = [
+    "Claim",
+    "Quantity (points)",
+    "Needs",
+    "Published",
+    "Ours",
+    "Verdict",
+    "Anchored",
+    "Its verdict",
+]
 show(run.save(pd.DataFrame(lines, columns=columns), "claims_text"))
 
 # %% [markdown]
-# A model that never reads the signal is flat, and finds time ranges hard, whatever the paper says. Read those
-# verdicts with that in mind.
-#
 # ## The paper against itself
 #
 # Some statements in the paper do not match its own tables. We recompute them from `paper/published/`.
@@ -411,13 +507,19 @@ for name, own in task_means(rows, run.tasks).groupby("model", sort=False):
         ends = own.sort_values("context_seconds").iloc[[0, -1]].drop_duplicates().itertuples()
         scores = listed(f"{r.accuracy:.1%} at {length_name(r.context_seconds)}" for r in ends)
         courses.append(f"{name} {scores}")
-holding, failing = ((verdicts.verdict == verdict).sum() for verdict in (HOLDS, FAILS))
+
+
+def tally(column):
+    holding, failing = ((verdicts[column] == verdict).sum() for verdict in (HOLDS, FAILS))
+    return f"supports {holding}, contradicts {failing} and cannot tell {len(verdicts) - holding - failing}"
+
+
 run.conclude(
     "claims",
     f"Mean retrieval accuracy, at the shortest and the longest length: {'; '.join(courses)}. "
-    f"Of {len(verdicts)} claims, this run supports {holding}, contradicts {failing}, and cannot "
-    f"tell {len(verdicts) - holding - failing}. The thesis that classification and retrieval "
-    f"diverge with length {thesis['verdict']}.",
+    f"Of {len(verdicts)} claims, this run {tally('verdict')} on the paper's architectures; on the anchored ones it "
+    f"{tally('anchored_verdict')}. On the paper's, the thesis that classification and retrieval diverge with length "
+    f"{verdicts.verdict.iloc[-1]}.",
 )
 
 # %% [markdown]

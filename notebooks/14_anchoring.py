@@ -95,6 +95,11 @@ labels = place_labels(sample.timeline, run.cohort.activities, places=25)
 pd.DataFrame(labels, index=["background", "needle", "starts", "stops"])
 
 # %% [markdown]
+# The language model must then match a question's word to those vectors, and from a random start it hardly learns to.
+# So the linear layer between the two starts *aligned*: as a regression from each latent to the embedding of the word
+# for what is there. It then trains like any other layer.
+
+# %% [markdown]
 # ## Terse text and drills
 #
 # Two changes help the language model to use those vectors. *Terse* text gives a time one token, a hundredth of the
@@ -150,7 +155,7 @@ if trained and wanted and run.can_fit("flamingo-anchored-hardened"):
 # same samples and with the same steps for its language model. Without drills an epoch is shorter, so that arm gets
 # more epochs, and nearly the same steps. Without statistics, a frame is a raw patch. The arm `paper` has the encoder
 # of notebook 5, and keeps the terse text and the drills. It and `no-timelines` have no steps of teaching: their
-# encoders learn at every step of the language model, from its loss alone.
+# encoders learn at every step of the language model, from its loss alone, and so cannot be aligned either.
 
 # %%
 whole = run.settings.model("flamingo-anchored").changed(**study.ablation.changes)
@@ -278,7 +283,7 @@ for (top, middle, strip), (label, weights) in zip(panels.T, shown["maps"], stric
     )
     top.set(title=label, ylabel="latent")
     plots.draw_trace(middle, shown["sample"]["signal"])
-    middle.set(ylabel="g", xlabel="seconds")
+    middle.set(xlabel="seconds")
     middle.tick_params(labelbottom=True)
     plots.draw_timeline(strip, timeline, shown["activities"])
 figure.colorbar(image, ax=panels[0], label="attention (%)", extend="max")

@@ -96,6 +96,10 @@ for index in by_hand.nonzero().flatten().tolist():
 # Needles are a share or in seconds, and latents are fixed or growing. Each arm gets a model of its own at each length,
 # with the same numbers of samples and steps. A longer window also has more places for a false alarm, so we add the
 # clean test: at one length, with needles in seconds, the number of latents alone is varied.
+#
+# Long windows are dear to train on. So all arms start from one model that has learnt the three tasks on many windows
+# of two tiles. They keep its language model and its patches, and each learns its latents anew, so that no number of
+# latents has a head start.
 
 # %%
 TASKS = ["existence", "localization", "counting"]
@@ -128,11 +132,23 @@ benches = {
 }
 
 
+def tiled(changes, a_tile):
+    encoder = {"latents": int(a_tile), "anchoring": {"tile_seconds": tile}}
+    return anchored.changed(**changes).changed(encoder=encoder)
+
+
 def fit_arm(name):
-    encoder = {"latents": int(jobs.a_tile[name]), "anchoring": {"tile_seconds": tile}}
-    return run.fit(name, anchored.changed(**study.changes).changed(encoder=encoder), benches[name])
+    config = tiled(study.changes, jobs.a_tile[name]).changed(training={"init": str(start.folder)})
+    return run.fit(name, config, benches[name])
 
 
+if len(jobs):
+    config = tiled(study.start, study.latents)
+    sizes = {"train": config.training.samples, "val": study.sizes["val"]}
+    short = run.benchmark(
+        contexts=[2 * tile], tasks=TASKS, sizes=sizes, difficulty=NEEDLES["seconds"]
+    )
+    start = run.fit("length-start", config, short)
 models = dict(zip(jobs.index, run.side_by_side(fit_arm, jobs.index), strict=True))
 
 # %% [markdown]
@@ -415,7 +431,7 @@ show(run.save(contrasts.round(1), "length_contrasts"))
 from dataclasses import replace
 
 
-def scan(fitted, bench, ids):
+def scan(fitted, bench, ids, reach):
     scanner, rows = fitted.model, []
     for sample, other in zip(
         map(bench.__getitem__, ids), map(bench.__getitem__, [ids[-1], *ids]), strict=False
@@ -429,7 +445,6 @@ def scan(fitted, bench, ids):
         )
         false = [s for s in seen if not any(t.start < s.stop and s.start < t.stop for t in true)]
         seams = np.cumsum([stop - start for start, stop in sample.recipe.background])[:-1]
-        reach = sample.rate * study.needle_seconds[0] / 3
         at_seams = sum((np.abs(seams[:, None] - s[1:3]) < reach).any() for s in false)
         by_chance = len(false) * min(1, 4 * reach * len(seams) / evidence.n)
         answers = scanner.answer(problem, evidence), other.id, scanner.answer(swapped, evidence)
@@ -450,7 +465,8 @@ def scanner_scores(fitted, cohort, seconds, size):
         contexts=[seconds], sizes={"train": 300, "val": 50, "test": size}, **options
     )
     cells = bench.rows_of("test").groupby("task").id.agg(sorted)
-    found = pd.concat([run.compute(scan, fitted, bench, ids) for ids in cells])
+    near = cohort.rate * study.needle_seconds[0] / 3  # rows from a seam
+    found = pd.concat([run.compute(scan, fitted, bench, ids, near) for ids in cells])
     swapped = pd.DataFrame({"id": found.other, "output": found.swapped})
     parts = [
         score_outputs(name, Outputs(table.assign(error=""), {}), bench, fitted, fitted.size)
@@ -651,4 +667,4 @@ run.conclude("length", " ".join(sentences))
 # 2. Change `places=100), 4` to `places=100), 2`. The needle now fills a twelfth of its latent's stretch. What would
 #    one label a latent have said?
 #
-# Next: [17. Chat models](17_chat_models.ipynb).
+# Next: [16. Your signal](16_your_signal.ipynb).

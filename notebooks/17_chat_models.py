@@ -120,7 +120,7 @@ for turn in json.loads(searcher.records.transcript[0]):
     for call in turn["calls"]:
         part = views.stretch(sample.problem, **call["arguments"])
         offset = round((part.start - sample.start).total_seconds() * sample.rate)
-        looked.append(plots.trace(part.signal, sample.rate, offset))
+        looked.append(plots.trace(part.signal, sample.rate, offset, part))
         print("asks for", call["tool"], call["arguments"])
     if turn["role"] == "tool":
         print("    gets", turn["text"].splitlines()[0])

@@ -71,9 +71,9 @@ The paper reports running out of memory at #(published.itformer_out_of_memory_po
 
 == The paper, claim by claim
 
-Each claim of the abstract and of section 4 is a quantity and a range. It holds if our whole interval lies in that range, and does not hold if none of it does. A verdict is about this run's data and model sizes. None rests on stitched classification windows, or on two lengths with very different amounts of training.
+Each claim of the abstract and of section 4 is a quantity and a range. It holds if our whole interval lies in that range, and does not hold if none of it does. A verdict is about this run's data and model sizes. None rests on stitched classification windows, or on two lengths with very different amounts of training. No claim holds for a model that is at the level of _blind_.
 
-#listing("claims_text", columns: (2.2fr, 2.2fr, 1fr, auto, auto, 1.4fr, 1.5fr))[Claims, with retrieval by the lenient rule.]
+#listing("claims_text", columns: (1.9fr, 1.9fr, 0.9fr, auto, 1.2fr, 1.9fr, 1.2fr, 1.9fr))[Claims, with retrieval by the lenient rule. _Ours_ is on the paper's architectures, and _anchored_ on their anchored versions, whose encoders were taught from timelines.]
 #listing("errata", columns: (1fr, 1.5fr))[Statements of the paper that do not match its own tables.]
 
 #if has("retrieval/anchored.csv") and has("anchoring_scores.svg") [
@@ -87,6 +87,27 @@ Each claim of the abstract and of section 4 is a quantity and a range. It holds 
   #picture("anchoring_tasks")[Each task's accuracy, and how often the model gives its commonest answer.]
   #picture("anchoring_attention", width: 88%)[Where free and anchored latents look in one window, above its signal and its timeline.]
   #if has("anchoring_ablation.svg") { picture("anchoring_ablation", width: 88%)[One ingredient taken away at a time, in smaller runs on the same samples. The arm _paper_ has the paper's encoder. Each arm has one seed.] }
+]
+
+#if has("length.svg") or has("scanner.svg") [
+  = What length does
+
+  The paper's needles are a share of their window, so a needle covers as many latents at every length. Here they also keep their length in seconds. An anchored Flamingo reads the window in tiles, at one resolution, and its latents are either fixed in number or grow with the window. Each length and arm has a model of its own, with the same training, on existence, localization and counting. #finding("length")
+
+  #picture("length")[Accuracy against length, for the two kinds of needle.]
+  #picture("length_compression")[Accuracy against the latents that a needle covers. Joined points differ in their number of latents alone. The probe is linear, and is told where to look.]
+  #listing("length_contrasts")[Differences of mean accuracy, in points. Intervals cover the test samples, and not the training seed.]
+  #picture("scanner")[The _scanner_: the segmenter of the next section, slid along the recording. It learns from timelines, recognises our wordings and uses the solver. Mean of ten tasks.]
+  #picture("folds")[The anchored Flamingo under other splits and seeds, by the person whose recording is the background.]
+]
+
+#if has("transfer.svg") [
+  = Natural events
+
+  We cut windows from an ECG as it was recorded, and ask about its odd beats. We also insert such beats as the paper would, train on each benchmark, and test on both. #finding("natural")
+
+  #picture("natural")[Accuracy on natural events, for the models that learnt from them.]
+  #picture("transfer")[Training on one kind of event, and testing on both. Intervals on the left resample people, and on the right samples.]
 ]
 
 #if has("segmenter.svg") [
@@ -145,8 +166,9 @@ The paper's construction has shortcuts, which we keep by default: an anomalous s
 + Langer et al. (2025). OpenTSLM, whose Flamingo variant the paper uses.
 + Wang et al. (2025). ITFormer.
 + Weiss (2019). The WISDM smartphone and smartwatch data set. doi:10.24432/C5HK59.
++ Moody and Mark (2001). The MIT-BIH Arrhythmia Database. doi:10.13026/C2F305.
 
-The recordings of [2], [3] and [6] were made and labelled by their authors.
+The recordings of [2], [3], [6] and [7] were made and labelled by their authors.
 
 #counter(heading).update(0)
 #set heading(numbering: "A.1")

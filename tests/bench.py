@@ -104,6 +104,19 @@ def segmenter():
     return {hours: [timed(lambda s=s: model([s.problem])) for s in bench] for hours, bench in benches.items()}
 
 
+def scanner():
+    """Likewise, with needles in seconds."""
+    import torch
+
+    torch.set_num_threads(1)
+    cohort, seconds = tsh.load_cohort(participants=3, hours=1), {"duration_seconds": (3, 10)}
+    with tempfile.TemporaryDirectory() as folder, redirect_stdout(io.StringIO()):
+        known = tsh.generate(cohort, [100], sizes={"train": 100, "val": 1}, difficulty=seconds)
+        model = tsh.train(tsh.model_config("scanner", "laptop", steps=10, batch=4), known, folder).model
+    day = tsh.generate(cohort, [86_400], sizes={"test": 1}, difficulty=seconds)
+    return {"seconds": max(timed(lambda s=s: model([s.problem]), time.process_time) for s in day)}
+
+
 def write_own(folder):
     for name, rows in ("small", 100_000), ("large", 1_000_000):
         pyarrow.csv.write_csv(pa.table(own_rows(rows=rows)), f"{folder}/{name}.csv")
@@ -139,7 +152,7 @@ def main():
         paper, speeds = measure("whole", f"{folder}/samples"), measure("rates")
         measure("write_own", folder)
         small, large = (measure("read_own", f"{folder}/{name}.csv") for name in ("small", "large"))
-        reading = measure("segmenter")
+        reading, scanning = measure("segmenter"), measure("scanner")
         results = [
             (f"ingest of {4 * rows:,} rows / bare pyarrow read", median(ratios), "<=", 1.5),
             ("ingest, 1 day: peak GB", one["peak_gb"], "<=", 2),
@@ -154,6 +167,8 @@ def main():
             # Medians, since the cold first call would flatter this ratio.
             ("segmenter, 24 h / 2 h", median(reading["24"]) / median(reading["2"]), "<=", 12),
             ("segmenter, 24 h: peak GB", reading["peak_gb"], "<=", 2),
+            ("scanner, slowest 24 h sample: seconds", scanning["seconds"], "<=", 10),
+            ("scanner, 24 h: peak GB", scanning["peak_gb"], "<=", 1),
             ("own CSV, 12 M rows: seconds / those of 1.2 M", large["seconds"] / small["seconds"], "<=", 11),
             ("own CSV, 12 M rows: peak memory / that of 1.2 M", large["peak_gb"] / small["peak_gb"], "<=", 1.2),
         ]

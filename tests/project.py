@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import papermill
 
@@ -22,7 +23,8 @@ def run_in(root, **overrides):
 
 def execute(project, notebook, **parameters):
     """As JupyterLab would: from the notebook's own folder."""
-    return papermill.execute_notebook(notebook, None, parameters, cwd=project / "notebooks", progress_bar=False)
+    with patch.dict(os.environ, PYTHONPATH=str(project)):  # its own tsh, whichever is installed
+        return papermill.execute_notebook(notebook, None, parameters, cwd=project / "notebooks", progress_bar=False)
 
 
 def files_in(folder):

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from tests.project import ROOT, copy_project, execute, files_in
-from tsh.run.execute import ON_FILES, notebooks_in, read_source
+from tsh.run.execute import ON_ECG, ON_FILES, notebooks_in, read_source
 from tsh.run.runs import PARAMETERS
 
 NOTEBOOKS = notebooks_in(ROOT)
@@ -39,7 +39,7 @@ def test_a_committed_notebook_equals_its_source_and_has_the_parameters(name):
     for notebook in source, committed:
         (cell,) = [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ())]
         names = tuple(line.targets[0].id for line in ast.parse(cell.source).body)
-        assert names == PARAMETERS[: None if name in ON_FILES else -1]
+        assert names == PARAMETERS + ("benchmark",) * (name in ON_FILES) + ("ecg",) * (name == ON_ECG)
     text = json.dumps(committed)
     assert not re.search(r'"stderr"|"error"|/(home|tmp|root|work|Users)/\w+/', text)
     assert "image/png" in text and "The answer appears here" not in text

@@ -10,7 +10,7 @@ import tsh
 from tsh.analysis.segmentation import fate
 from tsh.haystack.timeline import Segment
 from tsh.models.config import SegmenterConfig
-from tsh.models.segmenter.features import FEATURES, frame_features
+from tsh.models.segmenter.features import feature_count, frame_features
 from tsh.models.segmenter.layouts import Layouts
 from tsh.models.segmenter.training import train
 
@@ -49,7 +49,7 @@ def test_it_refuses_other_wordings_and_other_cohorts(learnt):
 @given(n=st.integers(1, 5000), rate=st.sampled_from([1, 20, 100]))
 def test_features_are_finite_at_any_length_and_rate(n, rate):
     features = frame_features(np.random.default_rng(n).normal(size=(n, 3)).astype(np.float32), rate, 32)
-    assert features.shape == (FEATURES, 32) and np.isfinite(features).all()
+    assert features.shape == (feature_count(3), 32) and np.isfinite(features).all()
 
 
 def test_the_decoder_sums_the_odds_of_all_layouts():

@@ -11,6 +11,7 @@ from tsh.benchmark.generate import generate
 from tsh.benchmark.load import load_benchmark
 from tsh.benchmark.store import Benchmark as _Benchmark
 from tsh.benchmark.summary import compare, summarize
+from tsh.data.arrays import make_cohort
 from tsh.data.load import load_cohort
 from tsh.models.baselines import blind, chance, shuffled, solver
 from tsh.models.chat.model import chat_model, inspect_task
@@ -37,6 +38,7 @@ __all__ = [
     "load_benchmark",
     "load_cohort",
     "load_model",
+    "make_cohort",
     "model_config",
     "score",
     "score_outputs",

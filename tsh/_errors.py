@@ -21,5 +21,5 @@ def check_whole(what: str, value: Any, least: int, most: int) -> int:
 
 
 def check_version(path: object, found: Any, readable: int) -> None:
-    if found != readable:
-        raise InputError(f"{path} has format version {found}, and this release reads version {readable}. Upgrade tsh.")
+    if found not in range(1, readable + 1):
+        raise InputError(f"{path} has format version {found}, and this release reads up to {readable}. Upgrade tsh.")

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from itertools import cycle
 from pathlib import Path
 from textwrap import fill
 from typing import Any
@@ -15,6 +16,7 @@ from tsh._files import atomic
 from tsh.analysis.published import published_facts, published_table2
 from tsh.analysis.retrieval import task_means
 from tsh.benchmark.sample import Problem, Sample
+from tsh.data.sensor import WRIST, Measured
 from tsh.tables import length_name, task_name
 from tsh.tasks.task import Ambiguous
 
@@ -28,7 +30,7 @@ except ImportError as error:
     raise ImportError("Plots need seaborn: pip install seaborn.") from error
 
 PALETTE = sns.color_palette("colorblind")
-_CHANNELS = {"x": "#0072b2", "y": "#d55e00", "z": "#009e73"}
+_CHANNELS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 _ACTIVITIES = (
     "#1f77b4",
     "#ff7f0e",
@@ -87,27 +89,29 @@ def save_figure(figure: Figure, path: Path, label: str) -> None:
         figure.savefig(temporary, format="svg", bbox_inches="tight", metadata={"Date": None})
 
 
-def trace(signal: np.ndarray, rate: float, first: int = 0) -> dict[str, Any]:
-    """As much of a signal as a picture can show, as JSON."""
+def trace(signal: np.ndarray, rate: float, first: int = 0, of: Measured | None = None) -> dict[str, Any]:
+    """As much of a signal as a picture can show, as JSON. `of` is its cohort, which names its channels and unit."""
     edges = np.linspace(
         0, len(signal), len(signal) if len(signal) <= 3 * _COLUMNS else _COLUMNS, endpoint=False
     ).astype(int)
     bounds = [signal] if len(edges) == len(signal) else [f.reduceat(signal, edges) for f in (np.minimum, np.maximum)]
-    values = [bound.T.astype(float).round(3).tolist() for bound in bounds]
-    return {"start": first / rate, "stop": (first + int(edges[-1])) / rate, "values": values}
+    other = {"channels": of.channels, "units": of.units} if of and of._sensor != WRIST else {}
+    digits = 3 - min(0, int(np.log10(np.abs(signal).max() or 1))) if other else 3
+    values = [bound.T.astype(float).round(digits).tolist() for bound in bounds]
+    return {"start": first / rate, "stop": (first + int(edges[-1])) / rate, "values": values} | other
 
 
 def excerpt(shown: Sample | Problem) -> dict[str, Any]:
     """What `plot_excerpt` draws, as JSON. Only a sample's holds its timeline and its answer."""
-    signal, rate = shown.signal, shown.rate
-    facts = {"signal": trace(signal, rate), "seconds": len(signal) / rate, "question": shown.question}
+    signal, rate, of = shown.signal, shown.rate, shown if isinstance(shown, Problem) else shown.cohort
+    facts = {"signal": trace(signal, rate, of=of), "seconds": len(signal) / rate, "question": shown.question}
     facts["start"] = f"{shown.start:%H:%M:%S}"
     if isinstance(shown, Problem):
         return facts
     span = None
     with suppress(Ambiguous):  # only in the authors' files
         span = shown.definition and shown.definition.solve(shown.scene, shown.query).span
-    simulated = ", SIMULATED" if shown.cohort.name == "simulated" else ""
+    simulated = ", SIMULATED" if shown.cohort.name.startswith("simulated") else ""
     return facts | {
         "title": f"{task_name(shown.task)}, {length_name(shown.context_seconds)}{simulated}",
         "stitched": bool(shown.recipe and shown.recipe.stitched),
@@ -148,11 +152,11 @@ def draw_excerpt(panel: Any, shown: Mapping[str, Any]) -> None:
         panel.axvspan(start, stop, color="0.9", zorder=0, label="needle")
     if shown.get("span"):
         panel.axvspan(*shown["span"], fill=False, color="k", linestyle="--", label="answer")
-    panel.set(xlabel=f"seconds after {shown['start']}", ylabel="g", xlim=(0, shown["seconds"]))
+    panel.set(xlabel=f"seconds after {shown['start']}", xlim=(0, shown["seconds"]))
 
 
 def draw_trace(panel: Any, traced: Mapping[str, Any], **line: Any) -> None:
-    for (name, colour), *bounds in zip(_CHANNELS.items(), *traced["values"], strict=False):
+    for name, colour, *bounds in zip(traced.get("channels", "xyz"), cycle(_CHANNELS), *traced["values"], strict=False):
         seconds, style = (
             np.linspace(traced["start"], traced["stop"], len(bounds[0])),
             {"color": colour, "label": name} | line,
@@ -162,6 +166,7 @@ def draw_trace(panel: Any, traced: Mapping[str, Any], **line: Any) -> None:
         else:
             panel.fill_between(seconds, *bounds, **{"alpha": 0.55, "linewidth": 0.3} | style)
     panel.margins(x=0)
+    panel.set_ylabel(traced.get("units", "g"))
 
 
 def draw_timeline(strip: Any, timeline: Sequence[Sequence[Any]], activities: Sequence[str]) -> None:

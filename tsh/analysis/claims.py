@@ -27,6 +27,7 @@ class Claim(NamedTuple):
     most: float = inf
     note: str = ""
     confounded: bool = False
+    doubt: str = ""  # why it would prove nothing if the claim held, such as a model that is at chance
 
 
 def verdict(low: float, high: float, least: float, most: float) -> str:
@@ -40,8 +41,10 @@ def judge(claims: Iterable[Claim]) -> pd.DataFrame:
     for claim in claims:
         value, low, high = (nan, nan, nan) if claim.ours is None else interval(claim.ours)
         told = UNTOLD if isnan(value) or claim.confounded else verdict(low, high, claim.least, claim.most)
+        unearned = told == HOLDS and claim.doubt
+        told, note = (UNTOLD, claim.doubt) if unearned else (told, claim.note)
         needs = " and ".join(f"{w} {b:.3g}" for w, b in (("above", claim.least), ("below", claim.most)) if abs(b) < inf)
-        rows.append((claim.text, claim.quantity, needs, claim.published, value, low, high, told, claim.note))
+        rows.append((claim.text, claim.quantity, needs, claim.published, value, low, high, told, note))
     columns = ["claim", "quantity", "needs", "published", "ours", "ci_low", "ci_high", "verdict", "note"]
     return pd.DataFrame(rows, columns=columns)
 

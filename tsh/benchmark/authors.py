@@ -20,11 +20,12 @@ from tsh._files import atomic, cache_folder, digest, file_digest, progress, read
 from tsh.answers.answer import ACTIVITY, Answer, write_answer
 from tsh.answers.clock import TIME, read_time
 from tsh.benchmark.evaluate import score
-from tsh.benchmark.layout import AXES, LAYOUT_VERSION, QUERY_KEYS, folder_length
+from tsh.benchmark.layout import LAYOUT_VERSION, QUERY_KEYS, folder_length, signal_columns
 from tsh.benchmark.sample import Sample
 from tsh.benchmark.store import SCHEMA, Benchmark, infeasible_table
 from tsh.data import capture24
 from tsh.data.cohort import SPLITS, Cohort, map_signal
+from tsh.data.sensor import Sensor
 from tsh.haystack.recipe import Recipe
 from tsh.haystack.timeline import Segment, overlay
 from tsh.tasks import BY_NAME, TASKS
@@ -53,7 +54,8 @@ class FileSample(Sample):
     @property
     def signal(self) -> np.ndarray:
         n, row, status = self.timeline[-1].stop, self._facts["row"], self._file.stat()
-        return _signals(self._file, n, status.st_size, status.st_ctime_ns)[row * n : (row + 1) * n].copy()
+        signals = _signals(self._file, n, self.cohort.channels, status.st_size, status.st_ctime_ns)
+        return signals[row * n : (row + 1) * n].copy()
 
     @cached_property
     def timeline(self) -> list[Segment]:
@@ -160,7 +162,7 @@ def open_files(folder: Path, contexts: Collection[float] = (), tasks: Collection
         "difficulty": axes,
         "preset": ours["settings"]["preset"] if ours else "authors",
         "folder": str(root),
-        "source": {name: source[name] for name in _CAPTURE24},
+        "source": {name: source[name] for name in (*_CAPTURE24, "sensor") if name in source},
     }
     missing = [(*key, "the folder has no such file") for key in wanted if key not in files]
     return file_benchmark(json.loads(json.dumps(settings)), infeasible_table(missing), table)
@@ -168,20 +170,22 @@ def open_files(folder: Path, contexts: Collection[float] = (), tasks: Collection
 
 def file_benchmark(settings: dict[str, Any], infeasible: pd.DataFrame, rows: pa.Table) -> FileBenchmark:
     """Its cohort has a rate, activities and regimes, and no recordings."""
-    source, no_signal = settings["source"], np.empty((0, 3), np.float32)
+    source, sensor = settings["source"], Sensor.stored(settings["source"].get("sensor"))
+    no_signal = np.empty((0, len(sensor.channels)), np.float32)
     regimes = {name: tuple(members) for name, members in source["regimes"].items()}
     name, activities = source["name"], tuple(source["activities"])
     cohort = Cohort(
         name, digest(source, rows["id"].to_pylist()), source["rate"], activities, regimes, None, no_signal, []
     )
-    return FileBenchmark(cohort, settings, infeasible, rows)
+    return FileBenchmark(replace(cohort, _sensor=sensor), settings, infeasible, rows)
 
 
 def _index(path: Path, root: Path, key: tuple[str, float, str], source: dict[str, Any]) -> Iterator[tuple]:
     task, seconds, split = key
     try:
         file = pq.ParquetFile(path)
-        if missing := [name for name in (*AXES, *_TEXTS) if name not in file.schema_arrow.names]:
+        signals = signal_columns(Sensor.stored(source.get("sensor")).channels)
+        if missing := [name for name in (*signals, *_TEXTS) if name not in file.schema_arrow.names]:
             raise InputError(f"{path} lacks the column {missing[0]}. Give files as the authors' generator writes them.")
         rows = file.read([*_TEXTS, "rationale"]).to_pylist()
     except (pa.ArrowException, OSError) as error:
@@ -239,16 +243,16 @@ def _misfit(sample: Sample) -> str:
 
 
 @lru_cache(256)
-def _signals(path: Path, n: int, *stamp: int) -> np.ndarray:
+def _signals(path: Path, n: int, channels: tuple[str, ...], *stamp: int) -> np.ndarray:
     """Their files are one row group, of which no single row can be read. So each is copied once, as floats."""
     copy = cache_folder() / "signals" / f"{digest(path, stamp)}.f32"
     if not copy.exists():
         with atomic(copy) as temporary, temporary.open("wb") as out:
             file = pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20)
-            batches = file.iter_batches(max(1, 1_000_000 // n), columns=AXES, use_threads=False)
+            batches = file.iter_batches(max(1, 1_000_000 // n), columns=signal_columns(channels), use_threads=False)
             for batch in progress(batches, desc=f"Reading {'/'.join(path.parts[-4:-1])}"):
-                axes = [batch[name].flatten().to_numpy(False) for name in AXES]
+                axes = [batch[name].flatten().to_numpy(False) for name in signal_columns(channels)]
                 if any(len(axis) != n * len(batch) or not np.isfinite(axis).all() for axis in axes):
                     raise InputError(f"{path} has a signal that is not {n:,} numbers on each axis. Write it again.")
                 out.write(np.column_stack(axes).astype("<f4").tobytes())
-    return map_signal(copy)
+    return map_signal(copy, len(channels))

@@ -15,8 +15,9 @@ import pyarrow.parquet as pq
 from tsh._errors import InputError
 from tsh._files import progress, write_json
 from tsh.answers.answer import Answer
-from tsh.benchmark.layout import AXES, LAYOUT_VERSION, QUERY_KEYS, in_their_clock, length_folder
+from tsh.benchmark.layout import LAYOUT_VERSION, QUERY_KEYS, in_their_clock, length_folder, signal_columns
 from tsh.benchmark.sample import Sample
+from tsh.data.sensor import WRIST
 from tsh.haystack.timeline import Segment, Span, labels_of, run_at
 from tsh.tasks.comparison import periods_of
 
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from tsh.benchmark.store import Benchmark
 
 _GROUP_POINTS = 1_000_000  # held in memory at once, and written as one row group
-_BYTES_A_POINT, _BYTES_A_ROW = 14, 500  # compressed; a sensor with a grid takes less
+_BYTES_A_POINT, _BYTES_A_ROW = 14, 500  # compressed, for three channels; a sensor with a grid takes less
 _ANSWER_TYPES = {"verdict": "boolean", "count": "integer", "activity": "category", "span": "time_range"}
 
 
@@ -32,7 +33,8 @@ def export(bench: "Benchmark", folder: Path, rationales: bool) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder. Export to a new one.")
     cohort, table = bench.cohort, bench.table
-    size = int(table.context_seconds.sum() * cohort.rate * _BYTES_A_POINT + len(table) * _BYTES_A_ROW)
+    points = table.context_seconds.sum() * cohort.rate * len(cohort.channels) / 3
+    size = int(points * _BYTES_A_POINT + len(table) * _BYTES_A_ROW)
     folder.parent.mkdir(parents=True, exist_ok=True)
     free = shutil.disk_usage(folder.parent).free
     print(
@@ -50,7 +52,8 @@ def export(bench: "Benchmark", folder: Path, rationales: bool) -> None:
                 splits[split] = {"generated": len(ids), "valid": len(ids), "path": path.as_posix()}
             write_json(root / place / "metadata.json", _cell_metadata(bench[cell.id.iloc[0]], splits))
         ours = {name: getattr(cohort, name) for name in ("name", "rate", "activities", "regimes")}
-        write_json(root / "metadata.json", {"tsh": {"version": LAYOUT_VERSION, **ours, "settings": bench.settings}})
+        ours |= {"version": 1} if cohort._sensor == WRIST else {"version": LAYOUT_VERSION, "sensor": cohort._sensor}
+        write_json(root / "metadata.json", {"tsh": {**ours, "settings": bench.settings}})
         root.replace(folder)
 
 
@@ -71,7 +74,8 @@ def _row_groups(bench: "Benchmark", ids: list[str], rationales: bool) -> Iterato
         samples = [bench[sample_id] for sample_id in ids[start : start + size]]
         axes, edges = np.concatenate([s.signal for s in samples], dtype=float).T, np.arange(len(samples) + 1) * n
         rows = [_row(s) | ({"rationale": in_their_clock(s.rationale)} if rationales else {}) for s in samples]
-        signals = {name: pa.LargeListArray.from_arrays(edges, axis) for name, axis in zip(AXES, axes, strict=True)}
+        columns = zip(signal_columns(bench.cohort.channels), axes, strict=True)
+        signals = {name: pa.LargeListArray.from_arrays(edges, axis) for name, axis in columns}
         yield pa.table(signals | {name: [row[name] for row in rows] for name in rows[0]})
 
 
@@ -139,7 +143,7 @@ def _shared_config(sample: Sample) -> dict[str, Any]:
 def _task_config(sample: Sample, answer: Answer, needles: list[Segment], states: list[Segment]) -> dict[str, Any]:
     """Those of their keys that describe the sample. Those that describe their way of drawing it are left out."""
     scene, query = sample.scene, sample.query
-    targets = [needle for needle in needles if needle.activity == query.get("activity")]
+    targets = [segment for segment in sample.timeline if segment.activity == query.get("activity", "")]
     inserted = {"inserted_activities": [needle.activity for needle in needles], "n_needles_inserted": len(needles)}
 
     def period(span: Span) -> dict[str, Any]:
@@ -149,7 +153,7 @@ def _task_config(sample: Sample, answer: Answer, needles: list[Segment], states:
         case "existence":
             return {"is_positive": answer.verdict, **inserted}
         case "localization":
-            return {"target_needle_index": needles.index(targets[0]), **inserted}
+            return {"target_needle_index": needles.index(targets[0]) if needles else None, **inserted}
         case "counting":
             return {"actual_bouts": answer.count, "bout_positions": [needle.start for needle in targets]}
         case "ordering":

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count, pairwise, product
+from itertools import count, islice, pairwise, product
 from numbers import Real
 from random import Random
 from string import Formatter
@@ -21,20 +22,23 @@ from tsh._imports import import_named
 from tsh.answers.answer import ACTIVITY, ANOMALY_RANGE, Answer, write_answer
 from tsh.answers.clock import Clock
 from tsh.answers.reading import Unreadable, read_answer
+from tsh.benchmark.natural import Finder
 from tsh.benchmark.store import SCHEMA, Benchmark, infeasible_table
 from tsh.data.cohort import FOLDS, SPLITS, Cohort
+from tsh.data.sensor import WRIST
 from tsh.haystack.draw import Draw
 from tsh.haystack.pool import Pool, Redraw
 from tsh.haystack.recipe import Recipe
 from tsh.haystack.timeline import Segment, overlay, run_at
 from tsh.tasks import BY_NAME, TASKS
-from tsh.tasks.task import PRESETS, Ambiguous, Query, Scene, Task
+from tsh.tasks.task import NATURAL, PRESETS, Ambiguous, Query, Scene, Task
 
 PAPER_CONTEXTS = (2.56, 10.0, 100.0, 900.0, 3600.0, 7200.0)
 PAPER_SIZES = MappingProxyType({"train": 1000, "val": 150, "test": 150})
 MAX_CONTEXT_SECONDS = 86_400  # past a day, a clock time names two moments
 MAX_CELL_SAMPLES = 1_000_000
 _ATTEMPTS = 200  # at one sample
+_OF_A_WEARER = re.compile(r"\b(wearer|person|wrist)\b")  # such wordings suit no other sensor
 _BLOCK = 10  # the fewest samples that are balanced together
 
 
@@ -54,6 +58,7 @@ def generate(
 
     A task is one of TASKS, a `Task` of your own, or `module:name` of one.
     The `hardened` preset inserts seamlessly, closes the paper's shortcuts, and keeps some wordings for test alone.
+    The `natural` preset cuts windows as they were recorded, and its cells may be short.
     `difficulty` changes the preset's settings: `{"position": "end", "counting": {"bouts": [1, 8]}}`.
     `fold` is 0 to 5, and moves the splits: between them, the folds test every participant.
     """
@@ -128,7 +133,7 @@ def checked_tasks(tasks: Any) -> list[Task]:
 
 def configured_tasks(tasks: list[Task], difficulty: Mapping[str, Any], preset: str) -> list[Task]:
     """A setting at the top of `difficulty` goes to every task that has it."""
-    check_name("preset", preset, PRESETS)
+    check_name("preset", preset, [*PRESETS, NATURAL])
     known = {task.name: task.under(preset) for task in (*BY_NAME.values(), *tasks)}
     axes = dict.fromkeys(axis for task in known.values() for axis in task.difficulty.settable)
     for key, value in difficulty.items():
@@ -169,14 +174,31 @@ def _cell(task: Task, context: float, split: str, pool: Pool, size: int, seed: i
         name += "/hardened"
         kept_apart = [w for i, w in enumerate(task.wordings) if (i % 4 == 3) == (split == "test")]
         task = replace(task, wordings=kept_apart or task.wordings)
+    name += "/natural" if preset == NATURAL else ""
+    if pool.cohort._sensor != WRIST:
+        task = replace(task, wordings=[w for w in task.wordings if not _OF_A_WEARER.search(w)] or task.wordings)
     axes = [getattr(task.difficulty, axis) for axis in task.difficulty.axes]
     salt = digest(name, pool.cohort.hash, axes, bool(pool.stitch))
     task = replace(task, difficulty=task.difficulty.at(n / pool.cohort.rate))
-    for index, kept in zip(range(size), _shuffled_blocks(task.balanced(task.difficulty), name), strict=False):
-        row = _sample(task, Draw(Random(f"{name}/{index}"), pool, n, task.difficulty), kept, PRESETS[preset])
+    rows = _natural(task, n, split, pool.cohort, name) if preset == NATURAL else _inserted(task, n, pool, name, preset)
+    for index, row in enumerate(islice(rows, size)):
         # A user's task gets edited, and an id must not outlive its sample.
         source = f"{salt}/{index}" if task.name in TASKS else f"{salt}/{index}/{row}"
         yield "s" + hashlib.sha256(source.encode()).hexdigest()[:15], task.name, split, context, *row
+
+
+def _inserted(task: Task, n: int, pool: Pool, name: str, preset: str) -> Iterator[tuple]:
+    for index, kept in enumerate(_shuffled_blocks(task.balanced(task.difficulty), name)):
+        yield _sample(task, Draw(Random(f"{name}/{index}"), pool, n, task.difficulty), kept, PRESETS[preset])
+
+
+def _natural(task: Task, n: int, split: str, cohort: Cohort, name: str) -> Iterator[tuple]:
+    finder, rng, stored = Finder(cohort, split, task, n, Random(name)), Random(f"{name}/wordings"), ""
+    for row, query, answer, clock in finder.windows():
+        stored = json.dumps([query, [(row, row + n)], []], separators=(",", ":"))
+        yield task.ask(rng.randrange(len(task.wordings)), query), write_answer(answer, clock), False, 0.0, stored
+    if not stored:
+        raise Redraw(finder.why_none())
 
 
 def _shuffled_blocks(values: Sequence[Any], name: str) -> Iterator[Any]:

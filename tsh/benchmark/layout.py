@@ -4,8 +4,8 @@ import re
 
 from tsh.answers.clock import TIME
 
-LAYOUT_VERSION = 1  # of what we add to their metadata.json and difficulty_config, under the key `tsh`
-AXES = ("x_axis", "y_axis", "z_axis")
+# Of what we add to their files, under the key `tsh`. 2 adds the sensor; the wrist's exports are still written as 1.
+LAYOUT_VERSION = 2
 # Our names for the parts of a query, and those in their difficulty_config.
 QUERY_KEYS = {
     "existence": {"activity": "target_activity"},
@@ -30,3 +30,7 @@ def folder_length(name: str) -> float | None:
 def in_their_clock(text: str) -> str:
     """02:34:56:789 AM becomes 2:34:56.789 AM, the only form that their scorer reads."""
     return TIME.sub(lambda m: f"{int(m[1])}:{m[2]}:{m[3]}.{m[5]} {m[6]}M" if m[5] and m[6] else m[0], text)
+
+
+def signal_columns(channels: tuple[str, ...]) -> list[str]:
+    return [f"{channel}_axis" for channel in channels]

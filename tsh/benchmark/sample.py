@@ -11,9 +11,10 @@ import numpy as np
 from tsh.answers.clock import Clock
 from tsh.data.cohort import Cohort
 from tsh.data.resample import resample
+from tsh.data.sensor import WRIST, Measured, Sensor
 from tsh.haystack.recipe import Recipe, build_signal, build_timeline
 from tsh.haystack.timeline import Segment, run_at
-from tsh.tasks.task import Query, Scene, Task
+from tsh.tasks.task import NATURAL, Query, Scene, Task
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,30 +23,39 @@ CLASSIFICATION, CLASSIFICATION_RATE = "classification", 50.0
 SERIES_MARK = "[accelerometer data x/y/z axes]"
 # The paper's Table 11.
 _PROMPT = (
-    "You are given accelerometer data in all three dimensions from a wrist-worn sensor. "
-    "The recording spans {span}.\n\nQuestion: {question}\n\n" + SERIES_MARK + "\n\n"
-    "Instructions: Analyze the accelerometer data carefully. Think step-by-step about what the signal "
+    "You are given {data}. The recording spans {span}.\n\nQuestion: {question}\n\n{mark}\n\n"
+    "Instructions: Analyze the {kind} data carefully. Think step-by-step about what the signal "
     "patterns indicate. Write your reasoning as a natural paragraph. "
     'End your response with "Answer: <your answer>"'
 )
+_WRIST_DATA = "accelerometer data in all three dimensions from a wrist-worn sensor"
 
 
-def write_prompt(question: str, clock: Clock, n: int) -> str:
-    return _PROMPT.format(span=clock.span(0, n), question=question)
+def series_mark(sensor: Sensor) -> str:
+    """Where a prompt stands for the signal."""
+    return SERIES_MARK if sensor == WRIST else f"[{sensor.name} data]"
+
+
+def write_prompt(question: str, clock: Clock, n: int, sensor: Sensor = WRIST) -> str:
+    data, kind = f"{sensor.name} data ({sensor.described})", sensor.name
+    if sensor == WRIST:
+        data, kind = _WRIST_DATA, "accelerometer"
+    return _PROMPT.format(data=data, span=clock.span(0, n), question=question, mark=series_mark(sensor), kind=kind)
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class Problem(Measured):
     id: str
     signal: np.ndarray = field(repr=False)
     rate: float
     start: datetime
     question: str
     activities: tuple[str, ...]
+    _sensor: Sensor = field(default=WRIST, repr=False)
 
     @property
     def prompt(self) -> str:
-        return write_prompt(self.question, Clock.starting(self.start, self.rate), len(self.signal))
+        return write_prompt(self.question, Clock.starting(self.start, self.rate), len(self.signal), self._sensor)
 
     def plot(self) -> "Figure":
         """The signal and the question, and nothing that gives the answer away."""
@@ -97,7 +107,15 @@ class Sample:
 
     @property
     def problem(self) -> Problem:
-        return Problem(self.id, self.signal, self.rate, self.start, self.question, self.cohort.activities)
+        cohort = self.cohort
+        return Problem(self.id, self.signal, self.rate, self.start, self.question, cohort.activities, cohort._sensor)
+
+    @property
+    def _marked(self) -> list[Segment]:
+        """The timeline, for teaching a model what to find: in a natural window, events are marked as needles."""
+        if self.recipe.method != NATURAL:
+            return self.timeline
+        return [s._replace(inserted=s.activity not in (None, self.cohort._prevailing)) for s in self.timeline]
 
     @property
     def scene(self) -> Scene:

@@ -22,7 +22,7 @@ from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.recipe import INSERTION_VERSION, Recipe
 from tsh.tasks import BY_NAME
 from tsh.tasks.questions import read_question
-from tsh.tasks.task import PRESETS, Query, Task
+from tsh.tasks.task import NATURAL, PRESETS, Query, Task
 
 BENCHMARK_VERSION = 1
 SCHEMA = pa.schema(
@@ -110,10 +110,14 @@ class Benchmark:
 
     def _sample(self, row: dict[str, Any], recipe: Any) -> Sample:
         query, background, needles = recipe
-        recipe = Recipe(background, needles, PRESETS[self.settings["preset"]])
+        recipe = Recipe(background, needles, PRESETS.get(self.settings["preset"], NATURAL))
         if row["task"] == CLASSIFICATION:
             return Window(**row, query=query, cohort=self.cohort, recipe=recipe, definition=None)  # type: ignore[arg-type]
         return Sample(**row, query=query, cohort=self.cohort, recipe=recipe, definition=self.tasks[row["task"]])
+
+    def _for_models(self) -> "Benchmark":
+        cohort = self.cohort._for_models()
+        return self if cohort is self.cohort else replace(self, cohort=cohort)
 
     def asked(self, problem: Problem) -> tuple[Task, Query]:
         """The task and query of a problem, which may come from another benchmark."""

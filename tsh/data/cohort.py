@@ -1,5 +1,6 @@
 """A cohort: every recording in one memory-mapped array, with a table of label runs."""
 
+from collections import Counter
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -11,11 +12,13 @@ import pandas as pd
 
 from tsh._errors import InputError, check_version
 from tsh._files import cache_folder, digest, read_json
+from tsh.data.sensor import WRIST, Measured, Sensor, learn_scaling
 
-COHORT_VERSION = 1
+COHORT_VERSION = 2  # which adds the sensor. A cohort of the wrist is still written as version 1
 SPLITS = ("train", "val", "test")
 FOLDS = 6
 _PAPER_SPLIT = {"train": 100, "val": 25, "test": 26}
+_SCALING_ROWS = 100_000
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -31,18 +34,20 @@ class Run(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Cohort:
+class Cohort(Measured):
     name: str
     hash: str
     rate: float
     activities: tuple[str, ...]
     regimes: dict[str, tuple[str, ...]]
-    grid: float | None  # every value is a multiple of this, in g
+    grid: float | None  # every value is a multiple of this
     signal: np.ndarray = field(repr=False)
     _runs: list[Run] = field(repr=False)
     report: dict[str, Any] = field(default_factory=dict, repr=False)
     _folder: Path | None = field(default=None, repr=False)
     fold: int = field(default=0, repr=False)  # which `splits` it has
+    _sensor: Sensor = field(default=WRIST, repr=False)
+    _scaling: list[list[float]] | None = field(default=None, repr=False)  # of its samples' signals, during training
 
     def __getstate__(self) -> dict[str, Any]:
         """Another process maps the signal for itself."""
@@ -50,9 +55,9 @@ class Cohort:
         return state | ({"signal": None} if self._folder else {})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(
-            state, **({"signal": map_signal(state["_folder"] / "signal.f32")} if state["_folder"] else {})
-        )
+        vars(self).update(state)
+        if self._folder:
+            vars(self)["signal"] = map_signal(self._folder / "signal.f32", len(self.channels))
 
     @cached_property
     def participants(self) -> tuple[str, ...]:
@@ -87,6 +92,23 @@ class Cohort:
     def _run_starts(self) -> list[int]:
         return [run.start for run in self._runs]
 
+    @cached_property
+    def _prevailing(self) -> str | None:
+        """The activity that fills the most time, or None if unlabelled time is longer. Any other is an event."""
+        rows: Counter[str | None] = Counter()
+        for run in self._runs:
+            rows[run.activity] += run.stop - run.start
+        return max(rows, key=rows.__getitem__, default=None)
+
+    def _for_models(self) -> "Cohort":
+        """Its samples' signals are then of the size that the models expect, whatever the unit."""
+        own = [run for run in self._runs if run.participant in self.splits["train"]] if self._sensor != WRIST else []
+        if not own:
+            return self
+        step = 1 + sum(run.stop - run.start for run in own) // _SCALING_ROWS
+        rows = np.concatenate([self.signal[run.start + -run.start % step : run.stop : step] for run in own])
+        return replace(self, _scaling=learn_scaling(rows))
+
     def _in_fold(self, fold: int) -> "Cohort":
         if fold and len(self.participants) < len(SPLITS):
             raise InputError(f"Folds need {len(SPLITS)} participants or more. Leave fold at 0.")
@@ -101,8 +123,8 @@ def open_cohort(folder: Path) -> Cohort:
     stored = read_json(folder / "cohort.json")
     check_version(folder, stored.get("version"), COHORT_VERSION)
     runs = [Run(*run) for run in read_json(folder / "runs.json")]
-    path = folder / "signal.f32"
-    if not path.exists() or path.stat().st_size != runs[-1].stop * 12:
+    path, sensor = folder / "signal.f32", Sensor.stored(stored.get("sensor"))
+    if not path.exists() or path.stat().st_size != runs[-1].stop * 4 * len(sensor.channels):
         raise InputError(f"{path} is damaged. Delete its folder and load the cohort again.")
     return Cohort(
         name=stored["name"],
@@ -111,16 +133,17 @@ def open_cohort(folder: Path) -> Cohort:
         activities=tuple(stored["activities"]),
         regimes={name: tuple(members) for name, members in stored["regimes"].items()},
         grid=stored["grid"],
-        signal=map_signal(path),
+        signal=map_signal(path, len(sensor.channels)),
         _runs=runs,
         report=stored.get("report", {}),
         _folder=folder,
+        _sensor=sensor,
     )
 
 
-def map_signal(path: Path) -> np.ndarray:
+def map_signal(path: Path, channels: int) -> np.ndarray:
     # A plain array view: slicing a memmap costs several times more.
-    return np.asarray(np.memmap(path, dtype="<f4", mode="r")).reshape(-1, 3)
+    return np.asarray(np.memmap(path, dtype="<f4", mode="r")).reshape(-1, channels)
 
 
 def find_cohort(cohort_hash: str) -> Cohort | None:

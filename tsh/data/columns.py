@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tsh._errors import InputError
+from tsh.data.sensor import WRIST, Sensor
 
 AXES = ("x", "y", "z")
 NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
@@ -27,6 +28,10 @@ LABEL_ROLES = {
     "activity": ROLES["activity"],
     "participant": (*ROLES["participant"], "id"),
 }
+
+
+def signal_roles(sensor: Sensor) -> list[str]:
+    return list(AXES) if sensor == WRIST else [f"channel {name}" for name in sensor.channels]
 
 
 def plain(text: str) -> str:
@@ -112,16 +117,19 @@ class Recogniser(Exact):
         try:
             super().check(names, roles, place)
         except InputError as error:
-            if set(AXES) & set(roles) or {"time", "activity"} <= set(roles):
+            if any(role in AXES or role.startswith("channel ") for role in roles) or {"time", "activity"} <= set(roles):
                 raise
             raise NoRecording(str(error)) from None
 
     def remedy(self, role: str, names: list[str]) -> str:
         if not names:
             return "The file is empty, or is no table. Save it as CSV."
+        if role.startswith("channel "):
+            return f"Give channels the columns' names, among: {', '.join(map(repr, names))[:500]}."
         instead = {
+            **dict.fromkeys(AXES, " For a signal that is not acceleration, name its columns with channels=[...]."),
             "time": " If the rows have no time, pass recorded_rate, in Hz.",
-            "activity": ' For a file of intervals, pass labels="labels.csv".' if "x" in self.patterns else "",
+            "activity": ' For a file of intervals, pass labels="labels.csv".' if "time" in self.patterns else "",
         }
         return (
             f"Pass columns={{{role!r}: ...}}, with one of: {', '.join(map(repr, names))[:500]}.{instead.get(role, '')}"

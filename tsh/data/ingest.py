@@ -13,16 +13,19 @@ from filelock import FileLock
 from tsh._errors import InputError
 from tsh._files import cache_folder, digest, progress, read_json, write_json
 from tsh.data.cohort import COHORT_VERSION, Cohort, Run, open_cohort
+from tsh.data.sensor import WRIST, Sensor
 
 JUMP_PERIODS = 2.5  # a longer step, or one backwards, is a jump; jitter and one lost row are not
-_GRID_STEPS = 1024  # the finest grid that is looked for, in steps per g
+_FOLDER_VERSION = 1  # raise it to have every data set read again
+_GRID_STEPS = 1024  # the finest grid that is looked for, in steps a unit
 _COARSEST_GRID = 1 / 16
 
 
 class Block(NamedTuple):
     clock_us: np.ndarray  # int64 (n,)
-    xyz: np.ndarray  # float32 (n, 3), in g
+    xyz: np.ndarray  # float32 (n, channels)
     labels: np.ndarray  # (n,) indices into the source's activities; -1 where unlabelled
+    gaps: np.ndarray | None = None  # (n,): rows are missing before this one, however few
 
 
 class Recording(NamedTuple):
@@ -41,10 +44,11 @@ class Source:
     regimes: dict[str, tuple[str, ...]]
     recordings: Sequence[Recording]
     report: dict[str, Any] = field(default_factory=dict)  # what was read, and what was dropped
+    sensor: Sensor = WRIST
 
 
 def folder_of(name: str, content: str) -> Path:
-    return cache_folder() / "cohorts" / f"{name}-{digest(content, COHORT_VERSION)}"
+    return cache_folder() / "cohorts" / f"{name}-{digest(content, _FOLDER_VERSION)}"
 
 
 def ingest(source: Source) -> Cohort:
@@ -65,7 +69,7 @@ def _write_signal(source: Source, folder: Path) -> list[dict[str, Any]]:
         for index, recording in enumerate(progress(source.recordings, desc=f"Reading {source.name}")):
             path = folder / "journal" / f"{index}.json"
             if not path.exists():
-                out.truncate(rows * 12)
+                out.truncate(rows * 4 * len(source.sensor.channels))
                 write_json(path, _append(recording, source, out, rows))
             notes.append(read_json(path))
             rows = notes[-1]["rows"]
@@ -77,9 +81,9 @@ def _append(recording: Recording, source: Source, out: IO[bytes], row: int) -> d
     longest_step = JUMP_PERIODS * 1e6 / source.rate
     runs: list[Run] = []
     checksum, grid_bits, last = hashlib.sha256(), 0, None
-    for clock, xyz, labels in recording.blocks():
+    for clock, xyz, labels, gaps in recording.blocks():
         steps = np.diff(clock, prepend=last[0] if last else clock[0] + 1)  # the first row is a jump
-        jumps = (steps < 0) | (steps > longest_step)
+        jumps = (steps < 0) | (steps > longest_step) | (False if gaps is None else gaps)
         changes = np.diff(labels, prepend=last[1] if last else labels[0]) != 0
         for i in np.flatnonzero(jumps | changes).tolist():
             first = row + i if jumps[i] else runs[-1].recording
@@ -100,6 +104,8 @@ def _with_grid_bits(bits: int, xyz: np.ndarray) -> int:
     if bits < 0:
         return bits
     steps = xyz * _GRID_STEPS
+    if np.abs(steps).max() >= 2**24:  # every float32 this large is whole, which says nothing of the sensor
+        return -1
     whole = steps.astype(np.int64)
     return bits | int(np.bitwise_or.reduce(np.abs(whole), axis=None)) if (whole == steps).all() else -1
 
@@ -110,12 +116,13 @@ def _finish(source: Source, folder: Path, notes: list[dict[str, Any]]) -> None:
         raise InputError(f"The {source.name} files hold no labelled row. Check that they are complete.")
     bits = int(np.bitwise_or.reduce([note["grid_bits"] for note in notes]))
     described = {"rate": source.rate, "activities": source.activities, "regimes": source.regimes}
+    described |= {} if source.sensor == WRIST else {"sensor": source.sensor}
     write_json(folder / "runs.json", runs)
     # Written last: a folder without it is not a cohort.
     write_json(
         folder / "cohort.json",
         {
-            "version": COHORT_VERSION,
+            "version": 1 if source.sensor == WRIST else COHORT_VERSION,
             "name": source.name,
             "hash": digest(described, runs, [note["sha256"] for note in notes]),
             "grid": min((bits & -bits) / _GRID_STEPS, _COARSEST_GRID) if bits > 0 else None,

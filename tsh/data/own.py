@@ -16,10 +16,11 @@ from tsh._errors import InputError, check_name
 from tsh._files import digest, progress
 from tsh.data.archive import Member, content_key, list_members
 from tsh.data.cohort import Cohort
-from tsh.data.columns import LABEL_ROLES, ROLES, NoRecording, Recogniser
+from tsh.data.columns import AXES, LABEL_ROLES, ROLES, NoRecording, Recogniser, signal_roles
 from tsh.data.intervals import Intervals
 from tsh.data.own_file import OwnFile, Reading
 from tsh.data.people import people_by_name, people_by_pattern, same_person
+from tsh.data.sensor import WRIST, Sensor
 from tsh.data.staging import RATES, Rules, load_staged
 from tsh.data.times import TIME_UNITS
 from tsh.data.units import size_of_gravity
@@ -42,6 +43,8 @@ def load(
     encoding: str = "utf-8-sig",
     person: str | None = None,
     labels: str | Path | None = None,
+    channels: Sequence[str] | None = None,
+    sensor: str | None = None,
 ) -> Cohort:
     """docs/own-data.md explains the options."""
     check_name("time_unit", time_unit or "s", TIME_UNITS)
@@ -65,14 +68,21 @@ def load(
     for role in columns or {}:
         check_name("key of columns", role, ROLES | LABEL_ROLES)
     roles = {role: patterns for role, patterns in ROLES.items() if role != "activity" or not labels}
-    recogniser = Recogniser(roles, columns or {}, ["participant", "time"] if recorded_rate else ["participant"])
+    measures, chosen = WRIST if channels is None else Sensor.checked(sensor, channels, units), dict(columns or {})
+    if channels is None and sensor:
+        raise InputError("Name the columns of that sensor too, as in channels=['MLII', 'V5'].")
+    if measures != WRIST:  # its values are kept as they are, in its own unit
+        own = dict(zip(signal_roles(measures), measures.channels, strict=True))
+        roles = {role: patterns for role, patterns in roles.items() if role not in AXES} | dict.fromkeys(own, ())
+        chosen, units, gravity = chosen | own, "g", False
+    recogniser = Recogniser(roles, chosen, ["participant", "time"] if recorded_rate else ["participant"])
     # The recordings' participant column is not the label file's.
     label_columns = {role: name for role, name in (columns or {}).items() if role != "participant"}
     label_recogniser = Recogniser(LABEL_ROLES, label_columns, ["participant"])
     size = None if units is None else size_of_gravity(units)
-    reading = Reading(size, gravity, time_unit, dayfirst, rate, recorded_rate, encoding)
+    reading = Reading(size, gravity, time_unit, dayfirst, rate, recorded_rate, encoding, signal_roles(measures))
     still = sorted(map(str, sedentary if isinstance(sedentary, list | tuple | set) else [sedentary] * bool(sedentary)))
-    rules = Rules(rate, recorded_rate, still, {str(old): new for old, new in (rename or {}).items()})
+    rules = Rules(rate, recorded_rate, still, {str(old): new for old, new in (rename or {}).items()}, sensor=measures)
     listed = _listed(path)
     label_files = _label_files(listed, str(labels)) if labels else {}
     members = _tables(path, set(listed) - set(label_files.values()))

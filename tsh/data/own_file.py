@@ -1,4 +1,4 @@
-"""One of anyone's files, as blocks of participant, activity, clock and acceleration in g."""
+"""One of anyone's files, as blocks of participant, activity, clock and signal; acceleration is in g."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from tsh._errors import InputError
 from tsh.data.archive import Member
-from tsh.data.columns import AXES, Recogniser, named_unit
+from tsh.data.columns import Recogniser, named_unit
 from tsh.data.csv_reader import Header, Rows, read_header, read_rows
 from tsh.data.intervals import Intervals
 from tsh.data.staging import MISSING_NAMES
@@ -23,6 +23,7 @@ from tsh.data.units import SPELT_UNITS, checked_size
 
 _NO_VALUE = pa.array(["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "?"])
 _MISSING = "with a missing value"
+_CLOCKS = ("time", "other_time")
 _CLOCKS_AGREE_US = 10_000
 
 
@@ -35,6 +36,7 @@ class Reading:
     rate: float | None
     recorded_rate: float | None
     encoding: str
+    roles: list[str]  # of the signal's columns
 
 
 class OwnFile:
@@ -50,7 +52,7 @@ class OwnFile:
         self.columns = self.header.columns
         self.person = ""  # where no column names one
         self.counted: Counter[str] = Counter()  # each person's rows so far, where there is no clock
-        units = {role: named_unit(name, SPELT_TIME_UNITS) for role, name in self.columns.items() if "time" in role}
+        units = {role: named_unit(name, SPELT_TIME_UNITS) for role, name in self.columns.items() if role in _CLOCKS}
         self.clocks = {
             role: TimeReader(reading.time_unit, reading.dayfirst, units[role], reading.rate) for role in units
         }
@@ -66,7 +68,8 @@ class OwnFile:
         return found
 
     def blocks(self, report: dict[str, Any], intervals: Intervals | None) -> Iterator[pd.DataFrame]:
-        given, named = self.reading.size_of_gravity, {named_unit(self.columns[axis], SPELT_UNITS) for axis in AXES}
+        given, roles = self.reading.size_of_gravity, self.reading.roles
+        named = {named_unit(self.columns[role], SPELT_UNITS) for role in roles}
         if len(named := named - {None}) > 1 and not given:
             raise InputError(f"{self.member}: the header gives the axes different units. Pass the true one as units.")
         in_header = min(named, default=None)
@@ -76,10 +79,10 @@ class OwnFile:
                 labels = intervals.label(self.member, table["participant"].to_pandas(), table["clock"].to_numpy())
                 table = table.append_column("activity", pa.array(labels, pa.string()))
             if len(table) and len(block := self._measured(table, report["dropped"])):
-                xyz, size = block[list(AXES)].to_numpy(), given or in_header or 1.0
+                xyz, size = block[roles].to_numpy(), given or in_header or 1.0
                 if self.reading.gravity:
                     size = checked_size(xyz, block.participant, given, in_header, self.member)
-                yield block.assign(**dict(zip(AXES, xyz.T / size, strict=True)))
+                yield block.assign(**dict(zip(roles, xyz.T / size, strict=True)))
 
     @contextmanager
     def _parquet(self) -> Iterator[pq.ParquetFile]:
@@ -116,9 +119,10 @@ class OwnFile:
         return table
 
     def _measured(self, table: pa.Table, dropped: Counter) -> pd.DataFrame:
-        """The rows that have an acceleration."""
-        table = _without(table, np.any([_missing(table[axis]) for axis in AXES], axis=0), _MISSING, dropped)
-        values = {axis: numbers(table[axis].combine_chunks()) for axis in AXES}
+        """The rows that have every channel."""
+        roles = self.reading.roles
+        table = _without(table, np.any([_missing(table[axis]) for axis in roles], axis=0), _MISSING, dropped)
+        values = {axis: numbers(table[axis].combine_chunks()) for axis in roles}
         for axis, own in values.items():
             if (bad := ~(np.abs(own) < 1e30)).any():
                 cause = "is not a number. Write it like -0.25 or -0,25, or leave it empty to drop the row"

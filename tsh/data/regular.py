@@ -8,21 +8,26 @@ import numpy as np
 
 from tsh.data.ingest import JUMP_PERIODS, Block
 
-ROW = np.dtype([("clock", "<i8"), ("xyz", "<f4", 3), ("label", "<i2")])
 _CHUNK = 1 << 17
 _BURST = 256  # the most rows that arrive together
 _LONGEST_STALL_US = 3e6
 _TOLERANCE = 0.03  # rows this near the rate are kept as they are, which keeps a sensor's grid
 
 
-def regular_blocks(path: Path, codes: np.ndarray, rate: float, recorded_rate: float | None) -> Iterator[Block]:
+def row_type(channels: int) -> np.dtype:
+    return np.dtype([("clock", "<i8"), ("xyz", "<f4", (channels,)), ("label", "<i2")])
+
+
+def regular_blocks(
+    path: Path, row: np.dtype, codes: np.ndarray, rate: float, recorded_rate: float | None
+) -> Iterator[Block]:
     """`path` holds one person's rows. `recorded_rate` replaces their clock, but for its gaps."""
     last_stamp, next_time = None, 0.0
-    for rows in _bouts(path):
+    for rows in _bouts(path, row):
         stamps = rows["clock"]
         steps = np.diff(stamps, prepend=stamps[0] + 1 if last_stamp is None else last_stamp)
         forward, last_stamp = steps[1:][steps[1:] > 0], stamps[-1]
-        tick = np.median(forward) if len(forward) > 2 else 1e6 / (1 if recorded_rate else rate)
+        tick = np.median(forward) if len(forward) > 2 else 1e6 / (min(1, recorded_rate) if recorded_rate else rate)
         longest = 1.5 * tick + 1e6 / recorded_rate if recorded_rate else JUMP_PERIODS * max(tick, 1e6 / rate)
         jumps = (steps < 0) | (steps > longest)
         for start, stop in pairwise(np.unique([0, *np.flatnonzero(jumps), len(rows)])):
@@ -75,9 +80,9 @@ def _least_late(rows: np.ndarray, lag: np.ndarray) -> list[int]:
     return [part[lag[part].argmin()] for part in np.array_split(rows, max(1, len(rows) // _BURST))]
 
 
-def _bouts(path: Path) -> Iterator[np.ndarray]:
+def _bouts(path: Path, row: np.dtype) -> Iterator[np.ndarray]:
     with path.open("rb") as stream:
-        while len(rows := np.fromfile(stream, ROW, _CHUNK)):
+        while len(rows := np.fromfile(stream, row, _CHUNK)):
             yield from np.split(rows, 1 + np.flatnonzero(np.diff(rows["label"])))
 
 

@@ -18,13 +18,14 @@ from tsh._errors import InputError, check_name
 from tsh._files import cache_folder, digest
 from tsh._text import fold
 from tsh.data.cohort import Cohort, open_cohort
-from tsh.data.columns import AXES
+from tsh.data.columns import signal_roles
 from tsh.data.ingest import Recording, Source, folder_of, ingest
 from tsh.data.people import same_person
-from tsh.data.regular import ROW, regular_blocks, typical_rate, without_bursts
+from tsh.data.regular import regular_blocks, row_type, typical_rate, without_bursts
+from tsh.data.sensor import WRIST, Sensor
 
 MOST_ACTIVITIES, MOST_PEOPLE, LONGEST_NAME = 200, 100_000, 100
-RATES = (1, 1000)  # Hz
+RATES = (0.1, 1000)  # Hz
 MISSING_NAMES = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None")  # as pandas reads them
 _DISORDER = 0.25  # a greater share of steps that stand still or go back is no accident
 _REPEATED = "with a repeated time"
@@ -37,16 +38,17 @@ class Rules:
     sedentary: Sequence[str] = ()
     rename: Mapping[str, str | None] = field(default_factory=dict)
     strict: bool = True  # off for a published data set, whose flaws are known
+    sensor: Sensor = WRIST
 
 
 def load_staged(
     name: str, content: str, blocks: Iterable[pd.DataFrame], rules: Rules, report: dict[str, Any]
 ) -> Cohort:
-    """`blocks` have participant, clock, activity and the axes in g, and are read only if the cohort is not cached.
+    """`blocks` have participant, clock, activity and the channels, and are read only if the cohort is not cached.
 
     `report` may be filled in as they are read.
     """
-    content = digest(content, vars(rules))
+    content = digest(content, {key: value for key, value in vars(rules).items() if value != WRIST})
     if (folder_of(name, content) / "cohort.json").exists():
         return open_cohort(folder_of(name, content))
     cache_folder().mkdir(parents=True, exist_ok=True)
@@ -96,6 +98,7 @@ class _Person:
 class _Stage:
     def __init__(self, folder: Path, rules: Rules, dropped: Counter) -> None:
         self.folder, self.rules, self.dropped = folder, rules, dropped
+        self.row = row_type(len(rules.sensor.channels))
         self.people: dict[str, _Person] = {}
         self.spellings: dict[str, Counter[str]] = {}  # rows of each, for each activity in order of code
         self.rates: Counter[float] = Counter()
@@ -104,8 +107,8 @@ class _Stage:
         self.merged: set[str] = set()
 
     def add(self, block: pd.DataFrame) -> None:
-        rows = np.empty(len(block), ROW)
-        rows["clock"], rows["xyz"] = block.clock, block[list(AXES)].to_numpy(float)
+        rows = np.empty(len(block), self.row)
+        rows["clock"], rows["xyz"] = block.clock, block[signal_roles(self.rules.sensor)].to_numpy(float)
         indices, spellings = pd.factorize(block.activity)
         rows["label"] = np.array(list(map(self._code, spellings, np.bincount(indices))))[indices]
         indices, spellings = pd.factorize(block.participant)
@@ -120,14 +123,14 @@ class _Stage:
             if self.people:
                 raise InputError("No row has an activity: every label is empty, NA or renamed to None. Check them.")
             dropped = "".join(f", but {count:,} {reason}" for reason, count in self.dropped.items() if count)
-            raise InputError(f"No row has a time and all three axes: there are no rows{dropped}. Check the files.")
+            raise InputError(f"No row has a time and all its channels: there are no rows{dropped}. Check the files.")
         for key in self.renamed.keys() - set(map(_same, self.labels)):
             check_name("key of rename", self.renamed[key], sorted(self.labels - {""}))
         people = sorted(self.people.values(), key=lambda person: person.name)
         for person in people:
             self._check_clock(person)
             if person.bursts:  # all at once, since a burst may lie across two blocks
-                clock = np.memmap(person.path, ROW, "r+")["clock"]
+                clock = np.memmap(person.path, self.row, "r+")["clock"]
                 clock[:] = without_bursts(np.array(clock))
         recorded = self.rules.recorded_rate or _rounded(self.rates)
         rate = float(self.rules.rate or recorded)
@@ -139,13 +142,15 @@ class _Stage:
         activities = tuple(sorted(names.values()))
         codes = np.array([*map(activities.index, names.values()), -1])
         recordings = [
-            Recording(person.name, partial(regular_blocks, person.path, codes, rate, self.rules.recorded_rate))
+            Recording(
+                person.name, partial(regular_blocks, person.path, self.row, codes, rate, self.rules.recorded_rate)
+            )
             for person in people
         ]
         merged = [f"{s} into {names[key]}" for key, counts in self.spellings.items() for s in counts if s != names[key]]
         evened = [person.name for person in people if person.bursts]
         report = report | {"recorded_rate": recorded, "merged": merged + sorted(self.merged), "evened": evened}
-        return Source(name, content, rate, activities, self._regimes(activities), recordings, report)
+        return Source(name, content, rate, activities, self._regimes(activities), recordings, report, self.rules.sensor)
 
     def _code(self, spelling: str, rows: int) -> int:
         self.labels.add(spelling)
@@ -171,7 +176,7 @@ class _Stage:
                 raise InputError(
                     f"There are more than {MOST_PEOPLE:,} participants. Pass columns={{'participant': ...}}."
                 )
-            self.people[key] = _Person(name, self.folder / str(len(self.people)), np.empty(0, ROW))
+            self.people[key] = _Person(name, self.folder / str(len(self.people)), np.empty(0, self.row))
         if name != self.people[key].name:
             self.merged.add(f"{name} into {self.people[key].name}")
         return self.people[key]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tsh.data.cohort import Cohort
+from tsh.data.sensor import scaled
 from tsh.haystack.timeline import Segment, Span, labels_of, overlay, run_at
 
 INSERTION_VERSION = 1  # of the arithmetic below: a saved recipe must always give the same signal
@@ -18,7 +19,7 @@ _FOLD = 256
 class Recipe(NamedTuple):
     background: Sequence[Span]  # row spans, laid end to end
     needles: Sequence[tuple[int, Sequence[Span]]]  # (position in the window, row spans), in time order
-    method: str = "paper"  # a key of INSERTIONS
+    method: str = "paper"  # a key of INSERTIONS, or natural
 
     @property
     def pieces(self) -> list[Span]:
@@ -57,7 +58,7 @@ def build_signal(cohort: Cohort, recipe: Recipe) -> np.ndarray:
     for position, pieces in recipe.needles:
         needle = cohort.signal[slice(*pieces[0])] if len(pieces) == 1 else join(cohort, pieces)
         INSERTIONS[recipe.method](signal, needle, position, cohort.grid)
-    return signal
+    return scaled(signal, cohort._scaling)
 
 
 def join(cohort: Cohort, pieces: Sequence[Span]) -> np.ndarray:
@@ -134,10 +135,10 @@ def _add_shift(needle: np.ndarray, shift: np.ndarray, out: np.ndarray) -> None:
 
 def _fold(rows: np.ndarray) -> np.ndarray:
     """A view with long rows: numpy is many times slower on rows of three."""
-    return rows.reshape(-1, 3 * _FOLD)
+    return rows.reshape(-1, rows.shape[1] * _FOLD)
 
 
 def _mean(rows: np.ndarray) -> np.ndarray:
     folded = len(rows) // _FOLD * _FOLD
-    partial_sums = np.concatenate([_fold(rows[:folded]).sum(axis=0).reshape(-1, 3), rows[folded:]])
+    partial_sums = np.concatenate([_fold(rows[:folded]).sum(axis=0).reshape(_FOLD, -1), rows[folded:]])
     return partial_sums.sum(axis=0, dtype=np.float64) / len(rows)

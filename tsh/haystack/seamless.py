@@ -5,12 +5,13 @@ from random import Random
 
 import numpy as np
 
+from tsh.data.sensor import WRIST
 from tsh.haystack.pool import Pool
 from tsh.haystack.timeline import Span, cut
 
 CANDIDATES = 32  # more fit better, and make the needle less typical of its activity
 FLANK = 8  # samples compared on each side
-_BEFORE, _AXES = np.arange(-FLANK, 1), np.ones(3)
+_BEFORE = np.arange(-FLANK, 1)
 _NEARNESS = 0.7 ** np.maximum(np.abs(np.arange(-FLANK, FLANK + 1)) - 1, 0)  # the weight of each step
 
 
@@ -26,8 +27,9 @@ def fitting_crop(
         return pool.crop(rng, activity, stop - start)
     misfit = signal.take(firsts[:, None] + flanks, axis=0) - signal[cut(background, start + flanks)]
     # Levels will be aligned, so only steps count. The one across the needle is spread over its length.
-    steps = np.square(misfit[:, 1:] - misfit[:, :-1], dtype=float) @ _AXES
+    steps = np.square(misfit[:, 1:] - misfit[:, :-1], dtype=float) @ np.ones(signal.shape[1])
     steps[:, FLANK] /= stop - start
     # Rounded, so that a tie falls the same way on every machine.
-    first = int(firsts[np.rint(steps @ _NEARNESS * 1e6).argmin()])
+    size = 1 if pool.cohort._sensor == WRIST else steps.mean() or 1
+    first = int(firsts[np.rint(steps @ _NEARNESS * 1e6 / size).argmin()])
     return [(first, first + stop - start)]

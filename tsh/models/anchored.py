@@ -137,25 +137,29 @@ class Anchored(Bridge):
 
     @torch.no_grad()
     def learn_words(self, embeddings: Mapping[str, Tensor]) -> None:
-        count, width = self.places.shape
-        if len(embeddings["<p0>"]) == width:
-            self.words = embeddings
-            for index in range(count):
-                self.places[index] = embeddings[f"<p{(2 * index + 1) * STEPS // (2 * count)}>"]
+        if len(embeddings["<p0>"]) == self.places.shape[1]:
+            self.words = embeddings  # views of the table, which follow a checkpoint that is loaded into it
+            self.learn_places()
+
+    @torch.no_grad()
+    def learn_places(self) -> None:
+        count = len(self.places)
+        self.places.copy_(self.embedded(f"<p{(2 * index + 1) * STEPS // (2 * count)}>" for index in range(count)))
 
     def prepare(
         self, config: ModelConfig, bench: Benchmark, folder: Path, seed: int, callbacks: Sequence[Any]
     ) -> Callable[[list[str]], Any]:
         kept = prepare_signals(self.encoder, config, bench, folder, seed, callbacks)
-        if self.aligns(config):
+        if self.aligns and not config.training.init:
             latents, labels = kept.some_for_training()
             words = F.pad(self.embedded(bench.cohort.activities), (0, 0, 1, 0))
             background, needle = labels[:, 0].flatten().long(), labels[:, 1].flatten().long()
             self.align(latents, 1.5 * torch.where(needle[:, None] > 0, words[needle], words[background] / 2))
         return kept
 
-    def aligns(self, config: ModelConfig) -> bool:
-        return bool(self.words) and self.taught and self.encoder.anchoring.aligned and not config.training.init
+    @property
+    def aligns(self) -> bool:
+        return bool(self.words) and self.taught and self.encoder.anchoring.aligned
 
     def embedded(self, words: Iterable[str]) -> Tensor:
         return torch.stack([self.words[word.lower()] for word in words])

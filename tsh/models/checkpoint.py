@@ -9,10 +9,12 @@ import torch
 from accelerate.utils import send_to_device
 
 from tsh._errors import InputError
+from tsh._files import read_json
 from tsh._imports import name_of
 from tsh.answers.clock import Clock
 from tsh.benchmark.sample import Problem
 from tsh.benchmark.store import Benchmark
+from tsh.data.sensor import scaled
 from tsh.haystack.timeline import Segment
 from tsh.models.config import ModelConfig, OwnEncoder
 from tsh.models.flamingo import stretch
@@ -21,6 +23,7 @@ from tsh.models.text import CompactText, Prompt, Ticks
 from tsh.models.weights import read_checkpoint
 
 _POSITIONS = "bridge.positions"
+_OF_LATENTS = tuple(f"bridge.{part}" for part in ("encoder.latents", "encoder.layers", "from_latents", "places"))
 
 
 def describe_network(network: SeriesLM) -> dict[str, Any]:
@@ -54,10 +57,14 @@ def load_network(folder: Path, config: ModelConfig | None = None, architecture: 
         and len(weights[_POSITIONS]) != len(wanted[_POSITIONS])
     ):
         weights[_POSITIONS] = stretch(weights[_POSITIONS], len(wanted[_POSITIONS]))
+    if config and config.anchoring and config.anchoring.tile_seconds:  # it may have any number of latents
+        weights = {name: weight for name, weight in weights.items() if not name.startswith(_OF_LATENTS)}
     misfits = [name for name in weights if name not in wanted or weights[name].shape != wanted[name].shape]
     if misfits := misfits or ([] if config else sorted(wanted.keys() - weights.keys())):
         raise InputError(f"{folder} does not fit the model at {misfits[0]}. Use its encoder sizes and tuning.")
     network.load_state_dict(weights)
+    if config and compact and "bridge.places" in wanted.keys() - weights.keys():
+        network.bridge.learn_places()  # type: ignore[operator]
     return network
 
 
@@ -67,6 +74,7 @@ class LanguageModel:
 
     network: SeriesLM
     timeline_of: Callable[[Problem], Sequence[Segment]] | None = None  # for a network that reads timelines
+    scaling: list[list[float]] | None = None  # of a signal that is not the wrist's
 
     def __call__(self, problems: list[Problem]) -> list[str]:
         anchoring = self.network.settings.anchoring
@@ -75,7 +83,8 @@ class LanguageModel:
         network, config = self.network.eval(), self.network.settings
         device = next(network.parameters()).device
         prompts = [self._prompt(problem) for problem in problems]
-        batch = network.batch([network.text.encode(p) for p in prompts], [p.signal for p in problems])
+        signals = [scaled(problem.signal, self.scaling) for problem in problems]
+        batch = network.batch([network.text.encode(p) for p in prompts], signals)
         half = torch.float16 if config.precision == "fp16" else torch.bfloat16
         with torch.autocast(device.type, half, enabled=config.precision != "fp32" and device.type == "cuda"):
             replies = network.generate(**send_to_device(batch, device), max_new_tokens=config.scoring.new_tokens)
@@ -87,7 +96,7 @@ class LanguageModel:
             raise InputError("This built-in model has no words for these activities. Train one on this cohort.")
         timeline = self.timeline_of(problem) if self.timeline_of and kind != "none" else ()
         clock = Clock.starting(problem.start, problem.rate)
-        return Prompt(problem.question, clock, len(problem.signal), timeline, kind == "tagged")
+        return Prompt(problem.question, clock, len(problem.signal), timeline, kind == "tagged", problem._sensor)
 
 
 def load_language_model(folder: Path, bench: Benchmark | None, architecture: Any = None) -> LanguageModel:
@@ -95,4 +104,5 @@ def load_language_model(folder: Path, bench: Benchmark | None, architecture: Any
     if network.settings.timeline != "none" and bench is None:
         raise InputError(f"{folder} is an oracle. Pass bench=, so that it can read the true timelines.")
     network.to("cuda" if torch.cuda.is_available() else "cpu")
-    return LanguageModel(network, None if bench is None else lambda problem: bench[problem.id].timeline)
+    timeline_of = None if bench is None else lambda problem: bench[problem.id].timeline
+    return LanguageModel(network, timeline_of, read_json(folder / "settings.json").get("scaling"))

@@ -65,6 +65,6 @@ def features(signal: np.ndarray, rate: float) -> np.ndarray:
         np.abs(np.diff(channels)).sum(axis=1) / len(signal),
         hertz[power.argmax(axis=1)],
         power @ bands / (power.sum(axis=1, keepdims=True) + 1e-12),
-        (centred @ centred.T / len(signal) / (np.outer(spread, spread) + 1e-12))[np.triu_indices(4, 1)],
+        (centred @ centred.T / len(signal) / (np.outer(spread, spread) + 1e-12))[np.triu_indices(len(channels), 1)],
     )
     return np.concatenate([part.ravel() for part in parts])

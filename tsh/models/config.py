@@ -56,7 +56,7 @@ class Anchoring(Strict):
     teaching_steps: Annotated[int, Field(ge=0)] = 1000  # from timelines; with 0, it learns from rationales alone
     teaching_rate: PositiveFloat = 8e-3
     aligned: bool = True  # a taught latent starts near the built-in model's word for what is there
-    tilt: Annotated[float, Field(ge=0)] = 0.2  # radians by which training signals of three channels are turned
+    tilt: Annotated[float, Field(ge=0)] = 0.2  # radians by which a wrist's training signals are turned
 
 
 class FlamingoShape(Strict):

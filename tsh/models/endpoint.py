@@ -31,7 +31,7 @@ _REMEDIES = {
     429: "Lower endpoint.threads, or check the account's quota",
 }
 _BRIEF = (
-    "You write worked examples for a model that reads raw wrist accelerometer data. In one paragraph of 100 to "
+    "You write worked examples for a model that reads raw {} data. In one paragraph of 100 to "
     "150 words, reason step by step from the patterns in the signal to the correct answer. The model will see "
     "only the signal, so mention no plot, timeline, insertion or given answer. Finish with 'Answer:' and the "
     "correct answer."
@@ -77,7 +77,8 @@ def check_key() -> None:
 def describe(sample: Sample) -> str:
     """The text of a request."""
     signal, clock = sample.signal, sample.scene.clock
-    lines = [f"The recording runs {clock.span(0, len(signal))} at {sample.rate:g} Hz. Its segments, with x, y, z in g:"]
+    runs = f"The recording runs {clock.span(0, len(signal))} at {sample.rate:g} Hz."
+    lines = [f"{runs} Its segments, with {sample.cohort._sensor.described}:"]
     for activity, start, stop, _ in sample.timeline:
         mean, spread = (", ".join(f"{v:.3f}" for v in f(0)) for f in (signal[start:stop].mean, signal[start:stop].std))
         lines.append(f"- {activity or 'unlabelled'} {clock.span(start, stop)}: mean {mean}; SD {spread}")
@@ -90,7 +91,7 @@ def _path(sample: Sample, endpoint: Endpoint, released: bool = False) -> Path:
     if not released:
         server = endpoint.base_url or os.environ.get("OPENAI_BASE_URL", "")
         writer |= {"base_url": server.rstrip("/"), "max_tokens": None}
-    key = digest(sample.id, sample.recipe, sample.question, sample.answer, writer, _BRIEF)
+    key = digest(sample.id, sample.recipe, sample.question, sample.answer, writer, _BRIEF.format(sample.cohort.sensor))
     return cache_folder() / "rationales" / key[:2] / f"{key}.json"
 
 
@@ -130,7 +131,10 @@ def _request(client: Any, sample: Sample, endpoint: Endpoint, stopped: Event) ->
             image = plot(sample.problem, [(part.start, part.stop) for part in sample.timeline if part.inserted])
         content = [{"type": "text", "text": content}, {"type": "image_url", "image_url": {"url": image}}]
     request = endpoint.model_dump(include={"model", "temperature", "max_tokens"}, exclude_none=True)
-    request["messages"] = [{"role": "system", "content": _BRIEF}, {"role": "user", "content": content}]
+    request["messages"] = [
+        {"role": "system", "content": _BRIEF.format(sample.cohort.sensor)},
+        {"role": "user", "content": content},
+    ]
     stored = _stored(sample, endpoint)
     while not _settled(stored, endpoint):
         _judge(sample, _whole_reply(client, request, endpoint.retries, stopped), stored)

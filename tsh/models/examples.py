@@ -56,6 +56,7 @@ def describe_data(bench: Benchmark, rows: pd.DataFrame) -> dict[str, Any]:
         "activities": list(cohort.activities),
         "rate": cohort.rate,
         "channels": cohort.signal.shape[1],
+        "scaling": cohort._scaling,
         "preset": bench.settings["preset"],
         "contexts": sorted({seconds for _, seconds in counts.index}),
         "cells": [[*cell, int(count)] for cell, count in counts.items()],
@@ -65,7 +66,7 @@ def describe_data(bench: Benchmark, rows: pd.DataFrame) -> dict[str, Any]:
 def prompt_of(sample: Sample, config: ModelConfig) -> Prompt:
     clock, timeline = Clock.starting(sample.start, sample.rate), sample.timeline
     shown = timeline if config.timeline != "none" else ()
-    return Prompt(sample.question, clock, timeline[-1].stop, shown, config.timeline == "tagged")
+    return Prompt(sample.question, clock, timeline[-1].stop, shown, config.timeline == "tagged", sample.cohort._sensor)
 
 
 def compact_text(bench: Benchmark, rationales: Mapping[str, str], config: ModelConfig | None = None) -> CompactText:

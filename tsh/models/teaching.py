@@ -12,7 +12,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tsh._files import progress
+from tsh.benchmark.sample import Sample
 from tsh.benchmark.store import Benchmark
+from tsh.data.sensor import WRIST
 from tsh.haystack.timeline import Segment
 from tsh.models.config import ModelConfig, Optimization
 from tsh.models.examples import training_rows
@@ -85,7 +87,7 @@ def prepare_signals(
     rows = training_rows(bench, config)
     encoder.rate.fill_(bench[rows.id.iloc[0]].rate)
     training, row_of = (rows.split == "train").to_numpy(), {sample_id: row for row, sample_id in enumerate(rows.id)}
-    kept, labels = _measure(encoder, bench, list(rows.id), training, seed)
+    kept, labels = _measure(encoder, bench, list(rows.id), seed)
     if encoder.anchoring.teaching_steps:
         pupil = Pupil(encoder.requires_grad_(True), len(bench.cohort.activities))
         teach(pupil, kept, labels, training, folder, seed, callbacks)
@@ -116,19 +118,19 @@ def latents_of(encoder: Any, frames: Tensor) -> Tensor:
     return torch.cat([encoder(part.to(encoder.rate.device)).half().cpu() for part in frames.split(_BATCH)])
 
 
-def tilted(signal: np.ndarray, radians: float, rng: np.random.Generator) -> np.ndarray:
-    """Straps sit differently."""
-    if radians and signal.shape[1] == 3 and rng.random() < _TILTED:
+def tilted(signal: np.ndarray, sample: Sample, radians: float, rng: np.random.Generator) -> np.ndarray:
+    """Straps sit differently, so a wrist's training samples are turned a little."""
+    if radians and sample.split == "train" and sample.cohort._sensor == WRIST and rng.random() < _TILTED:
         return signal @ Rotation.from_rotvec(rng.normal(0, radians, 3)).as_matrix().astype(np.float32)
     return signal
 
 
-def _measure(encoder: Any, bench: Benchmark, ids: list[str], training: np.ndarray, seed: int) -> tuple[Tensor, Tensor]:
+def _measure(encoder: Any, bench: Benchmark, ids: list[str], seed: int) -> tuple[Tensor, Tensor]:
     rng, labels = np.random.default_rng(seed), []
     frames = torch.empty(len(ids), *encoder.measure(bench[ids[0]].signal).shape, dtype=torch.half)
     for row, sample in enumerate(progress((bench[i] for i in ids), total=len(ids), desc="Measuring")):
-        frames[row] = encoder.measure(tilted(sample.signal, encoder.anchoring.tilt * training[row], rng))
-        labels.append(place_labels(sample.timeline, bench.cohort.activities, encoder.places))
+        frames[row] = encoder.measure(tilted(sample.signal, sample, encoder.anchoring.tilt, rng))
+        labels.append(place_labels(sample._marked, bench.cohort.activities, encoder.places))
     return frames, torch.stack(labels)
 
 

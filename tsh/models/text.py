@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from tsh._errors import InputError
 from tsh.answers.clock import TIME, Clock, read_time
-from tsh.benchmark.sample import SERIES_MARK, write_prompt
+from tsh.benchmark.sample import series_mark, write_prompt
+from tsh.data.sensor import WRIST, Sensor
 from tsh.haystack.timeline import Segment
 
 STEPS = 100  # a built-in time is two tokens: a hundredth of the window, and a hundredth of that
@@ -19,6 +20,7 @@ class Prompt(NamedTuple):
     n: int
     timeline: Sequence[Segment] = ()  # only for an oracle
     tagged: bool = False
+    sensor: Sensor = WRIST
 
     def text(self) -> str:
         """The paper's Table 11, with milliseconds."""
@@ -28,7 +30,8 @@ class Prompt(NamedTuple):
             for s in self.timeline
         ]
         heading = ["Activity Timeline (Ground Truth):", f"Recording: {self.clock.at(0)} - {self.clock.at(self.n)}"]
-        return "\n".join([*(heading + lines if lines else []), write_prompt(self.question, self.clock, self.n)])
+        asked = write_prompt(self.question, self.clock, self.n, self.sensor)
+        return "\n".join([*(heading + lines if lines else []), asked])
 
 
 class Tokens(NamedTuple):
@@ -75,9 +78,9 @@ class PretrainedText:
         self.tokenizer, self.end = tokenizer, tokenizer.eos_token_id
 
     def encode(self, prompt: Prompt, target: str = "") -> Tokens:
-        before, _, after = prompt.text().rpartition(SERIES_MARK)
+        before, mark, after = prompt.text().rpartition(series_mark(prompt.sensor))
         return Tokens(
-            self._ids(before + SERIES_MARK, opening=True),
+            self._ids(before + mark, opening=True),
             self._ids(after + "\n"),
             self._ids(prompt.question),
             [*self._ids(target), self.end] if target else [],

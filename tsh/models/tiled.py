@@ -1,6 +1,6 @@
 """The anchored Flamingo at a fixed resolution: a window is cut into tiles, and each gets the same number of latents."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -86,8 +86,8 @@ class TiledFlamingo(AnchoredFlamingo):
         return max(1, round(float(self.encoder.rate * self.encoder.anchoring.tile_seconds)))  # type: ignore[operator]
 
     @torch.no_grad()
-    def learn_words(self, embeddings: Mapping[str, Tensor]) -> None:
-        super().learn_words(embeddings)
+    def learn_places(self) -> None:
+        super().learn_places()
         self.places.mul_(min(1, 2 * len(self.places) / STEPS))  # the middle of a long stretch says little
         self.tile_places.copy_(self.embedded(f"<f{index}>" for index in range(STEPS)))
 
@@ -102,7 +102,7 @@ class TiledFlamingo(AnchoredFlamingo):
     def labels(self, sample: Sample) -> Tensor:
         """(tiles, 4, hundredths)."""
         count, n = -(-sample.scene.n // self.tile), sample.scene.n
-        timeline = [*sample.timeline, Segment(None, n, count * self.tile)]
+        timeline = [*sample._marked, Segment(None, n, count * self.tile)]
         return place_labels(timeline, sample.cohort.activities, count * STEPS).view(4, count, STEPS).transpose(0, 1)
 
     def measure(self, tiles: np.ndarray) -> Tensor:
@@ -118,7 +118,7 @@ class TiledFlamingo(AnchoredFlamingo):
         self.encoder.rate.fill_(samples[0].rate)
 
         def varied(sample: Sample, signal: np.ndarray) -> np.ndarray:
-            return tilted(signal, self.encoder.anchoring.tilt * (sample.split == "train"), rng)
+            return tilted(signal, sample, self.encoder.anchoring.tilt, rng)
 
         measured, marked, splits = [], [], []
         for sample in progress(samples, desc="Measuring"):
@@ -132,7 +132,7 @@ class TiledFlamingo(AnchoredFlamingo):
         frames, labels, training = torch.cat(measured), torch.cat(marked), np.array(splits) == "train"
         pupil = TilePupil(self.encoder.requires_grad_(True), len(bench.cohort.activities))
         teach(pupil, frames, labels, training, folder, seed, callbacks)
-        if self.aligns(config):
+        if self.aligns:
             rows = rng.permutation(np.flatnonzero(training))[:_ALIGNING_TILES]
             self._align_with_times(latents_of(self.encoder, frames[rows]), labels[rows], bench.cohort.activities)
         kept = {s.id: self.latents(varied(s, s.signal)) for s in progress(samples, desc="Encoding")}

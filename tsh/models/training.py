@@ -41,7 +41,7 @@ def train(
     `rationales`, by id, replace the samples' own.
     """
     set_seed(seed)
-    rationales = rationales or {}
+    bench, rationales = bench._for_models(), rationales or {}
     network = starting_network(config, bench, rationales)
     training, validation = (batches(bench, config, split, network.text, rationales) for split in ("train", "val"))
     if not training or not validation:

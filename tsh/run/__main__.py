@@ -13,12 +13,12 @@ from tsh._files import atomic, file_digest, project_root
 from tsh.run.execute import make, notebooks_in
 from tsh.run.launch import CPU_TUNING
 from tsh.run.plan import print_plan
-from tsh.run.runs import PARAMETERS, open_run
+from tsh.run.runs import EXTRA_PARAMETERS, PARAMETERS, open_run
 
 
 def main(target: str) -> None:
     check_name("target", target, ("paper", "plan", *notebooks_in(project_root())))
-    given = {name: os.environ.get(f"TSH_MAKE_{name}", "").strip() for name in PARAMETERS}
+    given = {name: os.environ.get(f"TSH_MAKE_{name}", "").strip() for name in PARAMETERS + EXTRA_PARAMETERS}
     parameters: dict[str, Any] = {name: value for name, value in given.items() if value}
     os.environ.update(CPU_TUNING | os.environ | {"TSH_BY_MAKE": "1"})  # for the notebooks' kernels
     run = open_run(**parameters)
@@ -28,8 +28,9 @@ def main(target: str) -> None:
             shutil.copyfile(source, temporary)
         parameters["settings"] = frozen
         run = open_run(**parameters)
-    if run.data and not run.data.exists():
-        raise InputError(f"DATA={run.data} does not exist. Give the data set's zip or its folder.")
+    for variable, path in ("DATA", run.data), ("ECG", run.ecg):
+        if path and not path.exists():
+            raise InputError(f"{variable}={path} does not exist. Give the data set's zip or its folder.")
     if target == "plan":
         print_plan(run)
     else:

@@ -26,7 +26,8 @@ from tsh.run.runs import COMMITTED, Run
 from tsh.run.settings import Settings
 from tsh.run.sources import PACKAGE
 
-GATHERER = "11_scaling"
+GATHERER, ON_ECG = "11_scaling", "16_your_signal"
+_NO_ECG = "The study of natural events needs ECG=path to MIT-BIH, from https://physionet.org/content/mitdb/1.0.0/."
 ON_FILES = ("05_flamingo", "06_itformer", "07_oracle", "13_authors_files")  # the others need recordings
 _NOT_GATHERED = (
     "01_data",
@@ -35,6 +36,7 @@ _NOT_GATHERED = (
     "10_audit",
     "13_authors_files",
     "15_length",
+    ON_ECG,
     "17_chat_models",
 )
 _GATHERED = ("*/*.csv", "classification.csv")
@@ -57,6 +59,11 @@ def read_source(root: Path, name: str) -> Any:
 def make(run: Run, target: str) -> None:
     """`target` is `paper` or a notebook, which may need those whose results it shows."""
     names = needed(run, target)
+    if ON_ECG in names and run.settings.natural.needs_ecg and not run.ecg:
+        if target == ON_ECG:
+            raise InputError(_NO_ECG)
+        print(f"{_NO_ECG} This run leaves it out.", file=notices())
+        names.remove(ON_ECG)
     _check_start(run, names)
     run.build.mkdir(parents=True, exist_ok=True)
     with FileLock(run.build / "lock"):
@@ -146,6 +153,8 @@ def _key(run: Run, name: str) -> str:
         named = [getattr(model, "architecture", model) for model in configs] + Launcher(settings).tasks
         own = [n if isinstance(n, ChatModel) else Named(n) for n in named if not str(n).startswith("tsh.")]
         inputs = [identity(own), run.cohort.hash]
+        ecg = [run.ecg, *sorted(run.ecg.rglob("*"))] if run.ecg and name == ON_ECG else []
+        inputs += [file_digest(file) for file in ecg if file.is_file()]
         inputs += [run.bench.fingerprint(run.bench.table.id)] if run.files else []
         folders = [Path(p) for c in configs if isinstance(c, ModelConfig) for p in (c.training.init, c.backbone) if p]
         folders += run.root.glob(f"build/{run.from_run}/models/*") if run.from_run else []
@@ -168,7 +177,8 @@ def _execute(run: Run, name: str, key: str) -> None:
     executed, unfinished = (run.build / "notebooks" / f"{name}{end}.ipynb" for end in ("", ".unfinished"))
     write_text(unfinished, nbformat.writes(read_source(run.root, name)))
     options = {"progress_bar": False, "stderr_file": notices(), "extra_arguments": ["--log-level=CRITICAL"]}
-    notebook = papermill.execute_notebook(unfinished, unfinished, run.parameters, cwd=run.root, **options)
+    parameters = {key: value for key, value in run.parameters.items() if key != "ecg" or name == ON_ECG}
+    notebook = papermill.execute_notebook(unfinished, unfinished, parameters, cwd=run.root, **options)
     _tidy(notebook)
     write_text(executed, nbformat.writes(notebook) + "\n")
     unfinished.unlink()

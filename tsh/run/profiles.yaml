@@ -76,6 +76,7 @@ full: # the paper's settings
   length:
     scanner: {steps: 20000}
     scans: [[100, 150], [900, 150], [3600, 150], [7200, 150], [86400, 30]]
+  natural: {needs_ecg: true, contexts: [10, 100, 900], scanner: {steps: 5000}}
 
 laptop:
   extends: full
@@ -135,16 +136,25 @@ laptop:
   length:
     contexts: [100, 900, 3600]
     sweep: {seconds: 900, latents: [2, 24]}
+    sizes: {train: 400, val: 10, test: 150}
+    start:
+      encoder: {anchoring: {teaching_steps: 1600}}
+      training: {samples: 2500, long_samples: 2500, epochs: 2, checks: 1, batch: 16}
     changes:
-      encoder: {anchoring: {teaching_steps: 600}}
-      training: {samples: 600, long_samples: 600, epochs: 3, checks: 1, batch: 16}
+      encoder: {anchoring: {teaching_steps: 500, teaching_rate: 4.0e-3}}
+      training: {samples: 400, long_samples: 400, epochs: 3, checks: 1, batch: 16, learning_rate: 4.0e-3}
     folds: [0, 1, 2]
     fold_changes:
       encoder: {anchoring: {teaching_steps: 800}}
       training: {samples: 400, epochs: 2, checks: 1, batch: 16}
-    scanner: {steps: 2400}
-    scans: [[100, 150], [900, 50], [3600, 30], [7200, 50], [86400, 30]]
-    simulated: {participants: 18, hours: 16}
+    scanner: {steps: 1200}
+    scans: [[100, 150], [900, 30], [3600, 30], [7200, 50], [86400, 30]]
+    simulated: {participants: 12, hours: 24}
+  natural:
+    scanner: {steps: 900}
+    flamingo:
+      encoder: {latents: 25, anchoring: {teaching_steps: 600}}
+      training: {samples: 600, long_samples: 30, epochs: 2, checks: 1, batch: 16, drills: 0}
 
 quick:
   extends: laptop
@@ -179,6 +189,12 @@ quick:
     scanner: {steps: 120}
     scans: [[100, 20], [900, 10]]
     simulated: null
+  natural:
+    needs_ecg: false
+    contexts: [10]
+    sizes: {train: 150, val: 10, test: 50}
+    scanner: {steps: 60}
+    flamingo: null
 
 smoke:
   extends: quick
@@ -216,6 +232,8 @@ smoke:
     latents: 8
     sweep: {seconds: 20, latents: []}
     changes: &smoke_length {encoder: {anchoring: {teaching_steps: 4}}, training: {samples: 8, epochs: 1}}
+    start: *smoke_length
     fold_changes: *smoke_length
     scanner: {steps: 10}
     scans: [[10, 3], [35, 2]]
+  natural: {sizes: {train: 6, val: 2, test: 4}, scanner: {steps: 10}}

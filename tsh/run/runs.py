@@ -36,7 +36,8 @@ from tsh.run.settings import PROFILES, Settings, default_name, load_settings
 from tsh.run.store import stored, stored_table
 from tsh.tasks import TASKS
 
-PARAMETERS = ("profile", "dataset", "data", "contexts", "settings", "from_run", "run", "preset", "model", "benchmark")
+PARAMETERS = ("profile", "dataset", "data", "contexts", "settings", "from_run", "run", "preset", "model")
+EXTRA_PARAMETERS = ("benchmark", "ecg")  # only some notebooks have these
 COMMITTED = "laptop"
 _BENCHMARK_SETTINGS = {"contexts", "sizes", "seed", "preset", "difficulty", "stitch"}
 _DATA_NAMES = {
@@ -60,6 +61,7 @@ class Run:
     files: Path | None = None  # a benchmark in the authors' layout, in place of generated samples
     parameters: dict[str, Any] = field(default_factory=dict)  # as they were given
     by_make: bool = False
+    ecg: Path | None = None  # MIT-BIH, for the study of natural events
 
     def __repr__(self) -> str:
         lengths = ", ".join(f"{seconds:g}" for seconds in self.settings.contexts)
@@ -283,14 +285,17 @@ def open_run(
     preset: str | None = None,
     model: str | None = None,
     benchmark: str | Path | None = None,
+    ecg: str | Path | None = None,
 ) -> Run:
     """The run that a notebook's parameters, or make's variables, describe."""
     run = run.parameters.get("run") if isinstance(run, Run) else run  # a cell that is run twice passes its own result
-    data, benchmark = _found(data), _found(benchmark)
+    data, benchmark, ecg = _found(data), _found(benchmark), _found(ecg)
     settings = _found(settings) if isinstance(settings, str | Path) else settings
-    given = profile, dataset, data, contexts, settings, from_run, run, preset, model, benchmark
-    parameters = {name: value for name, value in zip(PARAMETERS, given, strict=True) if value is not None}
-    _check_injected_parameters(PARAMETERS if benchmark else PARAMETERS[:-1])
+    given = profile, dataset, data, contexts, settings, from_run, run, preset, model, benchmark, ecg
+    parameters = {
+        name: value for name, value in zip(PARAMETERS + EXTRA_PARAMETERS, given, strict=True) if value is not None
+    }
+    _check_injected_parameters((*PARAMETERS, *parameters))
     forget_edited_modules()  # so that Run All imports the user's files as they are now
     warnings.filterwarnings("ignore", "IProgress not found")  # our progress bars are text
     chosen = load_settings(profile, dataset, contexts, settings, preset)
@@ -303,9 +308,11 @@ def open_run(
     name = own_name if run is None else checked_name(run, "run")
     if (name.lower() in PROFILES and name != own_name) or name == from_run:
         raise InputError(f"These settings would overwrite the run {name}. Choose another RUN, or leave it out.")
-    data, benchmark = (Path(place) if place else None for place in (data, benchmark))
+    data, benchmark, ecg = (Path(place) if place else None for place in (data, benchmark, ecg))
     by_make = bool(os.environ.get("TSH_BY_MAKE"))
-    return Run(name, profile, chosen, project_root(), data, from_run, model or None, benchmark, parameters, by_make)
+    return Run(
+        name, profile, chosen, project_root(), data, from_run, model or None, benchmark, parameters, by_make, ecg
+    )
 
 
 def checked_name(name: Any, what: str) -> str:
@@ -339,4 +346,6 @@ def _check_injected_parameters(known: tuple[str, ...]) -> None:
         if cell.startswith("# Parameters\n"):
             for node in ast.walk(ast.parse(cell)):
                 if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-                    check_name("parameter", node.id, known if shell.user_ns.get(node.id) else PARAMETERS)
+                    check_name(
+                        "parameter", node.id, known if shell.user_ns.get(node.id) else PARAMETERS + EXTRA_PARAMETERS
+                    )

@@ -21,7 +21,7 @@ TRAINED = (*SIGNAL_MODELS, "oracle", "oracle-untagged")
 ANCHORED = tuple(f"{name}-anchored" for name in SIGNAL_MODELS)
 _OUR_NAMES = re.compile(
     r"(?i)chance|blind|solver|baselines|own|majority|xgboost|(flamingo|itformer)(-anchored.*)?|oracle(-untagged)?"
-    r"|(segmenter|scanner|classify|sweep|length)(-.*)?|.*-shuffled"
+    r"|(segmenter|scanner|classify|sweep|length|ecg)(-.*)?|.*-shuffled"
 )
 PROFILES: dict[str, dict[str, Any]] = yaml.safe_load(Path(__file__).with_name("profiles.yaml").read_bytes())
 
@@ -82,12 +82,23 @@ class Length(Strict):
     sizes: dict[str, int] = {"train": 600, "val": 20, "test": 150}
     latents: PositiveInt = 72  # in a window if they are fixed, and in a tile if they grow
     sweep: Sweep = Sweep(latents=[], seconds=900)  # further numbers of latents in a tile
-    changes: dict[str, Any] = {}  # to flamingo-anchored, in every arm
+    start: dict[str, Any] = {}  # changes to flamingo-anchored, for the model that every arm starts from
+    changes: dict[str, Any] = {}  # and in every arm
     folds: list[Annotated[int, Field(ge=0, lt=FOLDS)]] = []
     fold_changes: dict[str, Any] = {}
     scanner: dict[str, Any] = {}  # changes to the segmenter
     scans: list[tuple[PositiveFloat, PositiveInt]] = []  # the scanner's lengths, each with its test samples a cell
     simulated: dict[str, Any] | None = None  # the options of a second cohort, long enough not to repeat
+
+
+class Natural(Strict):
+    """The study of notebook 16. docs/own-data.md explains it."""
+
+    needs_ecg: bool = False  # else a simulated signal stands in for it
+    contexts: list[PositiveFloat] = [10, 100]  # the first is also a tile
+    sizes: dict[str, int] = {"train": 600, "val": 30, "test": 150}
+    scanner: dict[str, Any] = {}  # changes to the scanner
+    flamingo: dict[str, Any] | None = None  # changes to flamingo-anchored; None trains none
 
 
 class Settings(Strict):
@@ -120,12 +131,14 @@ class Settings(Strict):
     models: dict[str, dict[str, Any]] = {}
     anchored: Anchored = Anchored()
     length: Length = Length()
+    natural: Natural = Natural()
 
     _contexts = field_validator("contexts", mode="before")(lambda value: read_contexts(value))
 
     @model_validator(mode="after")
     def _known_choices(self) -> Self:
         check_name("data set", self.dataset, DATASETS)
+        check_name("preset", self.preset, PRESETS)  # natural windows have a notebook of their own
         configured_tasks(checked_tasks(self.tasks), self.difficulty, self.preset)
         for sizes in self.sizes, self.classification.sizes, self.classification.stitched_sizes:
             if len(checked_sizes(sizes)) < len(SPLITS):
@@ -139,9 +152,15 @@ class Settings(Strict):
         for name in self.anchored.models:
             check_name("anchored model", name, SIGNAL_MODELS)
         anchored = [self.model(name) for name in ANCHORED]
-        changes = self.anchored.hardened, self.anchored.ablation.changes, self.length.changes, self.length.fold_changes
-        anchored += [anchored[0].changed(**one or {}) for one in changes]
-        self.scanner()
+        changes = (
+            self.anchored.hardened,
+            self.anchored.ablation.changes,
+            self.length.start,
+            self.length.changes,
+            self.length.fold_changes,
+        )
+        anchored += [anchored[0].changed(**one or {}) for one in (*changes, self.natural.flamingo)]
+        self.scanner().changed(**self.natural.scanner)
         timelines = {model.timeline for model in (self.flamingo, self.itformer, *classifiers, *anchored, *own)}
         if timelines != {"none"} or self.oracle.timeline != "tagged":
             raise InputError("timeline cannot be changed: only a model named as an oracle is given one.")

@@ -54,17 +54,17 @@ def place(draw: Draw, variant: tuple[str, str, int]) -> Placement:
     for _ in range(_LAYOUTS):
         needles = draw.needles(activities, pick(lengths, k=len(activities)))
         periods = periods_of([(s.start, s.stop) for s in needles if s.activity == activity], polarity, draw.n)
-        if _winner(periods, extremum)[1] >= lead:
+        if winner(periods, extremum)[1] >= lead:
             return background, needles, query
     raise Redraw(f"no period leads by {lead} samples")
 
 
 def solve(scene: Scene, query: Query) -> Answer:
     periods = periods_of(scene.bouts(query["activity"]), query["polarity"], scene.n)
-    winner, lead = _winner(periods, query["extremum"])
+    span, lead = winner(periods, query["extremum"])
     if not lead:
         raise Ambiguous("two periods tie")
-    return Answer(span=winner)
+    return Answer(span=span)
 
 
 def explain(scene: Scene, query: Query, answer: Answer) -> str:
@@ -75,10 +75,10 @@ def explain(scene: Scene, query: Query, answer: Answer) -> str:
         digits = max(0, -floor(log10(scene.difficulty.duration_seconds[1] / 10)))
         sizes = [f"{(stop - start) / scene.clock.rate:.{digits}f} s" for start, stop in periods]
     listed = "".join(f" #{i + 1} {scene.clock.span(*period)}, {sizes[i]}." for i, period in enumerate(periods))
-    winner = periods.index(answer.span)
+    best = periods.index(answer.span)
     return (
         f"Periods {query['polarity']} {query['activity']}: {len(periods)} found.{listed} "
-        f"The {query['extremum']} takes {sizes[winner]}: #{winner + 1}."
+        f"The {query['extremum']} takes {sizes[best]}: #{best + 1}."
     )
 
 
@@ -89,7 +89,7 @@ def periods_of(bouts: list[Span], polarity: str, n: int) -> list[Span]:
     return [(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True) if start < stop]
 
 
-def _winner(periods: list[Span], extremum: str) -> tuple[Span, int]:
+def winner(periods: list[Span], extremum: str) -> tuple[Span, int]:
     """The extreme period, and by how many samples it beats the next."""
     if not periods:
         raise Ambiguous("there is no such period")

@@ -16,6 +16,7 @@ from tsh.haystack.timeline import Segment, Span, bouts_of
 Query = dict[str, Any]
 Placement = tuple[Background, list[Segment], Query]  # the segments are the needles, in time order
 PRESETS = {"paper": "paper", "hardened": "seamless"}  # and the insertion of each
+NATURAL = "natural"  # the preset that inserts nothing
 
 
 class Ambiguous(Redraw):

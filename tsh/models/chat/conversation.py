@@ -15,7 +15,7 @@ from inspect_ai.tool import ToolDef, ToolError
 
 from tsh._errors import InputError
 from tsh.benchmark.evaluate import score
-from tsh.benchmark.sample import SERIES_MARK, Problem
+from tsh.benchmark.sample import Problem, series_mark
 from tsh.benchmark.store import Benchmark
 from tsh.models.chat import views
 from tsh.models.chat.model import DEFAULTS, View, servers
@@ -77,7 +77,7 @@ def make_task(bench: Benchmark, view: View, split: str) -> Task:
 
 
 def _question(view: View, problem: Problem) -> list[chat.Content]:
-    before, _, after = problem.prompt.rpartition(SERIES_MARK)
+    before, _, after = problem.prompt.rpartition(series_mark(problem._sensor))
     before += f"The possible activities are: {', '.join(problem.activities)}.\n\n"
     after = f"\n\n{view.instructions}" if view.instructions else after
     if view.kind == "plot":

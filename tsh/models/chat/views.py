@@ -44,7 +44,7 @@ def values(problem: Problem, tokens: int) -> str:
     while True:
         edges = np.linspace(0, n, rows + 1).astype(int)
         lines = [f"Each row gives the means over {n / rows / problem.rate:.3g} s, and the standard deviation in them."]
-        lines.append(" ".join(["time", *_channels(problem), "sd"]))
+        lines.append(" ".join(["time", *problem.channels, "sd"]))
         for first, part in zip(edges, np.split(problem.signal, edges[1:-1]), strict=False):
             means = " ".join(f"{mean:.2f}" for mean in part.mean(axis=0, dtype=float))
             lines.append(f"{clock.at(first)} {means} {np.linalg.norm(part.std(axis=0, dtype=float)):.3f}")
@@ -56,7 +56,7 @@ def values(problem: Problem, tokens: int) -> str:
 
 def summary(problem: Problem) -> str:
     lines = [f"The signal {_clock(problem).span(0, len(problem.signal))}, at {problem.rate:g} Hz:"]
-    for name, channel in zip(_channels(problem), problem.signal.T.astype(float), strict=True):
+    for name, channel in zip(problem.channels, problem.signal.T.astype(float), strict=True):
         peak = np.abs(np.fft.rfft(channel - channel.mean())).argmax() * problem.rate / len(channel)
         spread = f"sd {channel.std():.3f}, range {channel.min():.2f} to {channel.max():.2f}"
         lines.append(f"{name}: mean {channel.mean():.2f}, {spread}, strongest frequency {peak:.2f} Hz")
@@ -75,7 +75,7 @@ def plot(problem: Problem, shaded: Sequence[Span] = ()) -> str:
     with style.context("default"):  # a notebook's style must not change what a model is sent
         figure = Figure(figsize=(10, 5), layout="constrained")
         panels = figure.subplots(signal.shape[1], sharex=True, squeeze=False)[:, 0]
-        for panel, name, channel in zip(panels, _channels(problem), extremes.T, strict=True):
+        for panel, name, channel in zip(panels, problem.channels, extremes.T, strict=True):
             panel.plot(edges.repeat(2), channel.T.ravel(), linewidth=0.7)
             panel.set(ylabel=name, xlim=(0, len(signal)))
             panel.grid(axis="x")
@@ -93,8 +93,3 @@ def labels(problem: Problem, segmenter: Any) -> str:
 
 def _clock(problem: Problem) -> Clock:
     return Clock.starting(problem.start, problem.rate)
-
-
-def _channels(problem: Problem) -> list[str]:
-    count = problem.signal.shape[1]
-    return list("xyz") if count == 3 else [f"channel{number + 1}" for number in range(count)]

@@ -6,7 +6,6 @@ from functools import cache, lru_cache
 import numpy as np
 from scipy.fft import rfft
 
-FEATURES = 151  # of three channels
 POINTS = 40  # at which a frame is measured, at most; more would cost time and add little
 _SUBFRAMES = 4
 _SPECTRUM_SECONDS = 2.56

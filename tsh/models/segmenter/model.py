@@ -20,6 +20,7 @@ from tsh.answers.clock import Clock
 from tsh.answers.scoring import agreement
 from tsh.benchmark.sample import Problem
 from tsh.benchmark.store import Benchmark
+from tsh.data.sensor import scaled
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.timeline import Segment, Span, overlay
 from tsh.models.segmenter.features import frame_features
@@ -60,8 +61,8 @@ class SegmenterModel:
 
     def evidence(self, problem: Problem) -> Evidence:
         n, frames = len(problem.signal), self.frames
-        self.check(problem)
-        edges, needle, background = (s[0] for s in self.label([frame_features(problem.signal, problem.rate, frames)]))
+        signal = self.signal_of(problem)
+        edges, needle, background = (s[0] for s in self.label([frame_features(signal, problem.rate, frames)]))
         background = log_softmax(background.numpy(), axis=0)
         return Evidence(n, *self.weigh(edges, needle), background, equal_edges(n, frames), n)
 
@@ -75,9 +76,10 @@ class SegmenterModel:
         learnt = self.stored[STORED_PRIORS].values()
         return max(frame_range(task["difficulty"]["duration"], self.frames)[1] for task in learnt)
 
-    def check(self, problem: Problem) -> None:
+    def signal_of(self, problem: Problem) -> np.ndarray:
         if (list(problem.activities), problem.rate) != (self.stored["activities"], self.stored["rate"]):
             raise InputError("This segmenter learnt other activities, or another rate. Train one on this cohort.")
+        return scaled(problem.signal, self.stored.get("scaling"))
 
     @torch.no_grad()
     def label(self, features: list[np.ndarray]) -> list[torch.Tensor]:
@@ -209,7 +211,7 @@ def equal_edges(n: int, frames: int) -> np.ndarray:
 
 def load_segmenter(folder: Path, bench: Benchmark | None = None) -> SegmenterModel:
     stored, weights = read_checkpoint(folder)
-    network = Segmenter(len(stored["activities"]), stored["config"]["width"])
+    network = Segmenter(len(stored["activities"]), stored["config"]["width"], stored.get("channels", 3))
     network.load_state_dict(weights)
     tasks = [*BY_NAME.values(), *(bench.own_tasks if bench else ())]
     return SegmenterModel(network.eval().to("cuda" if torch.cuda.is_available() else "cpu"), stored, tasks)

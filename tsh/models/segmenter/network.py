@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tsh.models.segmenter.features import FEATURES
+from tsh.models.segmenter.features import feature_count
 
 LEVELS = 4  # halvings of the frames
 _SUREST = 60  # nats for one needle; keeps its odds within float64
@@ -21,12 +21,14 @@ class Labels(NamedTuple):
 
 
 class Segmenter(nn.Module):
-    def __init__(self, activities: int, width: int) -> None:
+    def __init__(self, activities: int, width: int, channels: int = 3) -> None:
         super().__init__()
         widths = [width * (2 + min(level, 2)) // 2 for level in range(LEVELS + 1)]
         pairs = list(zip(widths, widths[1:], strict=False))
         self.outputs = [3, activities, activities + 1]
-        self.stem = nn.Sequential(nn.Conv1d(FEATURES, 2 * width, 1), nn.GELU(), nn.Conv1d(2 * width, width, 1))
+        self.stem = nn.Sequential(
+            nn.Conv1d(feature_count(channels), 2 * width, 1), nn.GELU(), nn.Conv1d(2 * width, width, 1)
+        )
         self.before = nn.ModuleList(_Block(fine) for fine, _ in pairs)
         self.down = nn.ModuleList(nn.Conv1d(fine, coarse, 2, stride=2) for fine, coarse in pairs)
         self.middle = _Block(widths[-1])
@@ -51,6 +53,8 @@ class Segmenter(nn.Module):
         `lengths` has the least and the most frames of a needle in each sample's task.
         """
         scores, (sample, start, stop, activity) = self.label(features), labels.T
+        if not len(labels):  # in natural windows, every event is among the background's labels
+            return {"loss": F.cross_entropy(scores.background, background)}
         longest = int(lengths.max())
         log_odds = needle_log_odds(scores.edges, longest)
         sizes = torch.arange(longest, 0, -1, device=features.device)

@@ -14,6 +14,7 @@ from tsh._errors import InputError
 from tsh.benchmark.sample import Sample
 from tsh.benchmark.store import Benchmark
 from tsh.benchmark.summary import CELL
+from tsh.data.sensor import WRIST
 from tsh.haystack.timeline import labels_of
 from tsh.models.config import LONG_SECONDS, Optimization, ScannerConfig, SegmenterConfig
 from tsh.models.examples import describe_data
@@ -24,6 +25,7 @@ from tsh.models.segmenter.network import Segmenter
 from tsh.models.segmenter.priors import STORED_PRIORS, learn_priors
 from tsh.models.segmenter.scanner import TILE_POINTS
 from tsh.models.trainer import Setup, fit, make_trainer
+from tsh.tasks.task import NATURAL
 
 _PRIOR_SAMPLES = 1000  # a cell
 _VALIDATION_BATCHES = 12
@@ -55,7 +57,7 @@ class _Batches:
             sample, tilt = self.bench[sample_id], rng.normal(0, _TILT, 3)
             if self.split != "train" or rng.random() >= 0.7:
                 tilt[:] = 0
-            turn = Rotation.from_rotvec(tilt).as_matrix().astype(np.float32)
+            turn = Rotation.from_rotvec(tilt).as_matrix().astype(np.float32) if cohort._sensor == WRIST else None
             first, n = self.stretch(sample, rng)
             features.append(frame_features(sample.signal[first : first + n], cohort.rate, frames, turn, self.points))
             states = labels_of(cohort, sample.recipe.background)
@@ -65,7 +67,8 @@ class _Batches:
             inserted = [s for s in sample.timeline if s.inserted and first <= s.start < first + n]
             spans = frame_spans([(s.start - first, s.stop - first) for s in inserted], n, frames)
             needles += [(row, *span, codes[s.activity]) for span, s in zip(spans, inserted, strict=True)]
-        batch = {"features": features, "background": backgrounds, "lengths": lengths, "labels": needles}
+        batch: dict[str, Any] = {"features": features, "background": backgrounds, "lengths": lengths}
+        batch["labels"] = np.array(needles, dtype=int).reshape(-1, 4)
         return {name: torch.from_numpy(np.array(values)) for name, values in batch.items()}
 
     def stretch(self, sample: Sample, rng: np.random.Generator) -> tuple[int, int]:
@@ -81,7 +84,7 @@ class _Tiles(_Batches):
     def stretch(self, sample: Sample, rng: np.random.Generator) -> tuple[int, int]:
         assert isinstance(self.config, ScannerConfig)
         n = min(sample.scene.n, round(self.config.tile_seconds * sample.rate))
-        starts, stops = np.array([s[1:3] for s in sample.timeline if s.inserted], dtype=int).reshape(-1, 2).T
+        starts, stops = np.array([s[1:3] for s in sample._marked if s.inserted], dtype=int).reshape(-1, 2).T
         firsts = rng.integers(sample.scene.n - n + 1, size=(_TRIES, 1))
         cuts = sum(((starts < end) & (end < stops)).sum(axis=1) for end in (firsts, firsts + n))
         holds = ((firsts <= starts) & (stops <= firsts + n)).any(axis=1) * (rng.random() < 0.5)
@@ -90,8 +93,14 @@ class _Tiles(_Batches):
 
 def train(config: SegmenterConfig, bench: Benchmark, folder: Path, seed: int, callbacks: Sequence[Any] = ()) -> None:
     set_seed(seed)
-    tile = config.tile_seconds if isinstance(config, ScannerConfig) else None
-    if tile and not all(0 < (t.difficulty.duration_seconds or [0])[-1] <= tile / 4 for t in bench.tasks.values()):
+    bench, tile = bench._for_models(), config.tile_seconds if isinstance(config, ScannerConfig) else None
+    if (natural := bench.settings["preset"] == NATURAL) and not tile:
+        raise InputError("The segmenter needs inserted needles. On natural windows, train a scanner.")
+    if (
+        tile
+        and not natural
+        and not all(0 < (t.difficulty.duration_seconds or [0])[-1] <= tile / 4 for t in bench.tasks.values())
+    ):
         raise InputError(f"This scanner needs needles of at most {tile / 4:g} s. Set difficulty's duration_seconds.")
     if tile and min(bench.settings["contexts"]) < tile:
         raise InputError(
@@ -102,7 +111,7 @@ def train(config: SegmenterConfig, bench: Benchmark, folder: Path, seed: int, ca
         for split in ("train", "val")
     }
     setup = Setup(
-        Segmenter(len(bench.cohort.activities), config.width),
+        Segmenter(len(bench.cohort.activities), config.width, len(bench.cohort.channels)),
         [("train", step // (_ROUND * _REPEATS) * _ROUND + step % _ROUND) for step in range(config.steps)],
         [("val", index) for index in range(min(config.steps, _VALIDATION_BATCHES))],
         lambda item: batches[item[0]](item[1]),
@@ -117,4 +126,8 @@ def train(config: SegmenterConfig, bench: Benchmark, folder: Path, seed: int, ca
         "regimes": bench.cohort.regimes,
         STORED_PRIORS: learn_priors((bench[i] for i in known.groupby(CELL).head(_PRIOR_SAMPLES).id), tile),
     }
+    if natural:
+        events = bench.cohort.bouts.query("activity != @bench.cohort._prevailing")
+        seconds = events[events.participant.isin(bench.cohort.splits["train"])].seconds
+        described |= {"prevailing": bench.cohort._prevailing, "shortest_seconds": seconds.quantile(0.1)}
     fit(make_trainer(setup, folder, seed), setup, described, callbacks)

@@ -1,0 +1,371 @@
+# %% [markdown]
+# # 16. Your signal, and natural events
+#
+# **Do inserted needles stand for events that happen by themselves?** We test that premise on a signal that has such
+# events: an ECG, whose odd beats are a second long. On the way you see how any labelled signal becomes a cohort, a
+# benchmark and a trained model. The box below has this run's answer.
+#
+# The real data is the [MIT-BIH Arrhythmia Database](https://physionet.org/content/mitdb/1.0.0/) (Moody and Mark, 2001;
+# ODC-By 1.0), in which cardiologists labelled every beat. Give its zip or folder as `ecg`. Without it, a **simulated**
+# signal stands in, which exercises the code and says nothing about hearts.
+#
+# *Running time on two cores: 2 minutes for `quick`, and about 20 for `laptop`.*
+
+# %% tags=["parameters"]
+profile = "quick"  # smoke, quick, laptop or full
+dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
+data = None  # its zip, folder or file
+contexts = None  # seconds, such as [30, 300]
+settings = None  # a YAML file, or a dict, that overrides the profile
+from_run = None  # score that run's checkpoints, and train nothing
+run = None  # names the output folders
+preset = None  # paper or hardened
+model = None  # a model of your own, as module:function
+ecg = None  # the zip or folder of MIT-BIH
+
+# %% tags=["draw"]
+import numpy as np
+import pandas as pd
+
+import tsh
+from tsh import plots, tables
+from tsh.run import open_run
+from tsh.tables import length_name, listed, percent, show
+
+run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model, ecg=ecg)
+study = run.settings.natural
+run.show()
+
+# %% [markdown]
+# ## From files to arrays
+#
+# A cohort needs two things: an array for each recording, and a table of intervals in seconds. Device formats are left
+# to their own libraries, here `wfdb`. **To use your own data, replace these cells** with any that end in `recordings`
+# and `labels`.
+#
+# A beat's label is a moment, so we let each beat run between the midpoints to its neighbours. Beats of other kinds
+# stay unlabelled. We take the lead MLII by name, because one record has it second, and leave out the four records
+# with a pacemaker.
+
+# %%
+CLASSES = {"normal": "NLRej", "ventricular": "VE!", "supraventricular": "AaJS", "fusion": "F"}
+CLASS_OF = {symbol: name for name, symbols in CLASSES.items() for symbol in symbols}
+PACED, RATE = {"102", "104", "107", "217"}, 360
+
+
+def beats_as_intervals(recording, rows, symbols, length):
+    edges = np.r_[0, (rows[:-1] + rows[1:]) // 2, length] / RATE
+    activities = [CLASS_OF.get(symbol) for symbol in symbols]
+    table = {"recording": recording, "start": edges[:-1], "stop": edges[1:], "activity": activities}
+    return pd.DataFrame(table).dropna()
+
+
+# %%
+import shutil
+import tempfile
+from pathlib import Path
+
+
+def read_mit_bih(folder):
+    import wfdb
+
+    # The official copy has further records in a folder of its own, whose names start with x_.
+    for header in sorted(folder.rglob("[12][0-9][0-9].hea")):
+        if header.stem not in PACED:
+            record = str(header.with_suffix(""))
+            signal = wfdb.rdrecord(record, channel_names=["MLII"]).p_signal
+            marks = wfdb.rdann(record, "atr")
+            symbols = np.array(marks.symbol)
+            is_beat = np.isin(symbols, [*CLASS_OF, *"/fQ"])  # the rest mark rhythms and noise
+            intervals = beats_as_intervals(
+                header.stem, marks.sample[is_beat], symbols[is_beat], len(signal)
+            )
+            yield header.stem, signal, intervals
+
+
+# %%
+def simulate(people=12, beats=700):
+    """A spike a beat. Odd beats come early, and are wide or are not."""
+    for person in range(people):
+        rng = np.random.default_rng(person)
+        symbols = rng.choice([*"NVAF"], beats, p=[0.955, 0.02, 0.015, 0.01])
+        steps = rng.uniform(0.7, 0.9) * np.where(np.isin(symbols, [*"VA"]), 0.6, 1)
+        rows = (RATE * steps.cumsum()).astype(int)
+        signal, near = rng.normal(0, 0.03, rows[-1] + RATE), np.arange(-60, 61)
+        for row, symbol in zip(rows, symbols, strict=True):
+            height, width = {"V": (-1.4, 16), "F": (0.6, 10)}.get(symbol, (1, 4))
+            signal[row + near] += height * np.exp(-((near / width) ** 2))
+        yield f"S{person}", signal, beats_as_intervals(f"S{person}", rows, symbols, len(signal))
+
+
+with tempfile.TemporaryDirectory() as unpacked:
+    if run.ecg and run.ecg.is_file():
+        shutil.unpack_archive(run.ecg, unpacked, "zip")
+    read = list(
+        read_mit_bih(run.ecg if run.ecg.is_dir() else Path(unpacked)) if run.ecg else simulate()
+    )
+if not read:
+    raise tsh.InputError(f"{run.ecg} holds no record of MIT-BIH, such as 100.hea.")
+recordings = {name: signal for name, signal, _ in read}
+labels = pd.concat([intervals for _, _, intervals in read], ignore_index=True)
+labels.head()
+
+# %% [markdown]
+# ## A cohort
+#
+# Touching intervals of one class become one bout. Records 201 and 202 are one person, who must stay in one split.
+
+# %%
+cohort = tsh.make_cohort(
+    recordings,
+    labels,
+    rate=RATE,
+    channels=["MLII"],
+    units="mV",
+    sensor="ECG",
+    people={"202": "201"} if "202" in recordings else {},
+    name="mitdb" if run.ecg else "simulated-ecg",
+)
+people = {split: len(names) for split, names in cohort.splits.items()}
+run.save(
+    {"data": "MIT-BIH recordings" if run.ecg else "SIMULATED ECG", "people": people}, "natural_data"
+)
+print("People:", people)
+cohort.bouts.groupby("activity").agg(
+    bouts=("seconds", "size"),
+    people=("participant", "nunique"),
+    median_seconds=("seconds", "median"),
+).round(2)
+
+# %% [markdown]
+# ## Natural windows
+#
+# The preset `natural` inserts nothing. It looks around each event for a window in which the question has one answer,
+# and whose edges cut no bout that is asked about. It never asks about the class that fills most of the time. We check
+# by hand that a window is the recording's own rows, and that its gold answer follows from the labels.
+
+# %%
+TASKS = ["existence", "localization", "counting"]
+options = {"cohort": cohort, "tasks": TASKS, "sizes": study.sizes, "difficulty": {}}
+natural = run.benchmark(contexts=study.contexts, preset="natural", **options)
+
+sample = tables.example(natural, "counting", near=10)
+((first, stop),) = sample.recipe.background
+assert np.array_equal(sample.signal, cohort.signal[first:stop])
+inside = cohort.bouts[cohort.bouts.row.between(first, stop - 1)]
+assert sample.answer == f"{(inside.activity == sample.query['activity']).sum()}."
+print(sample.problem.prompt)
+sample.plot()
+
+# %% [markdown]
+# Real events are scarce, so a cell may be short: two windows with the same question overlap by at most half. Each Yes
+# has a No from the same recording, or knowing the patient would answer the question. Counts are balanced only while
+# the data lasts, and `commonest` is the share of the commonest gold answer that is left.
+
+# %%
+test = natural.rows_of("test")
+test = test.assign(
+    person=[natural[i].participants[0] for i in test.id],
+    window=[natural[i].recipe.background[0][0] for i in test.id],
+)
+cells = test.groupby(["task", "context_seconds"], sort=False).agg(
+    windows=("window", "nunique"),
+    people=("person", "nunique"),
+    commonest=("answer", lambda answers: answers.value_counts(normalize=True).max()),
+)
+cells = run.save(cells.reset_index(), "natural_cells")
+show(cells, percent=["commonest"])
+
+# %% [markdown]
+# ## The same recordings, with inserted needles
+#
+# For comparison we build the paper's benchmark from this cohort, with needles as long as a beat. It treats all classes
+# alike, so it also hides normal beats in windows stitched from odd ones. Those have no natural counterpart, and are
+# left out of the scores below.
+
+# %%
+beat = {"duration_seconds": (0.5, 0.9)}
+inserted = run.benchmark(
+    contexts=study.contexts[:2], preset="paper", **options | {"difficulty": beat}
+)
+usual = cohort.bouts.groupby("activity").seconds.sum().idxmax()
+
+shown = next(s for s in inserted if s.task == "localization" and s.timeline[0].activity == usual)
+shown.plot()
+
+# %% [markdown]
+# ## Train on one, test on both
+#
+# We train the [scanner](15_length.ipynb) and the anchored Flamingo once on each benchmark. Both read a window in tiles
+# of the shortest length, and both are taught from the timelines of training samples.
+
+# %%
+benches, tile = {"natural": natural, "inserted": inserted}, study.contexts[0]
+configs = {}
+if run.settings.segment:
+    configs["scanner"] = run.settings.scanner().changed(tile_seconds=tile, **study.scanner)
+if study.flamingo is not None and "flamingo-anchored" in run.settings.anchored_models():
+    anchored = run.settings.model("flamingo-anchored").changed(**study.flamingo)
+    configs["flamingo-anchored"] = anchored.changed(encoder={"anchoring": {"tile_seconds": tile}})
+
+jobs = {f"ecg-{name}-{kind}": (name, kind) for name in configs for kind in benches}
+jobs = {folder: job for folder, job in jobs.items() if run.can_fit(folder)}
+fitted = run.side_by_side(
+    lambda key: run.fit(key, configs[jobs[key][0]], benches[jobs[key][1]]), jobs
+)
+models = dict(zip(jobs.values(), fitted, strict=True))
+
+# %% [markdown]
+# Every model answers both benchmarks, beside `blind` and beside itself with another sample's signal.
+
+# %%
+from tsh.run.results import write_parquet
+
+scored = [(run.baselines(bench, ["blind"]), tested, tested) for tested, bench in benches.items()]
+for (name, trained), one in models.items():
+    scored += [(run.score(name, one, bench), trained, tested) for tested, bench in benches.items()]
+
+said = pd.concat(
+    [s.predictions.assign(trained_on=a, tested_on=b) for s, a, b in scored], ignore_index=True
+)
+asked = {
+    s.id: (s.query["activity"], s.participants)
+    for bench in benches.values()
+    for s in bench
+    if s.split == "test"
+}
+said["activity"] = [asked[i][0] for i in said.id]
+said["participant"] = [asked[i][1][0] if len(asked[i][1]) == 1 else None for i in said.id]
+write_parquet(
+    said.assign(compared=said.activity != usual),
+    run.results.path("predictions/natural", ".parquet"),
+)
+
+own = pd.concat([s.rows for s, trained, tested in scored if trained == tested == "natural"])
+print(len(run.save(own.merge(cells, how="left"), "natural")), "rows in natural.csv")
+
+# %% [markdown]
+# First the natural events, for the models that learnt from them.
+
+# %% tags=["draw"]
+rows, facts = run.read("natural"), run.read("natural_data")
+note = f"{facts['people']['test']} test people; {tables.results_note(rows)}"
+figure, panels = plots.new_figure(1, rows.task.nunique(), sharey=True)
+for panel, (task, own) in zip(panels, rows.groupby("task", sort=False), strict=True):
+    plots.draw_means(panel, own)
+    panel.set(title=tables.task_name(task), ylabel="accuracy (%)")
+    panel.label_outer()
+figure.legend(
+    *panels[0].get_legend_handles_labels(), loc="outside right center", title="95% intervals"
+)
+run.save(figure, "natural", note, data=facts["data"])
+
+# %% [markdown]
+# ## Does one stand for the other?
+#
+# Each number below is the mean of the three tasks. A natural window is one person's, so its interval resamples the
+# test people, and is wide. An inserted sample mixes several people, so its interval resamples samples, and does not
+# cover the choice of people.
+
+
+# %% tags=["draw"]
+def mean_of_tasks(rows):
+    units = rows.participant if rows.name[2] == "natural" else rows.id
+    right, n = (
+        rows.correct.groupby([units, rows.task]).agg(how).unstack(fill_value=0)
+        for how in ("sum", "size")
+    )
+    draws = np.random.default_rng(0).multinomial(len(n), np.full(len(n), 1 / len(n)), 2000)
+    totals = pd.DataFrame(draws @ n.to_numpy())
+    means = (draws @ right.to_numpy() / totals).mean(axis=1, skipna=False)
+    low, high = means.quantile([0.025, 0.975])
+    return pd.Series(
+        {"n": len(rows), "accuracy": (right.sum() / n.sum()).mean(), "ci_low": low, "ci_high": high}
+    )
+
+
+said = run.read("predictions/natural").query("compared").astype({"correct": int})
+said = said[
+    said.groupby(["tested_on", "context_seconds"]).task.transform("nunique") == said.task.nunique()
+]
+keys = ["model", "trained_on", "tested_on", "context_seconds"]
+transfer = run.save(
+    said.groupby(keys).apply(mean_of_tasks).astype({"n": int}).reset_index(), "transfer"
+)
+
+# %% tags=["draw"]
+figure, panels = plots.new_figure(1, 2, 3.4, sharey=True)
+for panel, tested in zip(panels, ("natural", "inserted"), strict=True):
+    own = transfer[transfer.tested_on == tested]
+    for (name, trained), r in own.groupby(["model", "trained_on"]):
+        line = plots.model_line(name) | {
+            "label": name if name == "blind" else f"{name}, from {trained}"
+        }
+        if name.endswith("-shuffled"):
+            line |= {"label": name if trained == "natural" else None, "alpha": 0.5}
+        elif trained == "inserted" and name != "blind":
+            line |= {"linestyle": ":", "marker": "v"}
+        aside = 0.96 if trained == "natural" else 1.04
+        plots.errorbar(panel, aside * r.context_seconds, r.accuracy, r.ci_low, r.ci_high, **line)
+    plots.length_axis(panel, study.contexts)
+    panel.set(title=f"Tested on {tested} events", ylim=(0, 100))
+panels[0].set_ylabel("mean accuracy over three tasks (%)")
+figure.legend(
+    *panels[0].get_legend_handles_labels(), loc="outside right center", title="95% intervals"
+)
+sizes = f"n = {transfer.n.min()} to {transfer.n.max()} a point; scaled-down models, taught from timelines"
+run.save(figure, "transfer", sizes, data=facts["data"])
+
+# %% tags=["draw"]
+texts = [
+    (
+        r.model,
+        f"{r.trained_on} → {r.tested_on}",
+        r.context_seconds,
+        percent(r.accuracy, r.ci_low, r.ci_high),
+    )
+    for r in transfer.sort_values("tested_on", ascending=False, kind="stable").itertuples()
+]
+show(run.save(tables.wide(texts, "Model", "Trained → tested"), "transfer_text"))
+
+# %% [markdown]
+# The classes are not equally hard. A ventricular beat has a shape of its own, and a supraventricular one differs mostly
+# in its timing.
+
+# %% tags=["draw"]
+own = said.query("trained_on == 'natural' and tested_on == 'natural'")
+by_class = own.pivot_table("correct", "activity", "model")
+by_class = by_class.assign(
+    n=own.groupby("activity").id.nunique(), people=own.groupby("activity").participant.nunique()
+)
+show(run.save(by_class.reset_index(), "natural_classes"), percent=own.model.unique())
+
+# %% [markdown]
+# ## What we found
+
+
+# %% tags=["draw"]
+def scores(name, trained, tested):
+    own = transfer[(transfer[keys[:3]] == (name, trained, tested)).all(axis=1)]
+    return listed(f"{r.accuracy:.1%} at {length_name(r.context_seconds)}" for r in own.itertuples())
+
+
+sentences = [
+    f"On natural events in {facts['data']}, blind is right on {scores('blind', 'natural', 'natural')}."
+]
+for name in sorted({*transfer.model} & {"scanner", "flamingo-anchored"}, reverse=True):
+    sentences.append(
+        f"Trained on natural events, {name} is right on {scores(name, 'natural', 'natural')}; trained on inserted "
+        f"ones, on {scores(name, 'inserted', 'natural')}, though it gets {scores(name, 'inserted', 'inserted')} on "
+        "inserted ones."
+    )
+sentences.append(f"These are means of three tasks, on {facts['people']['test']} test people.")
+run.conclude("natural", " ".join(sentences))
+
+# %% [markdown]
+# ## Exercises
+#
+# 1. Change `"counting", near=10` to `"counting", near=100`, under `laptop`. Could you count those beats by eye?
+# 2. Change `(0.5, 0.9)` to `(1.5, 2.4)`, so that a needle holds whole beats. Does more carry over to natural events?
+#
+# Next: [17. Chat models](17_chat_models.ipynb).
