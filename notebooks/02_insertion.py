@@ -208,6 +208,12 @@ texts = [
 show(wide(texts, "Insertion", "Detector"))
 
 # %% [markdown]
+# On selfBACK the seamless insertion is still found at 10 s, where a needle lasts long enough to be measured. What gives
+# it away is mostly the needle, and not its ends. In a still window it is often the stillest stretch, because the crop
+# that fits best tends to be a quiet one. In a moving window, the size of the acceleration jumps where another person's
+# stride takes over. We tried two remedies, and neither helped; [the docs](../docs/audit.md#what-gives-it-away) have
+# the figures.
+#
 # ## Is the needle still itself?
 #
 # An insertion could hide a needle by erasing it. So we put needles into backgrounds of *another* activity, as the

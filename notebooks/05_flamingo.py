@@ -192,7 +192,7 @@ print(f"The loss goes from {losses[0]:.2f} to {losses[-1]:.2f}.")
 # %%
 longest = sizes[sizes.context_seconds <= max(config.longest, sizes.context_seconds[0])].iloc[-1]
 steps = [
-    f"Signal, {length_name(longest.context_seconds)}\n{len(run.bench.cohort.channels)} channel(s)",
+    f"Signal, {length_name(longest.context_seconds)}\n{len(run.bench.cohort.channels)} axes",
     f"Patches of {size} rows\n3 × {longest.patches:,.0f} × {config.encoder.width}",
     f"Resampler, {config.encoder.depth} deep\n3 × {config.encoder.latents} latents\n"
     f"({longest.ratio:,.1f} patches each)",

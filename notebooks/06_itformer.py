@@ -99,7 +99,7 @@ config = run.settings.itformer
 shape, seconds = config.encoder, min(config.longest, max(run.settings.contexts))
 count = ceil(seconds * run.cohort.rate / shape.patch)
 steps = [
-    f"Signal, {length_name(seconds)}\n{len(run.bench.cohort.channels)} channel(s)",
+    f"Signal, {length_name(seconds)}\n{len(run.bench.cohort.channels)} axes",
     f"Patches of {shape.patch} rows\n3 × {count:,} × {shape.width}",
     f"Encoder, {shape.depth} deep\nattention over\naxes and all patches",
     f"Time-instruct attention\n{shape.instruct_tokens} prefix tokens",

@@ -83,7 +83,7 @@ print(*(text.vocabulary[token] for token in text.encode(prompt).before))
 
 # %%
 shape = config.encoder
-steps = ["Signal", f"Patches of {shape.patch} rows"]
+steps = [f"Signal\n{len(run.bench.cohort.channels)} axes", f"Patches of {shape.patch} rows"]
 steps += [f"Resampler, {shape.depth} deep\n3 × {shape.latents} latents", "Gated cross-attention"]
 told = "True timeline\nand question"
 run.save([steps, told, tables.backbone_name(config)], "oracle_architecture")

@@ -102,7 +102,10 @@ for index in by_hand.nonzero().flatten().tolist():
 # latents has a head start.
 
 # %%
+from functools import partial
+
 TASKS = ["existence", "localization", "counting"]
+benchmark = partial(run.benchmark, stitch=True)  # few cohorts have unbroken windows this long
 anchored = run.settings.model("flamingo-anchored")
 trains = "flamingo-anchored" in run.settings.anchored_models()
 
@@ -122,7 +125,7 @@ jobs = (
     plan.drop_duplicates("name").sort_values("context_seconds", ascending=False).set_index("name")
 )
 benches = {
-    name: run.benchmark(
+    name: benchmark(
         contexts=[job.context_seconds],
         tasks=TASKS,
         sizes=study.sizes,
@@ -145,9 +148,7 @@ def fit_arm(name):
 if len(jobs):
     config = tiled(study.start, study.latents)
     sizes = {"train": config.training.samples, "val": study.sizes["val"]}
-    short = run.benchmark(
-        contexts=[2 * tile], tasks=TASKS, sizes=sizes, difficulty=NEEDLES["seconds"]
-    )
+    short = benchmark(contexts=[2 * tile], tasks=TASKS, sizes=sizes, difficulty=NEEDLES["seconds"])
     start = run.fit("length-start", config, short)
 models = dict(zip(jobs.index, run.side_by_side(fit_arm, jobs.index), strict=True))
 
@@ -461,9 +462,7 @@ from tsh.run.scores import score_outputs
 
 def scanner_scores(fitted, cohort, seconds, size):
     options = {"tasks": tsh.TASKS, "difficulty": NEEDLES["seconds"], "cohort": cohort}
-    bench = run.benchmark(
-        contexts=[seconds], sizes={"train": 300, "val": 50, "test": size}, **options
-    )
+    bench = benchmark(contexts=[seconds], sizes={"train": 300, "val": 50, "test": size}, **options)
     cells = bench.rows_of("test").groupby("task").id.agg(sorted)
     near = cohort.rate * study.needle_seconds[0] / 3  # rows from a seam
     found = pd.concat([run.compute(scan, fitted, bench, ids, near) for ids in cells])
@@ -494,7 +493,7 @@ for name, cohort in ((name, cohort) for name, cohort in cohorts.items() if run.c
     config, lengths = run.settings.scanner(), study.scans
     if name == "scanner-simulated":
         config, lengths = config.changed(steps=-(-config.steps // 3)), [(tile, 30), (72 * tile, 30)]
-    fitted = run.fit(name, config, run.benchmark(contexts=[tile, 9 * tile], **options))
+    fitted = run.fit(name, config, benchmark(contexts=[tile, 9 * tile], **options))
     scans += [scanner_scores(fitted, cohort, seconds, size) for seconds, size in lengths]
 if scans:
     run.save(pd.concat([rows for rows, _ in scans]), "scanner")
@@ -568,7 +567,7 @@ print(len(run.save(length, "length")), "rows")
 from tsh.haystack.timeline import run_at
 
 folds = [fold for fold in study.folds if trains and run.can_fit(f"length-fold-{fold}")]
-fold_benches = {fold: run.benchmark(contexts=[tile], fold=fold) for fold in folds}
+fold_benches = {fold: benchmark(contexts=[tile], fold=fold) for fold in folds}
 
 
 def fit_fold(fold):

@@ -146,7 +146,7 @@ cohort.bouts.groupby("activity").agg(
 
 # %%
 TASKS = ["existence", "localization", "counting"]
-options = {"cohort": cohort, "tasks": TASKS, "sizes": study.sizes, "difficulty": {}}
+options = {"cohort": cohort, "tasks": TASKS, "sizes": study.sizes, "difficulty": {}, "stitch": True}
 natural = run.benchmark(contexts=study.contexts, preset="natural", **options)
 
 sample = tables.example(natural, "counting", near=10)
@@ -346,7 +346,7 @@ show(run.save(by_class.reset_index(), "natural_classes"), percent=own.model.uniq
 
 # %% tags=["draw"]
 def scores(name, trained, tested):
-    own = transfer[(transfer[keys[:3]] == (name, trained, tested)).all(axis=1)]
+    own = transfer.query("model == @name and trained_on == @trained and tested_on == @tested")
     return listed(f"{r.accuracy:.1%} at {length_name(r.context_seconds)}" for r in own.itertuples())
 
 

@@ -12,7 +12,7 @@ import yaml
 from pypdf import PdfReader
 from tokenizers import ByteLevelBPETokenizer
 
-from tests.files import capture24_rows, write_capture24, zipped
+from tests.files import capture24_rows, own_rows, write_capture24, zipped
 from tests.project import ROOT, copy_project, execute, files_in, make, run
 from tests.servers import serving
 from tsh.data.capture24 import ACTIVITIES
@@ -125,6 +125,7 @@ def test_an_edit_during_a_run_outdates_it_and_the_rerun_draws_the_same_bytes(tmp
         (["paper", "CONTEXT=10"], "PROFILE DATASET DATA CONTEXTS"),
         (["papr"], "make paper"),
         (["paper", "DATASET=selfback", "DATA=$(shell touch oops) `touch oops`.zip"], "`touch oops`.zip does not exist"),
+        (["16_your_signal", "PROFILE=laptop"], "needs ECG=path"),
         (["paper", "FROM=nowhere"], "FROM=nowhere has no flamingo"),
         (["paper", "MODEL=nowhere:answer"], "No module named 'nowhere'"),
         (["paper", "MODEL=json"], "must be like my_module:answer"),
@@ -198,6 +199,7 @@ def test_the_full_profile_at_reduced_sizes_on_capture24_files(project, tmp_path,
         settings["classification"] = {"contexts": [2.56], "sizes": few, "flamingo": {"training": {"epochs": 1}}}
         settings |= {"segmenter": {"steps": 10, "batch": 2}, "audit_samples": 4}
         settings |= {"sweep": {"latents": []}, "cost": {"contexts": [2.56, 10]}}
+        settings["length"] = {"scanner": {"steps": 10}, "scans": [[100, 2]]}
         taught = {"encoder": {"anchoring": {"frames": 16, "teaching_steps": 2}}}
         settings["anchored"] = {"flamingo": taught, "itformer": taught}
         settings["anchored"]["ablation"] = {"seconds": 10, "test": 2, "arms": ["no-timelines"]}
@@ -211,11 +213,26 @@ def test_the_full_profile_at_reduced_sizes_on_capture24_files(project, tmp_path,
             f"SETTINGS={tmp_path}/small.yaml",
             "RUN=small",
         )
+    assert "needs ECG=path" in log and "16_your_signal" not in notebooks_run(log)
     assert "Sending 20 requests" in log and "sk-not" not in log
     assert not any(b"sk-not" in path.read_bytes() for path in (project / "build").rglob("*") if path.is_file())
     results = pd.read_csv(project / "figures/small/retrieval.csv")
     assert list(results.model.unique()) == MODELS and set(results.status) == {"ok"}
     assert pd.read_csv(project / "figures/small/table03.csv").Published[0].count(",") == 2
+
+
+@pytest.mark.slow
+def test_a_paper_on_one_channel_in_another_unit(project, tmp_path):
+    rows = own_rows(("calm", "odd", "fast", "slow"), people=4, rows=1500)
+    rows.assign(flow=1000 * rows.x).drop(columns=[*"xyz"]).to_csv(tmp_path / "flow.csv", index=False)
+    options = {"channels": ["flow"], "units": "ml/s", "sensor": "airflow", "sedentary": ["calm", "slow"]}
+    (tmp_path / "flow.yaml").write_text(yaml.safe_dump({"dataset_options": options}))
+    variables = "DATASET=csv", f"DATA={tmp_path}/flow.csv", f"SETTINGS={tmp_path}/flow.yaml", "RUN=flow"
+    make(project, "paper", "PROFILE=smoke", *variables)
+    results = pd.read_csv(project / "figures/flow/retrieval.csv")
+    assert list(results.query("status == 'ok'").model.unique()) == MODELS
+    assert all("ml/s" in (project / f"figures/flow/{name}.svg").read_text() for name in ("activities", "figure03"))
+    assert "airflow data" in (project / "figures/flow/table11.csv").read_text()
 
 
 def test_the_index_maps_every_figure_and_table_to_a_file_that_its_notebook_made(project, smoke):

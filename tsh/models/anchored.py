@@ -217,6 +217,8 @@ class AnchoredITFormer(Anchored):
         super().__init__(PatchTransformer(shape, channels), shape.fusion_width)
         self.shape, self.prefix, width = shape, shape.instruct_tokens, shape.fusion_width
         self.from_text = nn.Linear(text_width, width)
+        nn.init.eye_(self.from_text.weight)
+        self.asked = nn.Parameter(torch.randn(width))
         self.instruct = nn.Parameter(0.1 * torch.randn(self.prefix, width))
         self.fusion: Any = nn.ModuleList(
             FusionLayer(shape, last=index == shape.fusion_depth - 1) for index in range(shape.fusion_depth)
@@ -226,7 +228,11 @@ class AnchoredITFormer(Anchored):
         self.to_text[1].weight.data.copy_(0.5 * torch.eye(text_width, width))  # type: ignore[operator]
 
     def forward(self, signals: Sequence[Tensor] | Tensor, question: Tensor, question_mask: Tensor) -> Tensor:
-        series, words = self.read(signals)[:, None], self.from_text(question)
+        series, words = self.read(signals), self.from_text(question)
+        # A patch is marked as far as it resembles some word of the question. The language model cannot do this itself:
+        # looking for a word among its tokens, it always finds the question's own.
+        likeness = F.normalize(series, dim=-1) @ F.normalize(words, dim=-1).mT * question_mask[:, None]
+        series = (series + likeness.amax(dim=-1, keepdim=True) ** 2 * self.asked)[:, None]
         words = words + 0.2 * sinusoids(words.shape[1], words.shape[2], words.device)
         instruct = self.instruct.expand(len(words), -1, -1)
         if self.encoder.anchoring.anchors:  # each starts as the mean of its own stretch, which attention would blur

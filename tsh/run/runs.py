@@ -219,7 +219,7 @@ class Run:
         if hasattr(thing, "savefig"):
             from tsh.plots import save_figure
 
-            preset = "hardened preset" if self.settings.preset == "hardened" else ""
+            preset = "hardened preset" if self.settings.preset == "hardened" and not data else ""
             label = "; ".join(filter(None, [data or self.data_label, preset, note]))
             return save_figure(thing, self.results.path(name, ".svg"), label)
         if isinstance(thing, scores.Scored):

@@ -38,10 +38,10 @@ class Scanner(SegmenterModel):
         edges, needle, background, best = self.scan(problem)
         kept = _promising(best.numpy(), self.longest)
         edges[1, kept[:-1][np.diff(kept) > 1]] = _WALL
-        background = F.adaptive_avg_pool1d(background.log_softmax(dim=0), self.frames).numpy()
+        states = F.adaptive_avg_pool1d(background.log_softmax(dim=0), self.frames).numpy()
         samples = np.rint(np.r_[kept, kept[-1] + 1] * tile / self.frames).astype(int).clip(0, n)
         weighed = self.weigh(edges[:, kept], needle[:, kept])
-        return Evidence(n, *weighed, background, samples, tile, np.log(len(best) / len(kept)))
+        return Evidence(n, *weighed, states, samples, tile, np.log(len(best) / len(kept)))
 
     @property
     def tile(self) -> int:
