@@ -17,7 +17,7 @@ def test_the_solver_is_always_right(bench):
 def test_a_problem_holds_nothing_that_gives_the_answer_away(bench):
     seen = []
     tsh.evaluate(lambda problems: [seen.append(problem) or "" for problem in problems], bench, "val")
-    assert set(vars(seen[0])) == {"id", "signal", "rate", "start", "question", "activities"}
+    assert set(vars(seen[0])) == {"id", "signal", "rate", "start", "question", "activities", "_sensor"}
     assert seen[0].question in seen[0].prompt and f"{seen[0].start:%I:%M:%S:%f}"[:-3] in seen[0].prompt
 
 
