@@ -3,13 +3,12 @@
 #
 # **What does it take for these architectures to read the signal?** At our scale, an encoder whose latents are each
 # tied to a place in the window, and taught to say what is there. Here we build one and train on it. The larger
-# profiles then take its ingredients away one at a time; [the docs](../docs/anchoring.md#results) say what has been
-# measured on real recordings.
+# profiles then take its ingredients away one at a time.
 #
 # The anchored encoders learn from the *timelines* of training samples. The paper's models had only rationales. When
 # it answers, a model gets the signal and the question alone. All of this is a finding about our small models.
 #
-# *Running time on two cores: about 5 minutes for `quick`, which trains Flamingo alone, and an estimated hour for
+# *Running time on two cores: about 5 minutes for `quick`, which trains Flamingo alone, and about an hour for
 # `laptop`; nearly all in the section "The real run". A second time takes seconds.*
 
 # %% tags=["parameters"]
@@ -95,9 +94,9 @@ labels = place_labels(sample.timeline, run.cohort.activities, places=25)
 pd.DataFrame(labels, index=["background", "needle", "starts", "stops"])
 
 # %% [markdown]
-# The language model must then match a question's word to those vectors, and from a random start it hardly learns to.
-# So the linear layer between the two starts *aligned*: as a regression from each latent to the embedding of the word
-# for what is there. It then trains like any other layer.
+# The language model must then match a question's word to those vectors. To help it, the linear layer between the two
+# starts *aligned*: as a regression from each latent to the embedding of the word for what is there. It then trains like
+# any other layer.
 
 # %% [markdown]
 # ## Terse text and drills
