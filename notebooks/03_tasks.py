@@ -117,7 +117,7 @@ long = tables.example(bench, "localization", near=3600)
 recipe, rate = long.recipe, long.rate
 parts = {
     "background": plots.trace(join(cohort, recipe.background), rate, of=cohort),
-    "labels": plots.in_seconds(labels_of(cohort, recipe.background), rate, of=cohort),
+    "labels": plots.in_seconds(labels_of(cohort, recipe.background), rate),
     "needles": [
         plots.trace(join(cohort, rows), rate, first, cohort) for first, rows in recipe.needles
     ],
