@@ -128,6 +128,7 @@ def test_a_damaged_checkpoint_is_refused(tmp_path):
         return settings, weights["layer"].tolist()
 
     write_checkpoint(tmp_path, {"layer": torch.arange(1.0, 500)}, {"config": {"width": 64}})
+    assert (tmp_path / "model.safetensors").stat().st_mode == (tmp_path / "settings.json").stat().st_mode
     assert named(tmp_path, refusals(tmp_path, read))
 
 

@@ -16,7 +16,10 @@ CHECKPOINT_VERSION = 2  # which adds the checksums
 
 def write_checkpoint(folder: Path, weights: Mapping[str, Tensor], settings: Mapping[str, Any]) -> None:
     with atomic(folder / "model.safetensors") as temporary:
+        temporary.touch()
+        usual = temporary.stat().st_mode
         save_file({name: weight.contiguous() for name, weight in weights.items()}, temporary)
+        temporary.chmod(usual)  # safetensors makes its file private, which locks out those who share the folder
         own = {"version": CHECKPOINT_VERSION, "weights_checksum": file_digest(temporary)}
     # Written last: a folder without it is not a checkpoint.
     write_json(folder / "settings.json", sealed({**settings, **own}))
