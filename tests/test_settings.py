@@ -6,6 +6,7 @@ from tests.project import ROOT, run_in
 from tsh.run import Run, open_run
 from tsh.run.execute import make
 from tsh.run.notebooks import needed
+from tsh.run.plan import print_plan
 from tsh.run.settings import PROFILES, load_settings
 
 
@@ -81,6 +82,13 @@ def test_full_stops_at_its_start_for_what_it_lacks(tmp_path, monkeypatch, overri
     monkeypatch.setattr("tsh.models.devices.gpu_count", lambda: 0)
     with pytest.raises(tsh.InputError, match=message):
         make(Run("full", "full", load_settings("full", overrides=small | overrides), tmp_path), "05_flamingo")
+
+
+def test_a_plan_without_a_gpu_stops_before_it_loads_the_data(tmp_path, monkeypatch):
+    monkeypatch.setattr("tsh.models.devices.gpu_count", lambda: 0)
+    monkeypatch.setattr(Run, "cohort", property(lambda run: pytest.fail("The data was loaded.")))
+    with pytest.raises(tsh.InputError, match="needs a CUDA GPU"):
+        print_plan(Run("full", "full", load_settings("full"), tmp_path))
 
 
 def test_text_in_a_result_file_is_never_a_formula_and_reads_back_as_it_was(tmp_path):

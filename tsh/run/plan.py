@@ -46,6 +46,8 @@ def print_plan(run: Run) -> None:
     configs = {name: settings.model(name) for name in settings.train}
     configs |= {} if run.files else settings.anchored_models()
     configs |= {name: model for name, model in run.own_models.items() if isinstance(model, ModelConfig)}
+    for config in configs.values():  # before the data is loaded, which may take an hour
+        launcher.check(config)
     studies = {name: [Job(config)] for name, config in configs.items()} | ({} if run.files else _studies(run))
     for job in chain(*studies.values()):
         launcher.check(job.config)
