@@ -8,7 +8,7 @@
 # The anchored encoders learn from the *timelines* of training samples. The paper's models had only rationales. When
 # it answers, a model gets the signal and the question alone. All of this is a finding about our small models.
 #
-# *Running time on two cores: about 5 minutes for `quick`, which trains Flamingo alone, and about an hour for
+# *Running time on one core: about 2 minutes for `quick`, which trains Flamingo alone, and about 55 for
 # `laptop`; nearly all in the section "The real run". A second time takes seconds.*
 
 # %% tags=["parameters"]
