@@ -6,7 +6,7 @@
 # the paper's models: it learns from a label for every frame, knows our question wordings, and answers with our
 # solver.
 #
-# *Running time on one core: about 2 minutes for `quick` and 40 for `laptop`, and more if
+# *Running time on one core: about 2 minutes for `quick` and 45 for `laptop`, and more if
 # [notebook 7](07_oracle.ipynb) has not yet trained its oracle. A second time takes seconds.*
 
 # %% tags=["parameters"]
