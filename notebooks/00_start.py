@@ -5,7 +5,7 @@
 # minutes of reading we look at one such recording, ask a question about it, and score a small model beside its
 # controls. A map of the other notebooks follows.
 #
-# *Running time on two cores: about ten seconds. Nothing is downloaded.*
+# *Running time on one core: about ten seconds. Nothing is downloaded.*
 #
 # Every notebook opens with the parameters below, which choose the data and the size of a run. This one only checks
 # them: it always uses **simulated data**, which is sines and noise, and far easier than human movement.

@@ -4,7 +4,7 @@
 # **What do the recordings look like, and how much of each activity is there to hide?** A short window fits inside
 # one stretch of an activity, and a long one may outlast them all. The box below has this run's figures.
 #
-# *Running time on two cores: under a minute. The first load of real recordings also downloads and caches them.*
+# *Running time on one core: under a minute. The first load of real recordings also downloads and caches them.*
 #
 # Every notebook has the parameters below, which mirror the variables of `make`. The box under them says which run
 # made the outputs that you see. The [guide to the notebooks](README.md) explains both.

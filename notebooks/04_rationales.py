@@ -5,7 +5,7 @@
 # answer. The paper has a large language model write them (appendix B.2). We can do the same, or write them from the
 # timeline at no cost, which gives shorter ones that are always right.
 #
-# *Running time on two cores: under a minute with template rationales. From an endpoint, `full` takes hours;
+# *Running time on one core: under a minute with template rationales. From an endpoint, `full` takes hours;
 # `make plan` counts its requests.*
 
 # %% tags=["parameters"]

@@ -5,8 +5,8 @@
 # from a list of *problems* to a list of strings, and an encoder is one class. We write one of each, and score them
 # beside their controls.
 #
-# *Running time on two cores: about a minute for `quick` and 3 for `laptop`, and whatever the models in your settings
-# need.*
+# *Running time on one core: under a minute for `quick` and about 2 minutes for `laptop`, and whatever the models in
+# your settings need.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full

@@ -8,7 +8,7 @@
 # If `benchmark` names a folder in their layout, this notebook gives Table 2 and Figure 2b for it. Otherwise it
 # exports a few samples of this run, and reads them back.
 #
-# *Running time on two cores: under a minute, and whatever the models in your settings need.*
+# *Running time on one core: under a minute, and whatever the models in your settings need.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
