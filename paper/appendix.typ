@@ -34,7 +34,9 @@
   )),
 )[Differences of mean accuracy. Models that saw the same test samples are compared sample by sample.])
 
-#if ("anchoring_tasks", "segmenter", "scanner", "natural").any(drawn) [= The further studies in full]
+// The profiles that download nothing put a script in the chat model's place.
+#let chatted = rows("chat_models", model: "chat", status: "ok").any(row => not row.model_size.starts-with("script/"))
+#if chatted or ("anchoring_tasks", "segmenter", "scanner", "natural").any(drawn) [= The further studies in full]
 
 #together(
   if anchored != () { shows("anchoring_tasks", [the anchored models task by task])[The anchored models, with accuracy on the left. On the right is how often the model gives its commonest answer: 100 is a constant answer, and about 50 is right for a balanced Yes or No.] },
@@ -47,18 +49,19 @@
   shows("segmenter", [the segmenter under each preset])[A segmenter is trained on each preset. The hardened one weakens the marks of insertion and the shortcuts, so its score is the more cautious.],
   shows("segmenter_errors", [its errors])[What became of the true needles in the segmenter's likeliest timeline: see whether they are missed, misnamed or misplaced.],
   shows("segmenter_timelines", [some of its timelines])[The first test sample of each length. Compare the predicted strip with the true one.],
+  if chatted { shows("chat_models", [a chat model that was never trained on signals])[A chat model, by task. It reads the signal only where it stands above both _blind_ and its shuffled control.] },
 )
 
 = Insertion and shortcuts <audit>
 
-Our _seamless_ insertion takes, of up to 32 crops, the one whose surroundings are most like the background's, and adds a fading offset so that both ends meet it. The _energy_ detector is XGBoost on how far the loudest and stillest stretches stand out, wherever they lie, and the _convolutional_ one is a small network. Each is trained anew on each method. An AUC near 0.5 shows only that these detectors fail.
+Our _seamless_ insertion takes, of up to 32 crops, the one whose surroundings are most like the background's, and adds a fading offset so that both ends meet it. The _energy_ detector is XGBoost on how far the loudest and stillest stretches stand out, wherever they lie, and the _convolutional_ one is a small network. Each is trained anew on each method. The _grid_ detector counts values that the sensor could not have written. An AUC near 0.5 shows only that these detectors fail.
 
 #together(
   shows("insertion_steps", [the original's insertion])[One insertion, with a needle longer than the benchmark's. Step 2 discards the needle's own levels.],
   gives("naming_text", [what insertion does to a needle])[Percent of test needles whose activity trees name rightly, when they are cut out again at their true ends, by the length of the window. _Recorded_ needles were never inserted.],
 )
 
-The original's construction has shortcuts: an anomalous sample has one needle more than a normal one, the answer to multi-hop is the outermost needle, and counting and comparison have no distractors. The _hardened_ preset inserts seamlessly, keeps a quarter of the wordings for the test, and changes those settings. In the audit, a forest learns each cell from one _view_: the question and the clock; those and the background's labels; the number of needles; or their positions and the background's label under each.
+The original's construction has shortcuts: an anomalous sample has one needle more than a normal one, the answer to multi-hop is the outermost needle, and counting and comparison have no distractors. The _hardened_ preset inserts seamlessly, keeps a quarter of the wordings for the test, and changes those settings. In the audit, a forest learns each cell from one _view_: the question and the clock; those and the background's labels; the number of needles; or their positions and the background's label under each. _Random needle_ has that last view and no forest: it picks one needle at random.
 
 #together(
   shows("audit", [what each view scores])[The audit: percent correct by the lenient rule, without solving the task. A shaded cell is a shortcut.],
@@ -144,21 +147,19 @@ A window takes the activity that covers at least 60% of it, and is resampled to 
   ..learning-curves((flamingo: "Flamingo", itformer: "ITFormer", oracle: "the oracle", segmenter: "the segmenter")),
 )
 
-// The committed run gained these studies after its record was written.
-#let studies = ("14_anchoring": "anchoring", "15_length": "length", "16_your_signal": "natural", "17_chat_models": "chat_models")
-#let untimed = studies.keys().filter(name => has(studies.at(name) + ".txt") and name not in run.seconds)
-#let notebooks = untimed.map(name => (name, (commit: none))).to-dict() + run.at("notebooks", default: (:))
+#let notebooks = run.at("notebooks", default: (:))
+#let work = notebooks.values().map(notebook => notebook.work_seconds)
 #let known(name, key, otherwise) = {
   let value = notebooks.at(name, default: (:)).at(key, default: otherwise)
   if value == none { "–" } else if type(value) == str { value } else { count(value) }
 }
 #block(sticky: true)[
   The run had seed #run.seed, on #counted(run.hardware.cores, "core")#run.hardware.gpus.map(gpu => " and " + gpu).join(). #tab("compute") gives each notebook's time.
-  #if run.training_seconds.len() > 0 [Its record lists #counted(run.training_seconds.len(), "checkpoint"), which took #count(run.training_seconds.values().sum() / 60) minutes to train in all#if untimed != () [, and leaves out those of the notebooks without a time].]
+  #if work.len() == run.seconds.len() and none not in work [Their work adds up to #count(work.sum() / 60) minutes. A run takes less, as notebooks share some work and may run side by side.]
 ]
 #ruled("compute", ("Notebook", "Commit", "Last execution (s)", "Work (s)"), (run.seconds + notebooks).keys().sorted().map(name => (
   name, known(name, "commit", run.commit), known(name, "seconds", run.seconds.at(name, default: none)), known(name, "work_seconds", none),
-)))[The notebooks in the run's record. An execution may reuse stored work, such as a checkpoint; _work_ includes the time that this took. A dash means that it was not recorded.]
+)))[The notebooks in the run's record. An execution may reuse stored work, such as a checkpoint; _work_ includes the time that this took.#if work == () or none in work [ A dash means that it was not recorded.]]
 
 #block(sticky: true)[#tab("differences") gives our main differences from the original, beyond data and model size.]
 #ruled("differences", ("Topic", "Here", "The original, or its published code"), (

@@ -12,12 +12,15 @@
   let verdicts = where(own, task: ("existence", "anomaly_detection", "anomaly_localization"))
   let halves = where(verdicts, accuracy: 0.5)
   let ranges(model) = where(cells, model: model, task: ("localization", "comparison", "multi_hop"))
+  let gains = originals.map(model => rows(model + "_gain").map(row => row + (model: model))).flatten()
+  let lifted = gains.filter(row => row.ci_low != "" and row.ci_low > 0)
   let epochs = span(originals.map(model => configs.at(model).training.epochs), form: count)
   [*Retrieval.* ]
   for model in originals [
     #titles.at(model) scores #percents(column(means(model), "accuracy")) across lengths, and #percents(column(means(model + "-shuffled"), "accuracy")) with shuffled signals; it reads the signal at #if reading(model) == () [no length] else { listed(reading(model).map(at)) }.
   ]
   [_Blind_ scores #blind#if drawn("figure02") [ (#fig("figure02"))]. ]
+  if lifted != () and readers == () [Compared sample by sample, a model's own signal beats the shuffled one in #lifted.len() of #gains.len() comparisons#if lifted.len() == 1 [: #titles.at(lifted.first().model)'s at #at(lifted.first()), by #points(lifted.first().gain) points #bounds(lifted.first().ci_low, lifted.first().ci_high), which may be chance]. ]
   if halves != () [Of the #verdicts.len() existence and anomaly cells, #if halves == verdicts [all are] else if halves.len() == 1 [one is] else [#halves.len() are] at exactly 50.0%, as a constant answer would be. ]
   if column(own, "n_train") != () [Training ran for #if epochs == "1" [one epoch] else [at most #epochs epochs], on #span(column(own, "n_train"), form: count) samples a cell. ]
   if readers == () [The curve of a model that does not read says nothing about length or compression. ]
@@ -117,7 +120,7 @@
 
   #insertion
 
-  #picture("insertion_auc", placement: auto)[*Detecting an insertion* of the background's own activity, on held-out people. An interval above the dotted line means that the insertion is found. _Flattened_ is the original's detector. The controls, which should be found, are a needle pasted in as it is and, if the sensor's values lie on a grid, one left off it.]
+  #picture("insertion_auc", placement: auto)[*Detecting an insertion* of the background's own activity, on held-out people. An interval above the dotted line means that the insertion is found. _Flattened_ is the original's detector, and @audit describes ours. The controls, which should be found, are a needle pasted in as it is and, if the sensor's values lie on a grid, one left off it.]
 
   #shortcuts
 ]

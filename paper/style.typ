@@ -58,7 +58,7 @@
   show figure.caption: caption => block(sticky: caption.kind == table, inset: (bottom: if caption.kind == table { 3pt } else { 0pt }), width: 100%, align(left, text(9pt, caption)))
   show figure.where(kind: table): set figure.caption(position: top)
   align(center)[
-    #par(justify: false, text(16pt, weight: "bold", title))
+    #par(justify: false, text(16pt, weight: "bold", title.replace(": ", ":\n")))
     The tsh developers
   ]
   body
@@ -75,7 +75,7 @@
 ])
 
 #let references = {
-  set text(8.5pt)
+  set text(8pt)
   set par(spacing: 0.6em)
   bibliography("references.bib", title: "References", style: "association-for-computing-machinery")
 }
@@ -85,7 +85,7 @@
 
   #listing("models", columns: (auto, 1fr, auto, auto, auto, auto))[Accuracy by the strict rule over all the samples that each model was scored on. Rows with different _n_ cover different mixes of lengths. _Parsed_ is the share of outputs in which the scorer found an answer.]
   #picture("figure02b", original: "Figure 2b")[Mean accuracy over tasks by the lenient rule, which the original uses. Where the panels differ in data or in model size, compare their shapes and not their levels.]
-  #listing("means")[The means of the figure above, in percent, by the lenient rule.]
+  #listing("means")[The means of #fig("figure02b"), in percent, by the lenient rule.]
   #listing("table02_published", original: "Table 2")[Percent correct by task and length: ours by the lenient rule / published, on Capture-24 with full-size models. A dash marks a cell that this run lacks. Ours have #span(column(cells, "n"), form: count) samples a cell, so a score near 50 is uncertain by #span(column(cells, "n").map(n => 98 / calc.sqrt(n + 3.84)), form: count) points either way.]
   #if filled("table02") { export("table02", lines("table02").first(), lines("table02").slice(1)) }
 ]

@@ -60,8 +60,7 @@ def test_the_committed_paper_is_short_cites_in_order_and_keeps_the_originals_fig
 def test_make_pdf_draws_everything_again_from_the_result_files_alone(clone, empty_cache):
     folder = clone.results.folder
     for path in [path for ending in ("svg", "pdf", "tex", "txt") for path in folder.glob(f"*.{ending}")]:
-        if path.name != "your_model.txt":  # the run did not keep that example's rows
-            path.unlink()
+        path.unlink()
     assert "cannot draw" not in make(clone.root, "pdf", "RUN=laptop")
     expected, found = files_in(COMMITTED), files_in(folder)
     assert found.keys() == expected.keys()
@@ -74,6 +73,7 @@ def test_make_pdf_draws_everything_again_from_the_result_files_alone(clone, empt
 @pytest.mark.slow
 def test_the_sentences_follow_the_results(clone):
     claims = "neither confirmed nor refuted", "most of the fall remains", "not interchangeable", "official archive"
+    claims += ("in 1 of 10 comparisons: Flamingo’s at 1 h, by 3.0 points (0.7 to 5.3)",)
     text = text_of(clone)
     assert all(claim in text for claim in claims) and "by 19.3 and 21.7 points" in text
 
