@@ -190,20 +190,18 @@ run.save(figure, "segmenter_timelines", note)
 #   and the answer that suits most of them wins. Where a preset has a shortcut, this model learns it; its shuffled
 #   control shows what that is worth.
 # - `segmenter-lm` is the untagged oracle's language model, unchanged, reading the one likeliest timeline. It has only
-#   ever seen true timelines, so a missed needle leaves it with a question that has no answer.
+#   ever seen true timelines, so a missed needle leaves it with a question that has no answer. Its shuffled control
+#   reads the timeline that was predicted from another sample's signal.
 
 # %%
 from tsh.run.scores import joined
 
 own_preset = run.settings.preset
-parts = [
-    run.score("segmenter", segmenters[name], benches[name], control=name == own_preset)
-    for name in presets
-]
+parts = [run.score("segmenter", segmenters[name], benches[name]) for name in presets]
 if own_preset in presets and "oracle-untagged" in run.settings.train:
     timelines = read_timelines(found[own_preset])
     oracle = run.fit("oracle-untagged", run.settings.model("oracle-untagged"))
-    parts.append(run.score("segmenter-lm", replace(oracle, timelines=timelines), control=False))
+    parts.append(run.score("segmenter-lm", replace(oracle, timelines=timelines)))
 run.save(joined(parts), "segmenter")
 run.save(run.baselines(), "baselines")
 blind = joined([run.baselines(benches[name], ["blind"]) for name in presets])
@@ -274,7 +272,7 @@ show(at_length[["preset", "context_seconds", "regimes", "n", *FATES]], percent=F
 # ## What we found
 
 # %% tags=["draw"]
-controls = rows.model.isin(["blind", "segmenter-shuffled"])
+controls = rows.model.str.fullmatch("blind|.*-shuffled")
 floors = [
     f"{name} is right on {tables.pooled(own)} of the {preset_name} preset"
     for (name, preset_name), own in rows[controls].groupby(["model", "preset"], sort=False)

@@ -53,7 +53,7 @@
     if own != () and other != () and other.first() > 0 and own.first() >= 2 * other.first() [, and #count(own.first() / other.first()) times Flamingo's samples at the longest length]
   }.
   It can also learn its preset's shortcuts#if means("segmenter-shuffled") == () [, and this run has no shuffled control to show what they are worth] else [; with shuffled signals it scores #percents(column(means("segmenter-shuffled"), "accuracy"))].
-  #if means("segmenter-lm") != () [When the oracle's language model reads its likeliest timeline, in place of the parser and the solver, the score is #percents(column(means("segmenter-lm"), "accuracy")).]
+  #if means("segmenter-lm") != () [When the oracle's language model reads its likeliest timeline, in place of the parser and the solver, the score is #percents(column(means("segmenter-lm"), "accuracy"))#if means("segmenter-lm-shuffled") != () [, against #percents(column(means("segmenter-lm-shuffled"), "accuracy")) shuffled].]
 ]
 
 #let section = if anchored == () [

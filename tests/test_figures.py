@@ -51,6 +51,11 @@ def test_a_model_has_its_own_colour_which_its_control_shares():
         assert own["color"] == control["color"] and own["linestyle"] != control["linestyle"]
 
 
+def test_a_variant_and_the_two_controls_differ_from_the_model_and_each_other():
+    lines = [model_line(f"segmenter{end}") for end in ("", "-shuffled", "-lm", "-lm-shuffled")]
+    assert len({str(line) for line in lines}) == 4
+
+
 def test_a_users_text_is_escaped_in_latex():
     lines = latex_table(["a_b", "%"], [["[1] \\input{x}", "$1 & #2\a"]]).splitlines()
     assert lines[2] == r"a\_b & \% \\"

@@ -21,7 +21,7 @@ from tsh.run.notebooks import notebooks_in, read_source
 MODELS = ["chance", "blind", "solver", "flamingo", "flamingo-shuffled", "itformer", "itformer-shuffled"]
 MODELS += ["oracle", "oracle-untagged"]
 MODELS += [f"{name}-anchored{end}" for name in ("flamingo", "itformer") for end in ("", "-shuffled")]
-MODELS += ["segmenter", "segmenter-shuffled", "segmenter-lm"]
+MODELS += ["segmenter", "segmenter-shuffled", "segmenter-lm", "segmenter-lm-shuffled"]
 MINE = ("PROFILE=smoke", "CONTEXTS=5 30", "RUN=mine")
 
 
@@ -49,7 +49,7 @@ def test_a_run_scores_every_model_at_the_lengths_asked_for(smoke):
         and set(results.n) == {4}
     )
     assert results.query("model == 'solver'").accuracy.min() == 1
-    assert list(results.query("preset == 'hardened'").model) == ["segmenter"] * 20
+    assert list(results.query("preset == 'hardened'").model) == ["segmenter"] * 20 + ["segmenter-shuffled"] * 20
     assert set(pd.read_csv(smoke / "insertion.csv").query("status == 'ok'").method) == {"paper", "seamless", "pasted"}
     assert json.loads((smoke / "run.json").read_text())["settings"]["contexts"] == [5, 30]
 

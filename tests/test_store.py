@@ -15,6 +15,7 @@ from tests.project import run_in
 from tsh._files import digest, write_json
 from tsh._imports import is_library
 from tsh.benchmark.store import Benchmark
+from tsh.haystack.timeline import Segment
 from tsh.models.examples import training_rows
 from tsh.run import identity as identities
 from tsh.run import journal
@@ -257,3 +258,18 @@ def test_the_journal_counts_stored_work_once_and_not_that_which_was_just_done(tm
     for made in "earlier", "now", "earlier", "now":
         stored_table(tmp_path, {"made": made}, pd.DataFrame)
     assert journal.seconds_saved(tmp_path / "journal") == 30
+
+
+def test_a_predicted_timeline_is_shuffled_with_its_signal(tmp_path, monkeypatch):
+    run = run_in(tmp_path)
+    oracle = run.fit("oracle-untagged", run.settings.model("oracle-untagged"))
+    timelines = {name: [Segment(name, 0, 1)] for name in run.bench.rows_of("test").id}
+
+    def source_of_timeline(self, problems):
+        sources = [self.timelines[problem.id][0].activity for problem in problems]
+        assert all((run.bench[name].signal == one.signal).all() for name, one in zip(sources, problems, strict=True))
+        return sources
+
+    monkeypatch.setattr(type(oracle), "__call__", source_of_timeline)
+    said = run.score("reader", replace(oracle, timelines=timelines)).predictions
+    assert (said.output == said.id).groupby(said.model).mean().to_dict() == {"reader": 1, "reader-shuffled": 0}

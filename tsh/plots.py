@@ -181,14 +181,14 @@ def activity_legend(figure: Figure, activities: Sequence[str], present: Collecti
 
 
 def model_line(model: str) -> dict[str, Any]:
-    """A model keeps its colour in every figure. Its control is dashed and hollow, and a variant half filled."""
+    """A model keeps its colour in every figure. A control is hollow, and a variant half filled and dash-dotted."""
     ours = [name for name in _MODELS if f"{model}-".startswith(f"{name}-")]
     family = max(ours, key=len, default=model.removesuffix("-shuffled"))
     seed = crc32(family.encode())
     colour, marker = _MODELS.get(family, (("k", "#56b4e9", "#8c564b", "#44aa99")[seed % 4], "*Xh<>"[seed % 5]))
     line = {"color": colour, "marker": marker, "linestyle": ":" if model in ("chance", "majority") else "-"}
     if model.endswith("-shuffled"):
-        return line | {"linestyle": "--", "markerfacecolor": "white"}
+        return line | {"linestyle": "--" if model == f"{family}-shuffled" else "-.", "markerfacecolor": "white"}
     return line if model == family else line | {"linestyle": "-.", "fillstyle": "left", "markerfacecoloralt": "white"}
 
 

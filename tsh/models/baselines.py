@@ -7,6 +7,8 @@ from dataclasses import replace
 from datetime import datetime
 from random import Random
 
+import pandas as pd
+
 from tsh._errors import InputError
 from tsh.answers.answer import COUNT, Answer, write_answer
 from tsh.answers.clock import Clock
@@ -96,11 +98,7 @@ def shuffled(model: Model, bench: Benchmark, ids: Iterable[str] | None = None) -
 
     What its accuracy loses is what it had read from the signal. `ids` limits the samples that swap.
     """
-    rows = bench.table if ids is None else bench.table[bench.table.id.isin(list(ids))]
-    donors: dict[str, str] = {}
-    for ordered in rows.groupby([*CELL, "split"]).id.agg(sorted):
-        if len(ordered) > 1:
-            donors |= zip(ordered, ordered[1:] + ordered[:1], strict=True)
+    donors = donors_of(bench.table if ids is None else bench.table[bench.table.id.isin(list(ids))])
 
     def swapped(problem: Problem) -> Problem:
         if problem.id not in donors:
@@ -111,6 +109,15 @@ def shuffled(model: Model, bench: Benchmark, ids: Iterable[str] | None = None) -
         return replace(problem, signal=bench[donors[problem.id]].signal)
 
     return lambda problems: model([swapped(problem) for problem in problems])
+
+
+def donors_of(rows: pd.DataFrame) -> dict[str, str]:
+    """For each sample's id, the id of the sample whose signal it gets when they are shuffled."""
+    donors: dict[str, str] = {}
+    for ordered in rows.groupby([*CELL, "split"]).id.agg(sorted):
+        if len(ordered) > 1:
+            donors |= zip(ordered, ordered[1:] + ordered[:1], strict=True)
+    return donors
 
 
 def _learn(train: list[_Example], val: list[_Example]) -> Callable[[Query, datetime], Answer]:

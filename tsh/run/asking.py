@@ -98,6 +98,9 @@ def _ask_checkpoint(store: Path, fitted: Fitted, bench: Benchmark, shuffle: bool
     if shuffle:
         rows, alone = _shufflable(rows)
         statuses |= alone
+        if predicted := fitted.timelines:  # each was read from a signal, so it moves with that signal
+            swapped = {own: predicted[donor] for own, donor in baselines.donors_of(rows).items()}
+            fitted = replace(fitted, timelines=swapped)
     # An oracle reads the timelines of the benchmark that it is asked about.
     oracle = getattr(config, "timeline", "none") != "none" and bench is not fitted.bench
     answering = replace(fitted, bench=bench) if oracle else fitted

@@ -15,8 +15,7 @@ from tsh.run.stamps import files_of
 
 _FIRST = [
     *BASELINES,
-    *(f"{name}{end}" for name in (*TRAINED, *ANCHORED, "segmenter") for end in ("", "-shuffled")),
-    "segmenter-lm",
+    *(f"{name}{end}" for name in (*TRAINED, *ANCHORED, "segmenter", "segmenter-lm") for end in ("", "-shuffled")),
 ]
 _MINUTES = {"smoke": "3 minutes", "quick": "10 minutes", "laptop": "hours", "full": "days"}
 
