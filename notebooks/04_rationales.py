@@ -90,7 +90,7 @@ run.save(figure, "rationale_lengths", f"{len(checked):,} samples")
 # ## From an endpoint
 #
 # With `rationales: endpoint`, the default of the `full` profile, each training and validation sample goes to an
-# OpenAI-compatible server: a plot of the three axes with the needles shaded, and the text below. The key is read from
+# OpenAI-compatible server: a plot of the signal with the needles shaded, and the text below. The key is read from
 # `OPENAI_API_KEY` and is written nowhere.
 
 # %%

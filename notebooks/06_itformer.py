@@ -72,7 +72,7 @@ print(f"{tuple(patches.shape)} becomes {tuple(first.shape)}")
 assert not torch.allclose(first, second)
 
 # %% [markdown]
-# The package's encoder adds learned projections, and weighs the three axes by the question too. Its instruct tokens
+# The package's encoder adds learned projections, and weighs the channels by the question too. Its instruct tokens
 # enter the language model as a short *prefix*, between the question and the reply, in place of Flamingo's gated
 # layers. We check that it summarises one signal differently for two questions, which Flamingo's resampler cannot.
 

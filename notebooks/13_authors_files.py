@@ -57,13 +57,13 @@ paths = sorted(folder.glob("*/*/*/data.parquet"))
 print(*(path.relative_to(folder) for path in paths[:3]), f"... {len(paths)} files", sep="\n")
 
 # %% [markdown]
-# Any Parquet reader opens them. A row has a column for each axis, and lists its needles.
+# Any Parquet reader opens them. A row lists its needles, and has a column for each channel, such as `x_axis`.
 
 # %%
 import pyarrow.parquet as pq
 
 row = next(pq.ParquetFile(paths[0]).iter_batches(1)).to_pandas().iloc[0]
-signal = np.column_stack([row.x_axis, row.y_axis, row.z_axis])
+signal = np.column_stack([row[name] for name in row.index if name.endswith("_axis")])
 show(row.astype(str).str.slice(0, 90).rename_axis("column").reset_index(name="its start"))
 
 # %% [markdown]
