@@ -101,6 +101,11 @@ def test_a_bad_row_is_named(exported, tmp_path, changes, message):
         tsh.load_benchmark(as_the_authors(exported, tmp_path, "counting", **changes))
 
 
+def test_no_wording_of_ours_is_taken_for_a_misfit(cohort, tmp_path):
+    tsh.generate(cohort, [2.56], sizes={"test": 200}).export(tmp_path / "files")
+    assert tsh.load_benchmark(tmp_path / "files").misfits.empty
+
+
 def test_files_that_the_authors_generator_wrote(real_data):
     with pytest.warns(UserWarning, match="20 of 200"):
         files = tsh.load_benchmark(real_data / "authors-format")

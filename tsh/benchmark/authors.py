@@ -34,6 +34,7 @@ from tsh.tasks.task import Ambiguous, Query, Scene
 
 _CAPTURE24 = {"name": "authors", "rate": 100.0, "activities": capture24.ACTIVITIES, "regimes": capture24.REGIMES}
 _ASKS_FOR_A_NAME = re.compile(r"\b(which|what|order|sequence|or)\b", re.IGNORECASE)
+_ASKS_FOR_A_GAP = re.compile(r"\bbetween\b(?! which times)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -251,7 +252,7 @@ def _misfit(sample: Sample) -> str:
         answer = task.solve(scene, sample.query)
     except Ambiguous as reason:
         return f"no single answer: {reason}"
-    if answer.span and {0, scene.n} & {*answer.span} and "between" in sample.question.lower():
+    if answer.span and {0, scene.n} & {*answer.span} and _ASKS_FOR_A_GAP.search(sample.question):
         return "asks for a gap between bouts, and its gold answer is at an end of the window"
     if score(sample.task, sample.answer, write_answer(answer, scene.clock), sample.cohort.activities).correct:
         return ""
