@@ -76,7 +76,9 @@ means = {}
 for panel, (title, own) in zip(panels.flat, shown.items(), strict=True):
     own = own[own.task.isin(run.tasks)] if panel is panels[0, 0] else own
     plots.draw_means(panel, own)
-    panel.set(title=title, ylabel=f"mean accuracy, {own.task.nunique()} tasks (%)")
+    count = own.task.nunique()
+    label = f"mean accuracy, {count} tasks (%)" if count > 1 else "accuracy (%)"
+    panel.set(title=title, ylabel=label)
     means[title] = task_means(own)
 plots.legend_below(figure, columns=3)
 run.save(pd.concat(means, names=["panel"]).reset_index("panel"), "main")

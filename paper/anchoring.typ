@@ -7,7 +7,7 @@
   With an encoder whose latents are tied to places in the window and taught from timelines, #titles.at(anchored.first().trim("-anchored", at: end)) scores #percents(column(means(anchored.first()), "accuracy"))#if anchored.first() not in readers [, which is not clearly above its controls].
 ]
 
-#let scores = {
+#let scores = if anchored != () {
   for model in anchored [
     #capital(titles.at(model)) scores #ends(model), against #percents(column(means(model + "-shuffled"), "accuracy")) shuffled. It reads the signal at #if reading(model) == () [no length] else if reading(model) == means(model) [every length that it was scored on] else { listed(reading(model).map(at)) }.
   ]

@@ -96,6 +96,15 @@ def test_the_sentences_follow_the_results(clone):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("missing", ["anchored", "^flamingo", "^itformer", "^oracle", "^segmenter", "shuffled"])
+def test_the_paper_is_set_without_any_one_kind_of_model(clone, missing):
+    for name in "figure02b", "retrieval":
+        rows = clone.read(name)
+        clone.save(rows[~rows.model.str.contains(missing)], name)
+    assert ("no mean score for an anchored model" in text_of(clone)) == (missing == "anchored")
+
+
+@pytest.mark.slow
 def test_odd_names_are_printed_as_they_were_written(clone):
     names = ["+stairs", "bell\a", "#strong[x] $y$", "歩く"]
     clone.save(pd.DataFrame({"Activity": names}), "cohort")
