@@ -319,7 +319,8 @@ table8 = run.save(wide(texts, "Model", "Activity").rename(columns=marks), "table
 #
 # With a fixed number of latents, a longer context is always a more compressed one, so the paper cannot say which of
 # the two matters. We can hold the length still, and train a classifier and a retrieval model for each number of
-# latents in the setting `sweep`. [Notebook 11](11_scaling.ipynb) plots the result.
+# latents in the setting `sweep`. [Notebook 11](11_scaling.ipynb) plots the result beside `blind`. These models get no
+# shuffled control, so their retrieval scores alone cannot show that they read the signal.
 
 # %%
 from tsh.analysis.retrieval import task_means

@@ -9,7 +9,7 @@
 # All of this is about small anchored models, whose encoders are taught from the timelines of training samples
 # ([notebook 14](14_anchoring.ipynb)). `quick` trains only a token scanner; the experiment needs `laptop`.
 #
-# *Running time on one core: a minute for `quick`, and about 2.6 hours for `laptop`.*
+# *Running time on one core: a minute for `quick`, and about 2.6 hours for `laptop`, which takes an hour on two.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
