@@ -30,7 +30,7 @@ from tsh.run import open_run
 from tsh.tables import length_name, listed, show
 
 run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model)
-run.show()
+run.show("01_data")
 
 # %% [markdown]
 # ## A cohort

@@ -29,7 +29,7 @@ from tsh.run import open_run
 from tsh.tables import length_name, listed, percent, show, wide
 
 run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model)
-run.show()
+run.show("02_insertion")
 
 # %% [markdown]
 # ## A background and a needle

@@ -29,7 +29,7 @@ from tsh.run import open_run
 from tsh.tables import show, task_name
 
 run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model)
-run.show()
+run.show("04_rationales")
 
 # %% [markdown]
 # ## One rationale, by hand
@@ -94,7 +94,7 @@ run.save(figure, "rationale_lengths", f"{len(checked):,} samples")
 # `OPENAI_API_KEY` and is written nowhere.
 
 # %%
-from tsh.models.endpoint import describe
+from tsh.models.chat.rationales import describe
 
 print(describe(sample))
 

@@ -35,7 +35,7 @@ from tsh.run import open_run
 from tsh.tables import length_name, show
 
 run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model, benchmark)
-run.show()
+run.show("05_flamingo")
 
 # %% [markdown]
 # ## One sample
@@ -93,7 +93,7 @@ for seconds in 2, 7200:
 # position to each patch, since the mean alone would forget their order. The step itself is the same:
 
 # %%
-from tsh.models.layers import attend
+from tsh.models.language.layers import attend
 
 tokens = embed(patches[0])
 theirs = attend(latents[None], tokens[None], tokens[None], heads=1)[0]
@@ -112,7 +112,7 @@ from inspect import getsource
 
 from IPython.display import Code
 
-from tsh.models.flamingo import GatedCrossAttention
+from tsh.models.language.flamingo import GatedCrossAttention
 
 Code(getsource(GatedCrossAttention), language="python")
 
@@ -121,8 +121,8 @@ Code(getsource(GatedCrossAttention), language="python")
 # and check: with the gates shut, the signal changes no logit. With them open, it does.
 
 # %%
-from tsh.models.examples import compact_text, prompt_of
-from tsh.models.network import build_network
+from tsh.models.language.examples import compact_text, prompt_of
+from tsh.models.language.network import build_network
 
 small = tsh.model_config("flamingo", profile="smoke", encoder={"head_start": False})
 cohort = tsh.load_cohort("simulated", participants=12, hours=0.5)

@@ -32,7 +32,7 @@ from tsh.run import open_run
 from tsh.tables import length_name, show
 
 run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model, benchmark)
-run.show()
+run.show("06_itformer")
 
 # %% [markdown]
 # ## Every patch attends to every other
@@ -43,7 +43,7 @@ run.show()
 # %%
 import torch
 
-from tsh.models.layers import attend
+from tsh.models.language.layers import attend
 
 torch.manual_seed(0)
 for seconds in 10, 100, 1000:
@@ -79,8 +79,8 @@ assert not torch.allclose(first, second)
 # %%
 from inspect import signature
 
-from tsh.models.flamingo import Flamingo
-from tsh.models.itformer import ITFormer
+from tsh.models.language.flamingo import Flamingo
+from tsh.models.language.itformer import ITFormer
 
 shape = tsh.model_config("itformer", profile="smoke").encoder
 encoder = ITFormer(text_width=48, channels=3, **shape.model_dump()).eval()

@@ -31,7 +31,7 @@ from tsh.run import open_run
 from tsh.tables import show
 
 run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model, benchmark)
-run.show()
+run.show("07_oracle")
 
 # %% [markdown]
 # ## What it is told
@@ -55,7 +55,7 @@ for segment in sample.timeline:
 # With a heading before them and the usual prompt after, those lines are the oracle's prompt, our Table 11.
 
 # %%
-from tsh.models.examples import compact_text, prompt_of
+from tsh.models.language.examples import compact_text, prompt_of
 
 config = run.settings.oracle
 prompt = prompt_of(sample, config)
@@ -79,7 +79,7 @@ print(*(text.vocabulary[token] for token in text.encode(prompt).before))
 # %% [markdown]
 # ## The real run
 #
-# Both oracles train as Flamingo does, side by side on a CPU. Since they answer from the timeline, the CPU profiles
+# Both oracles train as Flamingo does. Since they answer from the timeline, the CPU profiles
 # give them the smallest encoder that is still a Flamingo, and more long samples.
 
 # %%
@@ -98,8 +98,7 @@ run.save(figure, "oracle_architecture", "this run's sizes")
 from tsh.run.scores import joined
 
 names = [name for name in run.settings.train if name.startswith("oracle")] or ["oracle"]
-fitted = run.side_by_side(lambda name: run.fit(name, run.settings.model(name)), names)
-oracles = dict(zip(names, fitted, strict=True))
+oracles = {name: run.fit(name, run.settings.model(name)) for name in names}
 run.save({name: oracle.history for name, oracle in oracles.items()}, "oracle_learning")
 
 scored = joined([run.score(name, oracle, control=False) for name, oracle in oracles.items()])

@@ -31,7 +31,7 @@ from tsh.run import open_run
 from tsh.tables import length_name, listed, percent, show, wide
 
 run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model)
-run.show()
+run.show("08_classification")
 
 # %% [markdown]
 # ## Windows
@@ -162,7 +162,7 @@ functions = {n: own for n, own in run.own_models.items() if isinstance(own, str)
 for name in [name for name in run.own_models if name not in functions]:
     changes = {key: plan.flamingo[key] for key in plan.flamingo.keys() - {"encoder"}}
     configs[name] = run.own_models[name].changed(**changes)
-stages = dict(zip(configs, run.side_by_side(curriculum, configs), strict=True))
+stages = {name: curriculum(name) for name in configs}
 
 # %% [markdown]
 # We add the two baselines that the field would expect. `majority` always names the commonest class. `xgboost` reads
@@ -348,7 +348,7 @@ lines = [
 needles = run.benchmark(contexts=[sweep.seconds]) if sweep.latents else None
 
 # %%
-for finder, namer in run.side_by_side(fit_both, sweep.latents):
+for finder, namer in map(fit_both, sweep.latents):
     scored = run.score(finder.folder.name, finder, needles, control=False)
     run.keep(scored.predictions, finder.folder.name)
     latents = finder.config.encoder.latents

@@ -33,7 +33,7 @@ from tsh.run import open_run
 from tsh.tables import length_name, percent, show, task_name, wide
 
 run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model)
-run.show()
+run.show("09_segmenter")
 
 # %% [markdown]
 # ## Frames
@@ -129,7 +129,7 @@ def fit(name):
     return run.fit(run.settings.segmenter_name(name), run.settings.segmenter, benches[name])
 
 
-segmenters = dict(zip(presets, run.side_by_side(fit, presets), strict=True))
+segmenters = {name: fit(name) for name in presets}
 histories = {name: one.history for name, one in segmenters.items()}
 run.save({"size": segmenters[presets[0]].size, "histories": histories}, "segmenter_learning")
 

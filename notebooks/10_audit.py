@@ -29,7 +29,7 @@ from tsh.run import open_run
 from tsh.tables import percent, show, task_name, wide
 
 run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model)
-run.show()
+run.show("10_audit")
 
 # %% [markdown]
 # ## One shortcut, by hand

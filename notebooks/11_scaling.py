@@ -44,7 +44,7 @@ from tsh.tables import length_name, listed, show, task_name
 run = with_results(
     open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model)
 )
-run.show()
+run.show("11_scaling")
 
 # %% [markdown]
 # ## The main result

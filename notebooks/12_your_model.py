@@ -31,7 +31,7 @@ from tsh.run import open_run
 from tsh.tables import show
 
 run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model)
-run.show()
+run.show("12_your_model")
 
 # %% [markdown]
 # ## What a model is given

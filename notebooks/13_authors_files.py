@@ -36,7 +36,7 @@ from tsh.run.gather import gather, with_results
 from tsh.tables import show
 
 run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model, benchmark)
-run.show()
+run.show("13_authors_files")
 
 # %% [markdown]
 # ## There

@@ -32,7 +32,7 @@ from tsh.run import open_run
 from tsh.tables import length_name, show
 
 run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model)
-run.show()
+run.show("14_anchoring")
 
 # %% [markdown]
 # ## Frames
@@ -45,7 +45,7 @@ run.show()
 # %%
 import torch
 
-from tsh.models.anchored import Resampler
+from tsh.models.language.anchored import Resampler
 
 study = run.settings.anchored
 sample = tables.example(run.bench, "localization", near=study.ablation.seconds)
@@ -67,7 +67,7 @@ sample.plot()
 # of the stretch, one its neighbours, and one much of the window.
 
 # %%
-from tsh.models.anchored import HEADS, anchor_bias
+from tsh.models.language.anchored import HEADS, anchor_bias
 
 latents, patches, head = 10, 40, 2
 centre, width = HEADS[head]
@@ -88,7 +88,7 @@ print("Latent 3 weighs the ten stretches:", bias.softmax(dim=1)[3].view(latents,
 # gets only its vectors, which are computed once for each training sample.
 
 # %%
-from tsh.models.teaching import place_labels
+from tsh.models.language.teaching import place_labels
 
 labels = place_labels(sample.timeline, run.cohort.activities, places=25)
 pd.DataFrame(labels, index=["background", "needle", "starts", "stops"])
@@ -109,7 +109,7 @@ pd.DataFrame(labels, index=["background", "needle", "starts", "stops"])
 # %%
 from random import Random
 
-from tsh.models.examples import compact_text, drill, prompt_of
+from tsh.models.language.examples import compact_text, drill, prompt_of
 
 for terse in False, True:
     config = run.settings.model("flamingo-anchored").changed(terse=terse)
@@ -128,8 +128,7 @@ print("A drill:", *drill(sample, Random(0)))
 # %%
 bench = run.bench
 configs = {name: one for name, one in run.settings.anchored_models().items() if run.can_fit(name)}
-fitted = run.side_by_side(lambda name: run.fit(name, configs[name], bench), configs)
-models = dict(zip(configs, fitted, strict=True))
+models = {name: run.fit(name, config, bench) for name, config in configs.items()}
 scores = {"main": [run.score(name, one, bench) for name, one in models.items()]}
 benches = {"main": bench}
 
@@ -183,8 +182,7 @@ from tsh._errors import check_name
 for name in study.ablation.arms:
     check_name("arm", name, arms)
 chosen = [name for name in study.ablation.arms if trained and run.can_fit(f"anchoring-{name}")]
-fitted = run.side_by_side(lambda name: run.fit(f"anchoring-{name}", arms[name], one_length), chosen)
-ablated = dict(zip(chosen, fitted, strict=True))
+ablated = {name: run.fit(f"anchoring-{name}", arms[name], one_length) for name in chosen}
 if ablated:
     benches["ablation"] = one_length
     scores["ablation"] = [run.score(name, one, one_length) for name, one in ablated.items()]
@@ -197,7 +195,6 @@ for name, one in ablated.items():
 
 # %%
 from tsh.answers.clock import TIME, read_time
-from tsh.run.results import write_parquet
 from tsh.run.scores import joined
 
 
@@ -229,7 +226,7 @@ for part, samples in benches.items():
     for name in rows.model.unique():
         gains.append(signal_gain(predictions, name).assign(model=name, part=part))
     if part == "ablation":
-        write_parquet(predictions, run.results.path("predictions/anchoring", ".parquet"))
+        run.save(predictions, "predictions/anchoring")
 run.save(pd.concat(results), "anchoring")
 gain = run.save(pd.concat(gains), "anchoring_gain")
 
@@ -242,8 +239,8 @@ gain = run.save(pd.concat(gains), "anchoring_gain")
 # %%
 import copy
 
-from tsh.models.flamingo import stretch
-from tsh.models.layers import split_heads
+from tsh.models.language.flamingo import stretch
+from tsh.models.language.layers import split_heads
 
 
 @torch.no_grad()

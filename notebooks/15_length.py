@@ -35,7 +35,7 @@ from tsh.tables import length_name, listed, percent, show
 
 run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model)
 study = run.settings.length
-run.show()
+run.show("15_length")
 
 # %% [markdown]
 # ## Needles in seconds
@@ -74,8 +74,8 @@ sample.plot()
 import torch
 
 from tsh.haystack.timeline import Segment
-from tsh.models.teaching import place_labels
-from tsh.models.tiled import stretches
+from tsh.models.language.teaching import place_labels
+from tsh.models.language.tiled import stretches
 
 timeline = [Segment("a", 0, 30), Segment("b", 30, 34, True), Segment("a", 34, 100)]
 labels, latents = place_labels(timeline, ["a", "b"], places=100), 4
@@ -150,13 +150,12 @@ if len(jobs):
     sizes = {"train": config.training.samples, "val": study.sizes["val"]}
     short = benchmark(contexts=[2 * tile], tasks=TASKS, sizes=sizes, difficulty=NEEDLES["seconds"])
     start = run.fit("length-start", config, short)
-models = dict(zip(jobs.index, run.side_by_side(fit_arm, jobs.index), strict=True))
+models = {name: fit_arm(name) for name in jobs.index}
 
 # %% [markdown]
 # Each is scored beside itself with another sample's signal, and beside `blind`.
 
 # %%
-from tsh.run.results import write_parquet
 from tsh.run.scores import joined
 
 
@@ -178,7 +177,7 @@ for arm in plan.itertuples():
     outputs.append(predictions.assign(**keys))
 if results:
     run.save(pd.concat(results), "length_arms")
-    write_parquet(pd.concat(outputs), run.results.path("predictions/length", ".parquet"))
+    run.save(pd.concat(outputs), "predictions/length")
 
 # %% [markdown]
 # ## Lost, or only not found?
@@ -483,9 +482,7 @@ for name, cohort in ((name, cohort) for name, cohort in cohorts.items() if run.c
     scans += [scanner_scores(fitted, cohort, seconds, size) for seconds, size in lengths]
 if scans:
     run.save(pd.concat([rows for rows, _ in scans]), "scanner")
-    write_parquet(
-        pd.concat([said for _, said in scans]), run.results.path("predictions/scanner", ".parquet")
-    )
+    run.save(pd.concat([said for _, said in scans]), "predictions/scanner")
 
 # %% tags=["draw"]
 scanned, summary = run.read("scanner") if run.has("scanner") else pd.DataFrame(), pd.DataFrame()
@@ -565,14 +562,14 @@ def background_of(sample):
 
 
 by_fold = []
-for fold, fitted in zip(folds, run.side_by_side(fit_fold, folds), strict=True):
+for fold, fitted in zip(folds, map(fit_fold, folds), strict=True):
     bench = fold_benches[fold]
     said = joined(
         [run.score("flamingo-anchored", fitted, bench), run.baselines(bench, ["blind"])]
     ).predictions
     by_fold.append(said.assign(fold=fold, participant=[background_of(bench[i]) for i in said.id]))
 if by_fold:
-    write_parquet(pd.concat(by_fold), run.results.path("predictions/folds", ".parquet"))
+    run.save(pd.concat(by_fold), "predictions/folds")
 
 # %% tags=["draw"]
 spread = pd.DataFrame()

@@ -34,7 +34,7 @@ from tsh.tables import length_name, listed, percent, show
 
 run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model, ecg=ecg)
 study = run.settings.natural
-run.show()
+run.show("16_your_signal")
 
 # %% [markdown]
 # ## From files to arrays
@@ -208,18 +208,17 @@ if study.flamingo is not None and "flamingo-anchored" in run.settings.anchored_m
     anchored = run.settings.model("flamingo-anchored").changed(**study.flamingo)
     configs["flamingo-anchored"] = anchored.changed(encoder={"anchoring": {"tile_seconds": tile}})
 
-jobs = {f"ecg-{name}-{kind}": (name, kind) for name in configs for kind in benches}
-jobs = {folder: job for folder, job in jobs.items() if run.can_fit(folder)}
-fitted = run.side_by_side(
-    lambda key: run.fit(key, configs[jobs[key][0]], benches[jobs[key][1]]), jobs
-)
-models = dict(zip(jobs.values(), fitted, strict=True))
+models = {
+    (name, kind): run.fit(f"ecg-{name}-{kind}", config, bench)
+    for name, config in configs.items()
+    for kind, bench in benches.items()
+    if run.can_fit(f"ecg-{name}-{kind}")
+}
 
 # %% [markdown]
 # Every model answers both benchmarks, beside `blind` and beside itself with another sample's signal.
 
 # %%
-from tsh.run.results import write_parquet
 
 scored = [(run.baselines(bench, ["blind"]), tested, tested) for tested, bench in benches.items()]
 for (name, trained), one in models.items():
@@ -236,10 +235,7 @@ asked = {
 }
 said["activity"] = [asked[i][0] for i in said.id]
 said["participant"] = [asked[i][1][0] if len(asked[i][1]) == 1 else None for i in said.id]
-write_parquet(
-    said.assign(compared=said.activity != usual),
-    run.results.path("predictions/natural", ".parquet"),
-)
+run.save(said.assign(compared=said.activity != usual), "predictions/natural")
 
 own = pd.concat([s.rows for s, trained, tested in scored if trained == tested == "natural"])
 print(len(run.save(own.merge(cells, how="left"), "natural")), "rows in natural.csv")

@@ -31,7 +31,7 @@ from tsh.run import open_run
 from tsh.tables import show
 
 run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model)
-run.show()
+run.show("17_chat_models")
 
 # %% [markdown]
 # ## The view `text`
@@ -176,7 +176,6 @@ if run.profile in ("smoke", "quick"):  # these download nothing
 # samples stay out of Table 2; [`models:` in a settings file](../docs/chat.md#in-every-table) puts a chat model there.
 
 # %%
-from tsh.run.results import write_parquet
 from tsh.run.scores import joined
 
 few = run.benchmark(
@@ -185,7 +184,7 @@ few = run.benchmark(
     sizes=run.settings.sizes | {"test": min(8, run.settings.sizes["test"])},
 )
 scored = run.score("chat", chat, few, size=f"{chat.name}, view {chat.view.kind}")
-write_parquet(scored.predictions, run.results.path("predictions/chat", ".parquet"))
+run.save(scored.predictions, "predictions/chat")
 run.save(joined([scored, run.baselines(few, ["chance", "blind"])]).rows, "chat_models")
 show(tables.some_answers(scored.predictions.query("model == 'chat'"), few, each=3))
 

@@ -78,9 +78,9 @@ def signals():
 
 def flamingo():
     """The paper's encoder sizes, on the built-in language model."""
-    from tsh.models.checkpoint import LanguageModel
-    from tsh.models.examples import compact_text
-    from tsh.models.network import build_network
+    from tsh.models.language.examples import compact_text
+    from tsh.models.language.model import LanguageModel
+    from tsh.models.language.network import build_network
     from tsh.run.settings import load_settings
 
     bench = tsh.generate(tsh.load_cohort(participants=3, hours=0.5), [7200], ["counting"], {"train": 1})
@@ -126,7 +126,7 @@ def training_steps():
     import torch
     from transformers import TrainerCallback
 
-    from tsh.models.builtin import Muon
+    from tsh.models.muon import Muon
 
     class Race(TrainerCallback):
         def on_train_begin(self, args, state, control, model, **kwargs):

@@ -12,11 +12,11 @@ from safetensors.torch import load_file
 import tsh
 from tsh._files import read_json
 from tsh.haystack.timeline import Segment
-from tsh.models import training
-from tsh.models.anchored import anchor_bias
-from tsh.models.examples import batches, compact_text, drill, prompt_of
-from tsh.models.network import SeriesLM, build_network
-from tsh.models.teaching import place_labels
+from tsh.models.language import training
+from tsh.models.language.anchored import anchor_bias
+from tsh.models.language.examples import batches, compact_text, drill, prompt_of
+from tsh.models.language.network import SeriesLM, build_network
+from tsh.models.language.teaching import place_labels
 from tsh.run.settings import load_settings
 
 NAMES = ("flamingo-anchored", "itformer-anchored")

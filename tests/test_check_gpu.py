@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from tsh.models import trainer
-from tsh.models.network import SeriesLM
+from tsh.models.language.network import SeriesLM
 from tsh.run import check_gpu
 from tsh.run.settings import load_settings
 

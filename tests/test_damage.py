@@ -10,7 +10,7 @@ import pytest
 
 import tsh
 from tests.files import own_rows
-from tsh.benchmark.authors import open_files
+from tsh.benchmark.authors.reading import open_files
 from tsh.data import ingest
 from tsh.run.results import Results, write_parquet
 
@@ -121,7 +121,7 @@ def test_a_damaged_export_is_refused_and_its_cached_signals_are_built_again(smal
 def test_a_damaged_checkpoint_is_refused(tmp_path):
     import torch
 
-    from tsh.models.weights import read_checkpoint, write_checkpoint
+    from tsh.models.checkpoint import read_checkpoint, write_checkpoint
 
     def read():
         settings, weights = read_checkpoint(tmp_path)

@@ -12,8 +12,7 @@ import requests
 
 import tsh
 from tests.servers import serving
-from tsh.models.config import Endpoint
-from tsh.models.endpoint import _stored, endpoint_rationales, unanswered
+from tsh.models.chat.rationales import Endpoint, _stored, endpoint_rationales, unanswered
 
 KEY = "sk-not-a-real-key"
 
@@ -110,7 +109,7 @@ def test_a_failed_request_names_its_cause_and_is_asked_again(bench, one, failure
 
 
 def test_a_rate_limit_is_waited_out(bench, one, monkeypatch):
-    monkeypatch.setattr("tsh.models.endpoint._PAUSES", (0.01, 0.01))
+    monkeypatch.setattr("tsh.models.chat.rationales._PAUSES", (0.01, 0.01))
     seen = []
     with stand_in(seen, lambda gold: 429 if len(seen) <= 10 else f"So. Answer: {gold}") as url:
         with pytest.raises(tsh.InputError, match="endpoint.threads"):

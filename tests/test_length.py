@@ -11,11 +11,11 @@ import tsh
 from tsh.analysis.claims import FAILS, HOLDS, UNTOLD, Claim, judge
 from tsh.benchmark import evaluate as evaluation
 from tsh.haystack.timeline import Segment
-from tsh.models.examples import compact_text, prompt_of
+from tsh.models.language.examples import compact_text, prompt_of
+from tsh.models.language.teaching import place_labels
+from tsh.models.language.tiled import stretches
+from tsh.models.language.training import starting_network
 from tsh.models.segmenter.scanner import Scanner
-from tsh.models.teaching import place_labels
-from tsh.models.tiled import stretches
-from tsh.models.training import starting_network
 
 SECONDS = {"duration_seconds": (3, 10)}
 

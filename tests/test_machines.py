@@ -13,8 +13,9 @@ import transformers
 
 import tsh
 from tests.project import run_in
-from tsh.models import devices, training
-from tsh.models.network import load_backbone
+from tsh.models import devices
+from tsh.models.language import training
+from tsh.models.language.network import load_backbone
 from tsh.models.trainer import Setup, make_trainer
 from tsh.run import launch
 from tsh.run.launch import Launcher, training_environment

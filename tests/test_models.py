@@ -7,11 +7,12 @@ import pytest
 import torch
 import transformers
 
-from tsh.models.builtin import Muon, builtin_model
-from tsh.models.checkpoint import LanguageModel
-from tsh.models.examples import compact_text, prompt_of
-from tsh.models.flamingo import stretch
-from tsh.models.network import SeriesLM
+from tsh.models.language.builtin import builtin_model
+from tsh.models.language.examples import compact_text, prompt_of
+from tsh.models.language.flamingo import stretch
+from tsh.models.language.model import LanguageModel
+from tsh.models.language.network import SeriesLM
+from tsh.models.muon import Muon
 from tsh.run.settings import load_settings
 
 FAMILIES = {"llama": transformers.LlamaConfig, "qwen2": transformers.Qwen2Config}

@@ -8,7 +8,8 @@ import pytest
 
 import tsh
 from tests.files import own_rows, zipped
-from tsh.data import csv_reader, own
+from tsh.data import csv_reader
+from tsh.data.own import files as own
 
 ROWS = own_rows(["sit", "walk"])
 ALONE = ROWS.drop(columns="participant")

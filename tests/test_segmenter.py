@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 import tsh
 from tsh.analysis.segmentation import fate
 from tsh.haystack.timeline import Segment
-from tsh.models.config import SegmenterConfig
-from tsh.models.segmenter.features import feature_count, frame_features
+from tsh.models.frames import feature_count, frame_features
+from tsh.models.segmenter.config import SegmenterConfig
 from tsh.models.segmenter.layouts import Layouts
 from tsh.models.segmenter.training import train
 

@@ -15,24 +15,24 @@ from tests.project import run_in
 from tsh._files import digest, write_json
 from tsh._imports import is_library
 from tsh.benchmark.store import Benchmark
+from tsh.cache.identity import Named, identity
+from tsh.cache.sources import PACKAGE
+from tsh.cache.store import stored, stored_table
 from tsh.haystack.timeline import Segment
-from tsh.models.examples import training_rows
+from tsh.models.language.examples import training_rows
 from tsh.run import identity as identities
 from tsh.run import journal
 from tsh.run.gather import gather, with_results
-from tsh.run.identity import Named, identity
 from tsh.run.launch import Launcher
-from tsh.run.sources import PACKAGE
-from tsh.run.store import stored, stored_table
 
-TRAINING = Named("tsh.models.training:train"), Named("tsh.models.flamingo:Flamingo"), Benchmark
+TRAINING = Named("tsh.models.language.training:train"), Named("tsh.models.language.flamingo:Flamingo"), Benchmark
 MODEL = "from helper import reply\n\n\ndef answer(problems):\n    return [reply() for _ in problems]\n"
 
 
 @pytest.fixture
 def trainings(monkeypatch):
     """Trains in this process, which is quicker, and lists the names that were trained."""
-    from tsh.models.training import main
+    from tsh.models.language.training import main
 
     names = []
     monkeypatch.setattr(Launcher, "launch", lambda self, folder, config, name: (names.append(name), main(folder)))
@@ -252,7 +252,7 @@ def test_damaged_work_is_done_again(tmp_path, name, damage):
 
 def test_the_journal_counts_stored_work_once_and_not_that_which_was_just_done(tmp_path, monkeypatch):
     clock = itertools.count(step=30)
-    monkeypatch.setattr("tsh.run.store.time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr("tsh.cache.store.time", SimpleNamespace(monotonic=lambda: next(clock)))
     stored_table(tmp_path, {"made": "earlier"}, pd.DataFrame)
     monkeypatch.setenv(journal.JOURNAL, str(tmp_path / "journal"))
     for made in "earlier", "now", "earlier", "now":

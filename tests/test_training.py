@@ -10,10 +10,10 @@ from transformers import TrainerCallback
 
 import tsh
 from tests.project import run_in
-from tsh.models import training
-from tsh.models.checkpoint import load_network
-from tsh.models.examples import batches, compact_text
-from tsh.models.network import SeriesLM
+from tsh.models.language import training
+from tsh.models.language.examples import batches, compact_text
+from tsh.models.language.model import load_network
+from tsh.models.language.network import SeriesLM
 from tsh.run.launch import Launcher
 
 SMALL = {"samples": 2, "val_samples": 1, "batch": 8, "epochs": 2, "checks": 2}

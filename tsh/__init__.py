@@ -5,21 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 from tsh._errors import InputError
 from tsh.answers.answer import Answer
-from tsh.benchmark.evaluate import Model as _Model
+from tsh.benchmark.authors.export import export as _export
 from tsh.benchmark.evaluate import evaluate, score, score_outputs
 from tsh.benchmark.generate import generate
-from tsh.benchmark.load import load_benchmark
+from tsh.benchmark.sample import Problem as _Problem
+from tsh.benchmark.sample import Sample as _Sample
 from tsh.benchmark.store import Benchmark as _Benchmark
 from tsh.benchmark.summary import compare, summarize
-from tsh.data.arrays import make_cohort
-from tsh.data.load import load_cohort
+from tsh.data.own.arrays import make_cohort
+from tsh.load import load_benchmark, load_cohort, load_model
 from tsh.models.baselines import blind, chance, shuffled, solver
 from tsh.models.chat.model import chat_model, inspect_task
 from tsh.tasks import TASKS
 from tsh.tasks.task import Ambiguous, Task
 
 if TYPE_CHECKING:
-    from tsh.models.layers import Bridge as Bridge
+    from tsh.models.language.layers import Bridge as Bridge
     from tsh.run.fitting import Fitted as _Fitted
 
 __all__ = [
@@ -49,33 +50,6 @@ __all__ = [
 ]
 
 
-def load_model(folder: str | Path, bench: _Benchmark | None = None, architecture: type | None = None) -> _Model:
-    """A checkpoint as a model for `evaluate`: a folder, or the shipped "flamingo-anchored" or "scanner" for selfBACK.
-
-    An oracle needs `bench`, to read its true timelines. An encoder that is not ours needs its class, as `architecture`.
-    """
-    from tsh.models.shipped import SHIPPED, WEIGHTS, Shipped
-
-    if folder not in SHIPPED or Path(folder).is_dir():
-        return _load_checkpoint(Path(folder).expanduser(), bench, architecture)
-    model = Shipped(str(folder), _load_checkpoint(WEIGHTS / folder, bench, None))
-    if bench is not None:
-        model.check(bench.cohort)
-    return model
-
-
-def _load_checkpoint(folder: Path, bench: _Benchmark | None, architecture: type | None) -> _Model:
-    from tsh.models.checkpoint import load_language_model  # these bring in torch
-    from tsh.models.segmenter.model import load_segmenter
-    from tsh.models.segmenter.priors import STORED_PRIORS
-    from tsh.models.segmenter.scanner import load_scanner
-    from tsh.models.weights import read_checkpoint
-
-    if STORED_PRIORS in (stored := read_checkpoint(folder)[0]):
-        return load_scanner(folder) if "tile_seconds" in stored["config"] else load_segmenter(folder)
-    return load_language_model(folder, bench, architecture)
-
-
 def model_config(name: str, profile: str = "quick", **changes: Any) -> Any:
     """A profile's settings for flamingo, oracle, scanner or the like, with changes like `training={"epochs": 2}`."""
     from tsh.run import settings
@@ -94,9 +68,21 @@ def train(config: Any, bench: _Benchmark, folder: str | Path, seed: int = 42) ->
     return fitting.train(config, bench, folder, seed)
 
 
+def _plot(shown: _Sample | _Problem) -> Any:
+    """The signal and the question. Only a sample's picture has its timeline and its gold answer."""
+    from tsh.plots import excerpt, plot_excerpt  # matplotlib is optional
+
+    return plot_excerpt(excerpt(shown))
+
+
+# The benchmark depends on neither the plots nor the authors' layout, so these methods are joined on here.
+_Sample.plot = _Problem.plot = _plot
+_Benchmark.export = _export
+
+
 def __getattr__(name: str) -> Any:
     if name != "Bridge":  # it needs torch, so it is imported only when asked for, and `import *` leaves it out
         raise AttributeError(f"module 'tsh' has no attribute {name!r}")
-    from tsh.models.layers import Bridge
+    from tsh.models.language.layers import Bridge
 
     return Bridge

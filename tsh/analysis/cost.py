@@ -11,7 +11,7 @@ import pandas as pd
 
 from tsh._files import progress
 from tsh.models import devices
-from tsh.models.config import FlamingoShape, ITFormerShape
+from tsh.models.language.config import FlamingoShape, ITFormerShape
 
 RATE = 100
 _TEXT_WIDTH, _QUESTION_TOKENS = 1536, 16
@@ -74,8 +74,8 @@ def _series(shape: FlamingoShape | ITFormerShape, attention: str, mode: str, len
     import torch
     from torch.nn.attention import SDPBackend, sdpa_kernel
 
-    from tsh.models.flamingo import Flamingo
-    from tsh.models.itformer import ITFormer
+    from tsh.models.language.flamingo import Flamingo
+    from tsh.models.language.itformer import ITFormer
 
     device = devices.device()
     bridge = (Flamingo if isinstance(shape, FlamingoShape) else ITFormer)(_TEXT_WIDTH, 3, **shape.model_dump())

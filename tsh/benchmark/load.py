@@ -1,46 +1,23 @@
-"""The way in to a stored benchmark, ours or the authors'."""
+"""Opens what `bench.save` wrote."""
 
 import json
-import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from tsh._errors import Damaged, InputError, check_kind, check_version
+from tsh._errors import Damaged, InputError, check_version
 from tsh._files import read_table
-from tsh.benchmark.authors import open_files
 from tsh.benchmark.generate import checked_tasks
-from tsh.benchmark.store import BENCHMARK_VERSION, FILE, Benchmark, infeasible_table
+from tsh.benchmark.store import BENCHMARK_VERSION, Benchmark, infeasible_table
 from tsh.data.cohort import Cohort, find_cohort
 from tsh.haystack.recipe import INSERTION_VERSION
 from tsh.tasks import TASKS
 from tsh.tasks.task import Task
 
 
-def load_benchmark(folder: str | Path, cohort: Cohort | None = None, *, tasks: Iterable[Task | str] = ()) -> Benchmark:
-    """Open what `bench.save` wrote, or a folder in the authors' layout.
-
-    Without `cohort`, a saved benchmark's cohort is looked up in the cache by hash. `tasks` are those of your own
-    that it was generated with.
-    """
-    check_kind("cohort", cohort, Cohort | None, "what tsh.load_cohort returns")
-    folder = Path(folder).expanduser()
-    if (folder / FILE).exists():
-        return _open_saved(folder / FILE, cohort, tasks)
-    bench = open_files(folder)
-    if len(bench.misfits):
-        reasons = "; ".join(f"{n:,}: {reason}" for reason, n in bench.misfits.reason.value_counts().items())
-        warnings.warn(
-            f"The gold answers of {len(bench.misfits):,} of {len(bench):,} rows do not fit their questions "
-            f"({reasons}). They are kept as they are, and bench.misfits lists them.",
-            stacklevel=2,
-        )
-    return bench
-
-
-def _open_saved(path: Path, cohort: Cohort | None, tasks: Iterable[Task | str]) -> Benchmark:
+def read_saved(path: Path) -> tuple[dict[str, Any], pa.Table]:
     rows = read_table(path).combine_chunks()
     try:
         header = json.loads((rows.schema.metadata or {})[b"tsh"])
@@ -48,9 +25,13 @@ def _open_saved(path: Path, cohort: Cohort | None, tasks: Iterable[Task | str]) 
         raise Damaged(path, "it lacks the settings that bench.save writes") from error
     check_version(path, header.get("version"), BENCHMARK_VERSION)
     check_version(f"The insertion of {path}", header["insertion"], INSERTION_VERSION)
+    return header, rows
+
+
+def open_saved(
+    path: Path, header: dict[str, Any], rows: pa.Table, cohort: Cohort | None, tasks: Iterable[Task | str]
+) -> Benchmark:
     settings, infeasible = header["settings"], infeasible_table(header["infeasible"])
-    if "folder" in settings:
-        return _open_indexed(path, settings, rows)
     name, wanted = header["cohort"]["name"], header["cohort"]["hash"]
     cohort = cohort or find_cohort(wanted)
     if cohort is None or cohort.hash != wanted:
@@ -63,14 +44,3 @@ def _open_saved(path: Path, cohort: Cohort | None, tasks: Iterable[Task | str]) 
     if missing := settings["difficulty"].keys() - {*TASKS, *(task.name for task in own)}:
         raise InputError(f"{path} was generated with a task of your own, {min(missing)}. Pass it in tasks=[...].")
     return Benchmark(cohort._in_fold(settings.get("fold", 0)), settings, infeasible, rows, own)
-
-
-def _open_indexed(path: Path, settings: dict[str, Any], rows: pa.Table) -> Benchmark:
-    """An index only points at its signals, so the folder must still hold the same samples in the same places."""
-    folder, texts = Path(settings["folder"]), ["id", "question", "answer"]
-    if not folder.is_dir():
-        raise InputError(f"{path} is an index of {folder}, which is gone. Open that folder where it is now.")
-    bench = open_files(folder, settings["contexts"], list(settings["difficulty"]))
-    if bench._rows.select(texts).to_pydict() != rows.select(texts).to_pydict():
-        raise InputError(f"{path} is an index of {folder}, whose samples have changed since. Open that folder itself.")
-    return bench

@@ -1,10 +1,11 @@
 """A sample, which knows its answer, and a problem, which does not."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from math import ceil
-from typing import TYPE_CHECKING
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,9 +16,6 @@ from tsh.data.sensor import WRIST, Measured, Sensor
 from tsh.haystack.recipe import Recipe, build_signal, build_timeline
 from tsh.haystack.timeline import Segment, run_at
 from tsh.tasks.task import NATURAL, Query, Scene, Task
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 CLASSIFICATION, CLASSIFICATION_RATE = "classification", 50.0
 SERIES_MARK = "[accelerometer data x/y/z axes]"
@@ -52,16 +50,11 @@ class Problem(Measured):
     question: str
     activities: tuple[str, ...]
     _sensor: Sensor = field(default=WRIST, repr=False)
+    plot: ClassVar[Callable[..., Any]]  # joined on in tsh/__init__.py
 
     @property
     def prompt(self) -> str:
         return write_prompt(self.question, Clock.starting(self.start, self.rate), len(self.signal), self._sensor)
-
-    def plot(self) -> "Figure":
-        """The signal and the question, and nothing that gives the answer away."""
-        from tsh.plots import excerpt, plot_excerpt
-
-        return plot_excerpt(excerpt(self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +69,7 @@ class Sample:
     cohort: Cohort = field(repr=False)
     recipe: Recipe = field(repr=False)
     definition: Task = field(repr=False)  # of its task, at the benchmark's difficulty
+    plot: ClassVar[Callable[..., Any]]  # joined on in tsh/__init__.py
 
     @property
     def rate(self) -> float:
@@ -122,12 +116,6 @@ class Sample:
         clock = Clock.starting(self.start, self.rate)
         difficulty = self.definition.difficulty.at(self.timeline[-1].stop / self.rate)
         return Scene(self.timeline, clock, self.cohort.regimes, difficulty)
-
-    def plot(self) -> "Figure":
-        """The signal under its timeline, with the question and the gold answer."""
-        from tsh.plots import excerpt, plot_excerpt  # matplotlib is optional
-
-        return plot_excerpt(excerpt(self))
 
 
 class Window(Sample):

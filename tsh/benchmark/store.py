@@ -1,22 +1,20 @@
 """A benchmark: a table of recipes over a cohort, saved as one Parquet file."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tsh._errors import InputError, check_flag, check_name
+from tsh._errors import InputError, check_name
 from tsh._files import digest, write_table
-from tsh.benchmark.dataset import Dataset
-from tsh.benchmark.export import export
 from tsh.benchmark.sample import CLASSIFICATION, Problem, Sample, Window
 from tsh.data.cohort import Cohort
 from tsh.haystack.difficulty import Difficulty
@@ -40,6 +38,7 @@ SCHEMA = pa.schema(
     }
 )
 FILE = "benchmark.parquet"
+_ITEM = ("id", "task", "context_seconds", "question", "answer", "rationale")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +48,7 @@ class Benchmark:
     infeasible: pd.DataFrame = field(repr=False)
     _rows: pa.Table = field(repr=False)
     own_tasks: Sequence[Task] = field(default=(), repr=False)  # the user's
+    export: ClassVar[Callable[..., None]]  # joined on in tsh/__init__.py
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -84,7 +84,7 @@ class Benchmark:
         del row["stitched"], row["repeated"]
         return self._sample(row, json.loads(row.pop("recipe")))
 
-    def dataset(self, split: str = "train", context: float | None = None) -> Dataset:
+    def dataset(self, split: str = "train", context: float | None = None) -> "Dataset":
         """For torch's DataLoader. Signals of one `context` stack; those of several need a `collate_fn`."""
         rows = self.rows_of(split)
         if context is not None and context not in set(rows.context_seconds):
@@ -103,12 +103,6 @@ class Benchmark:
             "infeasible": self.infeasible.to_numpy().tolist(),
         }
         write_table(path, self._rows.replace_schema_metadata({"tsh": json.dumps(header)}), level=9)
-
-    def export(self, folder: str | Path, rationales: bool = False) -> None:
-        """Write every signal out, in the authors' layout. The size is printed first."""
-        if self.own_tasks:
-            raise InputError(f"The authors' layout has no place for the task {self.own_tasks[0].name}. Use save.")
-        export(self, Path(folder).expanduser().resolve(), check_flag("rationales", rationales))
 
     def _sample(self, row: dict[str, Any], recipe: Any) -> Sample:
         query, background, needles = recipe
@@ -140,6 +134,22 @@ class Benchmark:
     @cached_property
     def _index(self) -> dict[str, int]:
         return {sample_id: row for row, sample_id in enumerate(self._rows["id"].to_pylist())}
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """torch's DataLoader asks only for a length and indexing."""
+
+    _bench: Benchmark
+    _ids: list[str]
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        sample = self._bench[self._ids[index]]
+        problem = sample.problem
+        return {name: getattr(sample, name) for name in _ITEM} | {"signal": problem.signal, "prompt": problem.prompt}
 
 
 def _is_saved(path: Path) -> bool:

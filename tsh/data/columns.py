@@ -1,6 +1,7 @@
 """Tells from a header which column is which."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -138,3 +139,8 @@ class Recogniser(Exact):
     def _by_position(self, names: list[str]) -> bool:
         """Unless the numbers are the columns' names, as pandas writes them."""
         return not set(map(str, self.positions)) <= set(names)
+
+
+def same_person(name: str) -> str:
+    """Equal for P1, p1 and p01, and for 7 and 7.0."""
+    return re.sub(r"(?<![\d.])0+(?=\d)|\.0$", "", plain(unicodedata.normalize("NFC", name)))

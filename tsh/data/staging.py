@@ -18,9 +18,8 @@ from tsh._errors import InputError, check_name
 from tsh._files import cache_folder, digest, make_folder
 from tsh._text import fold
 from tsh.data.cohort import Cohort
-from tsh.data.columns import NUMBER, signal_roles
+from tsh.data.columns import NUMBER, same_person, signal_roles
 from tsh.data.ingest import Recording, Source, cached, folder_of, ingest
-from tsh.data.people import same_person
 from tsh.data.regular import regular_blocks, row_type, typical_rate, without_bursts
 from tsh.data.sensor import WRIST, Sensor
 

@@ -1,105 +1,61 @@
-"""A language model's checkpoint, and the model for `evaluate` that it loads as."""
+"""The two files of a checkpoint: safetensors weights, and their settings."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from accelerate.utils import send_to_device
+import pandas as pd
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
 
-from tsh._errors import InputError
-from tsh._files import read_json
-from tsh._imports import name_of
-from tsh.answers.clock import Clock
-from tsh.benchmark.sample import Problem
+from tsh._errors import Damaged, InputError
+from tsh._files import atomic, file_digest, read_sealed, sealed, write_json
 from tsh.benchmark.store import Benchmark
-from tsh.data.sensor import scaled
-from tsh.haystack.timeline import Segment
-from tsh.models.config import ModelConfig, OwnEncoder
-from tsh.models.devices import device, occupy, scoring_precision
-from tsh.models.flamingo import stretch
-from tsh.models.network import SeriesLM, build_network
-from tsh.models.text import CompactText, Prompt, Ticks
-from tsh.models.weights import read_checkpoint
+from tsh.benchmark.summary import CELL
 
-_POSITIONS = "bridge.positions"
-_OF_LATENTS = tuple(f"bridge.{part}" for part in ("encoder.latents", "encoder.layers", "from_latents", "places"))
+CHECKPOINT_VERSION = 2  # which adds the checksums
 
 
-def describe_network(network: SeriesLM) -> dict[str, Any]:
-    """What a checkpoint must say, beside its weights, for the network to be built again."""
+def write_checkpoint(folder: Path, weights: Mapping[str, Tensor], settings: Mapping[str, Any]) -> None:
+    with atomic(folder / "model.safetensors") as temporary:
+        temporary.touch()
+        usual = temporary.stat().st_mode
+        save_file({name: weight.contiguous() for name, weight in weights.items()}, temporary)
+        temporary.chmod(usual)  # safetensors makes its file private, which locks out those who share the folder
+        own = {"version": CHECKPOINT_VERSION, "weights_checksum": file_digest(temporary)}
+    # Written last: a folder without it is not a checkpoint.
+    write_json(folder / "settings.json", sealed({**settings, **own}))
+
+
+def read_checkpoint(folder: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    path = folder / "model.safetensors"
+    try:
+        stored = read_sealed(folder / "settings.json", CHECKPOINT_VERSION)
+        if "weights_checksum" in stored and stored["weights_checksum"] != file_digest(path):
+            raise Damaged(path, "it does not match the checksum in settings.json")
+        return stored, load_file(path)
+    except SafetensorError as error:
+        raise Damaged(path, error) from error
+    except OSError as error:
+        raise InputError(
+            f"{folder} holds no whole checkpoint ({error}). Give a folder with settings.json and model.safetensors, "
+            "such as build/<run>/models/<model>."
+        ) from error
+
+
+def describe_data(bench: Benchmark, rows: pd.DataFrame) -> dict[str, Any]:
+    """What a checkpoint records of the samples that it was trained on."""
+    cohort, counts = bench.cohort, rows[rows.split == "train"].groupby(CELL).size()
     return {
-        "config": network.settings.model_dump(),
-        "trained_parameters": sum(p.numel() for p in network.parameters() if p.requires_grad),
-        "vocabulary": network.text.vocabulary if isinstance(network.text, CompactText) else None,
-        "ticks": getattr(network.text, "ticks", None),
+        "cohort": cohort.hash,
+        "dataset": cohort.name,
+        "participants": [*cohort.splits["train"], *cohort.splits["val"]],
+        "activities": list(cohort.activities),
+        "rate": cohort.rate,
+        "channels": cohort.signal.shape[1],
+        "scaling": cohort._scaling,
+        "preset": bench.settings["preset"],
+        "contexts": sorted({seconds for _, seconds in counts.index}),
+        "cells": [[*cell, int(count)] for cell, count in counts.items()],
     }
-
-
-def load_network(folder: Path, config: ModelConfig | None = None, architecture: Any = None) -> SeriesLM:
-    """The checkpoint's network; or, to train on from it, its weights in the network that `config` asks for."""
-    stored, weights = read_checkpoint(folder)
-    saved = ModelConfig.checked(stored["config"], folder / "settings.json")
-    name = saved.encoder.architecture
-    if config and (config.backbone, name_of(config.encoder.architecture)) != (saved.backbone, name):
-        raise InputError(f"{folder} is a {name} on {saved.backbone}. Set the same.")
-    if isinstance(saved.encoder, OwnEncoder) and not config:
-        if architecture is None:  # a file must not choose what code runs
-            raise InputError(f"{folder} has the encoder {name}, which is not ours. Pass its class as architecture=.")
-        saved = saved.changed(encoder={**dict(saved.encoder), "architecture": architecture})
-    words, ticks = stored["vocabulary"], Ticks(*stored["ticks"]) if stored.get("ticks") else None
-    compact = CompactText(words, stored["activities"], (config or saved).terse, ticks) if words else None
-    network = build_network(config or saved, compact, stored.get("channels", 3))
-    wanted = network.state_dict()
-    if (
-        name == "flamingo"
-        and _POSITIONS in weights.keys() & wanted
-        and len(weights[_POSITIONS]) != len(wanted[_POSITIONS])
-    ):
-        weights[_POSITIONS] = stretch(weights[_POSITIONS], len(wanted[_POSITIONS]))
-    if config and config.anchoring and config.anchoring.tile_seconds:  # it may have any number of latents
-        weights = {name: weight for name, weight in weights.items() if not name.startswith(_OF_LATENTS)}
-    misfits = [name for name in weights if name not in wanted or weights[name].shape != wanted[name].shape]
-    if misfits := misfits or ([] if config else sorted(wanted.keys() - weights.keys())):
-        raise InputError(f"{folder} does not fit the model at {misfits[0]}. Use its encoder sizes and tuning.")
-    network.load_state_dict(weights)
-    if config and compact and "bridge.places" in wanted.keys() - weights.keys():
-        network.bridge.learn_places()  # type: ignore[operator]
-    return network
-
-
-@dataclass(frozen=True)
-class LanguageModel:
-    """A network as a model for `evaluate`."""
-
-    network: SeriesLM
-    timeline_of: Callable[[Problem], Sequence[Segment]] | None = None  # for a network that reads timelines
-    scaling: list[list[float]] | None = None  # of a signal that is not the wrist's
-
-    def __call__(self, problems: list[Problem]) -> list[str]:
-        anchoring = self.network.settings.anchoring
-        if anchoring and anchoring.tile_seconds and len({len(problem.signal) for problem in problems}) > 1:
-            return [self([problem])[0] for problem in problems]  # their numbers of latents differ
-        network, config = occupy(self.network).eval(), self.network.settings
-        prompts = [self._prompt(problem) for problem in problems]
-        signals = [scaled(problem.signal, self.scaling) for problem in problems]
-        batch = network.batch([network.text.encode(p) for p in prompts], signals)
-        with scoring_precision(config.precision):
-            replies = network.generate(**send_to_device(batch, device()), max_new_tokens=config.scoring.new_tokens)
-        return [network.text.decode(ids, prompt) for ids, prompt in zip(replies, prompts, strict=True)]
-
-    def _prompt(self, problem: Problem) -> Prompt:
-        text, kind = self.network.text, self.network.settings.timeline
-        if isinstance(text, CompactText) and not {name.lower() for name in problem.activities} <= {*text.vocabulary}:
-            raise InputError("This built-in model has no words for these activities. Train one on this cohort.")
-        timeline = self.timeline_of(problem) if self.timeline_of and kind != "none" else ()
-        clock = Clock.starting(problem.start, problem.rate)
-        return Prompt(problem.question, clock, len(problem.signal), timeline, kind == "tagged", problem._sensor)
-
-
-def load_language_model(folder: Path, bench: Benchmark | None, architecture: Any = None) -> LanguageModel:
-    network = load_network(folder, architecture=architecture)
-    if network.settings.timeline != "none" and bench is None:
-        raise InputError(f"{folder} is an oracle. Pass bench=, so that it can read the true timelines.")
-    timeline_of = None if bench is None else lambda problem: bench[problem.id].timeline
-    return LanguageModel(network, timeline_of, read_json(folder / "settings.json").get("scaling"))

@@ -1,26 +1,19 @@
-"""The settings of a model, of its training and of its rationales. Values live in the profiles."""
+"""What the settings of every model share. Values live in the profiles."""
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     BaseModel,
     ConfigDict,
-    Discriminator,
     Field,
-    PlainSerializer,
     PositiveFloat,
     PositiveInt,
-    Tag,
     ValidationError,
     model_validator,
 )
 
 from tsh._errors import InputError, check_name
-from tsh._imports import name_of
 
-ARCHITECTURES = {"flamingo": "tsh.models.flamingo:Flamingo", "itformer": "tsh.models.itformer:ITFormer"}
-ANCHORED = {"flamingo": "tsh.models.anchored:AnchoredFlamingo", "itformer": "tsh.models.anchored:AnchoredITFormer"}
-BUILTIN = "builtin"
 LONG_SECONDS = 100  # beyond this, a profile may take fewer samples a cell
 Share = Annotated[float, Field(ge=0, lt=1)]
 
@@ -45,92 +38,6 @@ class Strict(BaseModel):
             raise InputError(f"{source}, {place}: {first['msg'].removeprefix('Value error, ')}") from None
 
 
-class Anchoring(Strict):
-    """Ties each latent to a place in the window. docs/anchoring.md explains the parts."""
-
-    anchors: bool = True
-    tile_seconds: PositiveFloat | None = None  # Flamingo alone: each tile of a window gets the frames and the latents
-    frames: Annotated[int, Field(gt=0, multiple_of=2)] = 200  # equal parts of a window of any length; two make a patch
-    statistics: bool = True  # of each frame; else `patch` raw rows from its middle
-    convolutions: Annotated[int, Field(ge=0)] = 3
-    teaching_steps: Annotated[int, Field(ge=0)] = 1000  # from timelines; with 0, it learns from rationales alone
-    teaching_rate: PositiveFloat = 8e-3
-    aligned: bool = True  # a taught latent starts near the built-in model's word for what is there
-    tilt: Annotated[float, Field(ge=0)] = 0.2  # radians by which a wrist's training signals are turned
-
-
-class FlamingoShape(Strict):
-    architecture: Literal["flamingo"]
-    patch: PositiveInt
-    positions: PositiveInt  # rows of the learned table; more patches stretch it
-    width: PositiveInt
-    depth: PositiveInt
-    heads: PositiveInt
-    head_width: PositiveInt
-    latents: PositiveInt  # per axis; with anchoring, in all
-    expansion: PositiveInt  # of every feed-forward layer
-    head_start: bool  # initial weights for training from nothing, in minutes
-    anchoring: Anchoring | None = None
-
-    @model_validator(mode="after")
-    def _tiles_are_taught(self) -> Self:
-        if (
-            self.anchoring
-            and self.anchoring.tile_seconds
-            and not (self.anchoring.teaching_steps and self.latents <= 100)
-        ):
-            raise InputError("tile_seconds needs some teaching_steps, and at most 100 latents a tile.")
-        return self
-
-
-class ITFormerShape(Strict):
-    architecture: Literal["itformer"]
-    patch: PositiveInt
-    width: PositiveInt
-    depth: PositiveInt
-    heads: PositiveInt
-    fusion_width: PositiveInt
-    fusion_depth: PositiveInt
-    fusion_heads: PositiveInt
-    instruct_tokens: PositiveInt
-    dropout: Share
-    anchoring: Anchoring | None = None
-
-    @model_validator(mode="after")
-    def _whole_heads(self) -> Self:
-        if self.width % (2 * self.heads) or self.fusion_width % (2 * self.fusion_heads):
-            raise InputError("Each width must be an even multiple of its heads.")
-        if self.anchoring and self.anchoring.tile_seconds:
-            raise InputError("Only Flamingo reads a window in tiles.")
-        return self
-
-
-class OwnEncoder(BaseModel):
-    """A user's Bridge, as a class or as `module:name`. Any further settings are keywords of its constructor."""
-
-    model_config = ConfigDict(frozen=True, extra="allow")
-    architecture: Annotated[Any, PlainSerializer(name_of)]
-
-    @model_validator(mode="after")
-    def _a_class_or_its_name(self) -> Self:
-        if not isinstance(self.architecture, type) and ":" not in str(self.architecture):
-            check_name("architecture", self.architecture, [*ARCHITECTURES, "a subclass of tsh.Bridge", "module:name"])
-        return self
-
-
-def _encoder_tag(encoder: Any) -> str:
-    name = encoder.get("architecture") if isinstance(encoder, dict) else getattr(encoder, "architecture", None)
-    return name if isinstance(name, str) and name in ARCHITECTURES else "own"
-
-
-Encoder = Annotated[
-    Annotated[FlamingoShape, Tag("flamingo")]
-    | Annotated[ITFormerShape, Tag("itformer")]
-    | Annotated[OwnEncoder, Tag("own")],
-    Discriminator(_encoder_tag),
-]
-
-
 class Optimization(Strict):
     epochs: PositiveInt
     checks: PositiveInt  # validations and checkpoints an epoch
@@ -145,23 +52,6 @@ class Optimization(Strict):
     checkpointing: bool
 
 
-class Training(Optimization):
-    samples: PositiveInt  # a cell, at most
-    long_samples: PositiveInt
-    val_samples: PositiveInt
-    batch: PositiveInt
-    batch_seconds: PositiveFloat  # of signal; makes batches of long samples smaller
-    init: str | None  # a checkpoint of ours to start from
-    drills: Annotated[float, Field(ge=0, le=1)] = 0  # the share of samples that get a further question
-
-
-class Scoring(Strict):
-    long_samples: PositiveInt
-    batch: PositiveInt
-    batch_seconds: PositiveFloat
-    new_tokens: PositiveInt
-
-
 class Trainable(Strict):
     """Settings that `train` accepts. The functions are named, so that nothing imports torch before it must."""
 
@@ -171,60 +61,6 @@ class Trainable(Strict):
     def changed(self, **changes: Any) -> Self:
         """A copy with some settings replaced, such as `training={"epochs": 2}`."""
         return self.checked(merged(_as_dict(self), changes), "Settings")
-
-
-class ModelConfig(Trainable):
-    trainer = "tsh.models.training:train"
-    loader = "tsh.models.checkpoint:load_language_model"
-    encoder: Encoder
-    backbone: str  # a Hub id, a folder or BUILTIN
-    tuning: Literal["frozen", "lora", "tuned"]
-    train_embeddings: bool
-    lora_rank: PositiveInt
-    timeline: Literal["none", "tagged", "untagged"]
-    precision: Literal["fp32", "bf16", "fp16"]
-    longest: PositiveFloat  # seconds; longer cells are outside the profile's budget
-    training: Training
-    scoring: Scoring
-    terse: bool = False  # the built-in model writes shorter rationales, with times to a hundredth of the window
-
-    @property
-    def anchoring(self) -> Anchoring | None:
-        return None if isinstance(self.encoder, OwnEncoder) else self.encoder.anchoring
-
-    @property
-    def architecture(self) -> Any:
-        """The encoder's class, or `module:name` of it."""
-        if self.anchoring and self.anchoring.tile_seconds:
-            return "tsh.models.tiled:TiledFlamingo"
-        return (ANCHORED if self.anchoring else ARCHITECTURES).get(self.encoder.architecture, self.encoder.architecture)
-
-
-class SegmenterConfig(Trainable):
-    trainer = "tsh.models.segmenter.training:train"
-    loader = "tsh.models.segmenter.model:load_segmenter"
-    frames: Annotated[int, Field(gt=0, le=4096, multiple_of=16)]  # labelled in each window, whatever its length
-    width: Annotated[int, Field(gt=0, multiple_of=4)]
-    steps: PositiveInt
-    batch: PositiveInt
-    learning_rate: PositiveFloat
-    weight_decay: Share
-
-
-class ScannerConfig(SegmenterConfig):
-    loader = "tsh.models.segmenter.scanner:load_scanner"
-    tile_seconds: PositiveFloat  # the stretch that gets `frames`
-
-
-class Endpoint(Strict):
-    model: str
-    base_url: str | None  # None leaves it to OPENAI_BASE_URL
-    image: bool
-    temperature: Annotated[float, Field(ge=0, le=2)] | None  # None is not sent: reasoning models refuse these two
-    max_tokens: PositiveInt | None
-    attempts: PositiveInt  # at an answer that agrees with the gold one
-    retries: Annotated[int, Field(ge=0)]  # of a request that failed
-    threads: PositiveInt
 
 
 def merged(base: Any, changes: Any) -> Any:
@@ -239,7 +75,3 @@ def merged(base: Any, changes: Any) -> Any:
 def _as_dict(value: Any) -> Any:
     """Unlike model_dump, this keeps a class as a class."""
     return {name: _as_dict(part) for name, part in value} if isinstance(value, BaseModel) else value
-
-
-def batch_size(limits: Training | Scoring, seconds: float) -> int:
-    return max(1, min(limits.batch, int(limits.batch_seconds / seconds)))

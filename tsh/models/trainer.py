@@ -17,9 +17,9 @@ from transformers import EarlyStoppingCallback, PrinterCallback, Trainer, Traine
 from tsh._errors import InputError
 from tsh._files import notices, read_json, write_json
 from tsh.models import devices
-from tsh.models.builtin import Muon
+from tsh.models.checkpoint import write_checkpoint
 from tsh.models.config import Optimization
-from tsh.models.weights import write_checkpoint
+from tsh.models.muon import Muon
 
 # It warns whenever two checkpoints are saved within a second, and then orders them rightly.
 logging.getLogger("transformers.trainer_utils").setLevel(logging.ERROR)

@@ -16,13 +16,13 @@ from tsh.benchmark.evaluate import Model, collect
 from tsh.benchmark.outputs import COLUMNS, read_outputs
 from tsh.benchmark.store import Benchmark
 from tsh.benchmark.summary import CELL
+from tsh.cache.identity import Named, identity
+from tsh.cache.store import stored, stored_table
 from tsh.models import baselines
 from tsh.models.chat.model import ChatModel
-from tsh.models.config import ModelConfig, batch_size
-from tsh.models.examples import chosen_rows
+from tsh.models.language.config import ModelConfig, batch_size
+from tsh.models.language.examples import chosen_rows
 from tsh.run.fitting import OVER_BUDGET, Fitted
-from tsh.run.identity import Named, identity
-from tsh.run.store import stored, stored_table
 
 BASELINES = {"chance": baselines.chance, "blind": baselines.blind, "solver": baselines.solver}
 _BATCH = 16
@@ -134,7 +134,7 @@ def _unlearnt(fitted: Fitted, cell: Cell) -> str:
 
 
 def _within_memory(collect_in_batches: Callable[[int, bool], pd.DataFrame], size: int) -> pd.DataFrame:
-    from tsh.models.network import out_of_memory
+    from tsh.models.language.network import out_of_memory
 
     while size:
         try:

@@ -23,11 +23,12 @@ from tsh._imports import import_named
 from tsh.benchmark.evaluate import evaluate
 from tsh.benchmark.generate import generate
 from tsh.benchmark.store import Benchmark
-from tsh.data.load import load_cohort
+from tsh.load import load_cohort
 from tsh.models import devices
-from tsh.models.config import ModelConfig, Trainable
-from tsh.models.network import SeriesLM
-from tsh.models.text import PretrainedText
+from tsh.models.config import Trainable
+from tsh.models.language.config import ModelConfig
+from tsh.models.language.network import SeriesLM
+from tsh.models.language.text import PretrainedText
 from tsh.run.settings import ANCHORED, SIGNAL_MODELS, Settings, load_settings
 from tsh.run.timing import time_language_model, time_segmenter
 

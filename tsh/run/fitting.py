@@ -16,15 +16,16 @@ from tsh._imports import import_named, name_of
 from tsh.benchmark.evaluate import Model
 from tsh.benchmark.sample import Problem
 from tsh.benchmark.store import Benchmark
+from tsh.cache.identity import Named, identity
+from tsh.cache.store import is_done, place_of, stored
 from tsh.data.cohort import Cohort, find_cohort
 from tsh.haystack.timeline import Segment
-from tsh.models.config import BUILTIN, ModelConfig, Trainable
-from tsh.models.examples import training_rows
-from tsh.run.identity import Named, identity
+from tsh.models.config import Trainable
+from tsh.models.language.config import BUILTIN, ModelConfig
+from tsh.models.language.examples import training_rows
 from tsh.run.journal import note
 from tsh.run.launch import Launcher
 from tsh.run.released import adopts
-from tsh.run.store import is_done, place_of, stored
 
 OVER_BUDGET = "outside the profile's budget"
 _CHECKPOINT = ("model.safetensors", "settings.json")  # in the order that they are written

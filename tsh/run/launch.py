@@ -16,11 +16,12 @@ from tsh._errors import InputError
 from tsh._files import notices, write_json
 from tsh.benchmark.generate import find_task
 from tsh.benchmark.store import Benchmark
+from tsh.cache.sources import PACKAGE
 from tsh.models import devices
-from tsh.models.config import BUILTIN, ModelConfig, Trainable
+from tsh.models.config import Trainable
+from tsh.models.language.config import BUILTIN, ModelConfig
 from tsh.run import forks
 from tsh.run.settings import Settings
-from tsh.run.sources import PACKAGE
 
 CPU_TUNING = {
     # By default glibc hands every large tensor back to the kernel, and half of a long step goes on page faults.
@@ -29,7 +30,7 @@ CPU_TUNING = {
     "OMP_WAIT_POLICY": "PASSIVE",  # spinning threads make training ten times slower on a busy machine
 }
 INVITATION = "nodes.json"  # in the store: the training that other nodes should join now
-_TRAINING = "tsh.models.training"
+_TRAINING = "tsh.models.language.training"
 # By default torchrun waits 10 minutes for the other nodes, and one for the first. A scheduler may take a day.
 _WAIT_FOR_NODES = "--rdzv-conf=" + ",".join(f"{limit}=86400" for limit in ("join_timeout", "read_timeout", "timeout"))
 _WITH_XGBOOST = {"02_insertion", "08_classification"}
@@ -148,7 +149,7 @@ def _is_small(config: Any) -> bool:
 @cache
 def _check_backbone(backbone: str) -> None:
     """This fetches its weights too, and holds none of them."""
-    from tsh.models.network import load_backbone
+    from tsh.models.language.network import load_backbone
 
     load_backbone(backbone, device_map="meta")
 

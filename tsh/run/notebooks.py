@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from tsh._errors import check_name
-from tsh.models.config import ModelConfig
+from tsh.models.language.config import ModelConfig
 from tsh.run.runs import COMMITTED, Run
 
 GATHERER, ON_ECG = "11_scaling", "16_your_signal"

@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from tsh.benchmark.load import load_benchmark
 from tsh.benchmark.store import Benchmark
+from tsh.load import load_benchmark
 from tsh.models import devices
 from tsh.models.chat.model import DEFAULTS, ChatModel
-from tsh.models.config import ModelConfig
-from tsh.models.endpoint import unanswered
-from tsh.models.examples import chosen_rows, training_rows
+from tsh.models.chat.rationales import unanswered
+from tsh.models.language.config import ModelConfig
+from tsh.models.language.examples import chosen_rows, training_rows
 from tsh.run.launch import Launcher
 from tsh.run.runs import Run
 from tsh.run.settings import Length
@@ -184,7 +184,7 @@ def _measure(jobs: list[Job], places: list[Path], tasks: list[str]) -> dict[str,
 
 
 def _job_needs(job: Job, bench: Benchmark) -> dict[str, Any]:
-    from tsh.models.training import starting_network
+    from tsh.models.language.training import starting_network
     from tsh.run.timing import time_language_model, time_segmenter
 
     config, weights, passes, controls = job.config, float("nan"), 0.0, 2

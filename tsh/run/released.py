@@ -6,8 +6,9 @@ from pathlib import Path
 from tsh._files import digest, notices, read_json, write_json
 from tsh.benchmark.store import Benchmark
 from tsh.benchmark.summary import CELL
-from tsh.models.config import ModelConfig, Trainable
-from tsh.models.examples import training_rows
+from tsh.models.config import Trainable
+from tsh.models.language.config import ModelConfig
+from tsh.models.language.examples import training_rows
 
 
 def adopts(

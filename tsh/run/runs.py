@@ -19,22 +19,22 @@ from tsh._errors import InputError, check_name
 from tsh._files import digest, file_digest, notices, project_root, read_json, write_text
 from tsh._imports import forget_edited_modules
 from tsh.analysis.needles import needle_bins, needle_results
-from tsh.benchmark.authors import open_files
+from tsh.benchmark.authors.reading import open_files
 from tsh.benchmark.generate import checked_tasks, generate
-from tsh.benchmark.load import load_benchmark
 from tsh.benchmark.store import FILE, Benchmark
+from tsh.cache.identity import identity
+from tsh.cache.store import stored, stored_table
 from tsh.data.cohort import Cohort
-from tsh.data.load import load_cohort
+from tsh.load import load_benchmark, load_cohort
 from tsh.models.chat.model import ChatModel
-from tsh.models.config import ModelConfig, Trainable
-from tsh.models.endpoint import endpoint_rationales
-from tsh.models.examples import training_rows
+from tsh.models.chat.rationales import endpoint_rationales
+from tsh.models.config import Trainable
+from tsh.models.language.config import ModelConfig
+from tsh.models.language.examples import training_rows
 from tsh.run import asking, fitting, journal, scores
-from tsh.run.identity import identity
 from tsh.run.launch import Launcher
 from tsh.run.results import Results, inputs_of, write_parquet
 from tsh.run.settings import PROFILES, Settings, default_name, load_settings
-from tsh.run.store import stored, stored_table
 from tsh.tasks import TASKS
 
 PARAMETERS = ("profile", "dataset", "data", "contexts", "settings", "from_run", "run", "preset", "model")
@@ -225,6 +225,8 @@ class Run:
             return save_figure(thing, self.results.path(name, ".svg"), self.results.path(name, ".pdf"), label)
         if isinstance(thing, scores.Scored):
             return self._save_scores(thing, name)
+        if name.startswith("predictions/"):
+            return write_parquet(thing, self.results.path(name, ".parquet"))
         self.results.write(thing, name)
         return thing if isinstance(thing, pd.DataFrame) else None
 
@@ -241,7 +243,7 @@ class Run:
         parts = [self.results.read(name) for name in names]
         return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
 
-    def show(self) -> None:
+    def show(self, notebook: str = "") -> None:
         """Say which run the outputs below are from, in a box that `conclude` adds the answer to."""
         from IPython.display import display
 

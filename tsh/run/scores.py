@@ -8,7 +8,8 @@ from tsh.analysis.retrieval import result_rows
 from tsh.benchmark.evaluate import scored
 from tsh.benchmark.store import Benchmark
 from tsh.benchmark.summary import CELL
-from tsh.models.examples import describe_data, training_rows
+from tsh.models.checkpoint import describe_data
+from tsh.models.language.examples import training_rows
 from tsh.run.asking import Outputs
 from tsh.run.fitting import Fitted
 

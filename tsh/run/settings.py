@@ -11,9 +11,12 @@ from tsh._errors import InputError, check_name
 from tsh._files import digest
 from tsh.benchmark.generate import MAX_CONTEXT_SECONDS, checked_contexts, checked_sizes, checked_tasks, configured_tasks
 from tsh.data.cohort import FOLDS, SPLITS
-from tsh.data.load import DATASETS
+from tsh.load import DATASETS
 from tsh.models.chat.model import ChatModel, chat_model
-from tsh.models.config import ARCHITECTURES, Endpoint, ModelConfig, ScannerConfig, SegmenterConfig, Strict, merged
+from tsh.models.chat.rationales import Endpoint
+from tsh.models.config import Strict, merged
+from tsh.models.language.config import ARCHITECTURES, ModelConfig
+from tsh.models.segmenter.config import ScannerConfig, SegmenterConfig
 from tsh.tasks.task import PRESETS
 
 SIGNAL_MODELS = ("flamingo", "itformer")  # the language models that get no timeline

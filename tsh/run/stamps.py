@@ -6,13 +6,13 @@ from typing import Any
 
 from tsh._errors import InputError
 from tsh._files import digest, file_digest, read_json, write_json
+from tsh.cache.identity import Named, identity
+from tsh.cache.sources import PACKAGE
 from tsh.models.chat.model import ChatModel
-from tsh.models.config import ModelConfig
-from tsh.run.identity import Named, identity
+from tsh.models.language.config import ModelConfig
 from tsh.run.launch import Launcher
 from tsh.run.notebooks import GATHERER, ON_ECG, ON_FILES
 from tsh.run.runs import Run
-from tsh.run.sources import PACKAGE
 
 _GATHERED = ("*/*.csv", "classification.csv", "length_arms.csv")
 

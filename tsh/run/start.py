@@ -6,9 +6,9 @@ from typing import Any
 from tsh._errors import InputError
 from tsh._imports import import_named
 from tsh.models.chat.model import ChatModel
-from tsh.models.config import ModelConfig
-from tsh.models.endpoint import check_key, unanswered
-from tsh.models.examples import training_rows
+from tsh.models.chat.rationales import check_key, unanswered
+from tsh.models.language.config import ModelConfig
+from tsh.models.language.examples import training_rows
 from tsh.run.asking import load_function
 from tsh.run.launch import Launcher
 from tsh.run.notebooks import trained_by

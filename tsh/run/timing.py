@@ -13,12 +13,13 @@ from transformers import TrainerCallback
 from tsh._imports import import_named
 from tsh.benchmark.store import Benchmark
 from tsh.models import devices
-from tsh.models.checkpoint import LanguageModel
-from tsh.models.config import SegmenterConfig, batch_size
-from tsh.models.examples import Example, chosen_rows, prompt_of
-from tsh.models.network import SeriesLM, out_of_memory
+from tsh.models.language.config import batch_size
+from tsh.models.language.examples import Example, chosen_rows, prompt_of
+from tsh.models.language.model import LanguageModel
+from tsh.models.language.network import SeriesLM, out_of_memory
+from tsh.models.language.training import backward_once, language_setup
+from tsh.models.segmenter.config import SegmenterConfig
 from tsh.models.trainer import make_trainer
-from tsh.models.training import backward_once, language_setup
 
 _STEPS = 3  # of a training that is only timed
 

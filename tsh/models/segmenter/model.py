@@ -24,11 +24,11 @@ from tsh.data.sensor import scaled
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.timeline import Segment, Span, overlay
 from tsh.models import devices
-from tsh.models.segmenter.features import frame_features
+from tsh.models.checkpoint import read_checkpoint
+from tsh.models.frames import frame_features
 from tsh.models.segmenter.layouts import Layouts, Script, by_start_to_stop, frame_range, pick
 from tsh.models.segmenter.network import Segmenter, needle_log_odds
 from tsh.models.segmenter.priors import ANSWER, STORED_PRIORS, STORED_REGIME_COUNTS, UNNAMED, regime_asked, variant
-from tsh.models.weights import read_checkpoint
 from tsh.tasks import BY_NAME
 from tsh.tasks.questions import read_question
 from tsh.tasks.task import Ambiguous, Query, Scene, Task

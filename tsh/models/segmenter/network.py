@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tsh.models.segmenter.features import feature_count
+from tsh.models.frames import feature_count
 
 LEVELS = 4  # halvings of the frames
 _SUREST = 60  # nats for one needle; keeps its odds within float64

@@ -17,7 +17,7 @@ from tsh.answers.scoring import agreement
 from tsh.benchmark.sample import Problem
 from tsh.benchmark.store import Benchmark
 from tsh.haystack.timeline import Segment
-from tsh.models.segmenter.features import frame_features
+from tsh.models.frames import frame_features
 from tsh.models.segmenter.model import Evidence, SegmenterModel, load_segmenter
 from tsh.models.segmenter.network import needle_log_odds
 from tsh.tasks.questions import read_question

@@ -16,9 +16,10 @@ from tsh.benchmark.store import Benchmark
 from tsh.benchmark.summary import CELL
 from tsh.data.sensor import WRIST
 from tsh.haystack.timeline import labels_of
-from tsh.models.config import LONG_SECONDS, Optimization, ScannerConfig, SegmenterConfig
-from tsh.models.examples import describe_data
-from tsh.models.segmenter.features import POINTS, frame_features
+from tsh.models.checkpoint import describe_data
+from tsh.models.config import LONG_SECONDS, Optimization
+from tsh.models.frames import POINTS, frame_features
+from tsh.models.segmenter.config import ScannerConfig, SegmenterConfig
 from tsh.models.segmenter.layouts import frame_range
 from tsh.models.segmenter.model import frame_spans
 from tsh.models.segmenter.network import Segmenter

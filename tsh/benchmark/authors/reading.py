@@ -19,10 +19,10 @@ from tsh._errors import Damaged, InputError, check_name
 from tsh._files import digest, progress, read_json, unsealed
 from tsh.answers.answer import ACTIVITY, Answer, write_answer
 from tsh.answers.clock import TIME, read_time
+from tsh.benchmark.authors.layout import LAYOUT_VERSION, QUERY_KEYS, TEXTS, folder_length, signal_columns
+from tsh.benchmark.authors.signals import content_digest, read_signal
 from tsh.benchmark.evaluate import score
-from tsh.benchmark.layout import LAYOUT_VERSION, QUERY_KEYS, TEXTS, folder_length, signal_columns
 from tsh.benchmark.sample import Sample
-from tsh.benchmark.signals import content_digest, read_signal
 from tsh.benchmark.store import FILE, SCHEMA, Benchmark, infeasible_table
 from tsh.data import capture24
 from tsh.data.cohort import SPLITS, Cohort
@@ -259,3 +259,14 @@ def _misfit(sample: Sample) -> str:
     if sample.task == "multi_hop" and sample.query["direction"] == "before":
         return "counts bouts before the anchor in clock order, not outward from it"
     return "the needles give another answer"
+
+
+def open_indexed(path: Path, settings: dict[str, Any], rows: pa.Table) -> Benchmark:
+    """An index only points at its signals, so the folder must still hold the same samples in the same places."""
+    folder, texts = Path(settings["folder"]), ["id", "question", "answer"]
+    if not folder.is_dir():
+        raise InputError(f"{path} is an index of {folder}, which is gone. Open that folder where it is now.")
+    bench = open_files(folder, settings["contexts"], list(settings["difficulty"]))
+    if bench._rows.select(texts).to_pydict() != rows.select(texts).to_pydict():
+        raise InputError(f"{path} is an index of {folder}, whose samples have changed since. Open that folder itself.")
+    return bench

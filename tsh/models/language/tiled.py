@@ -14,11 +14,11 @@ from tsh._files import progress
 from tsh.benchmark.sample import Sample
 from tsh.benchmark.store import Benchmark
 from tsh.haystack.timeline import Segment
-from tsh.models.anchored import AnchoredFlamingo, with_neighbours
-from tsh.models.config import ModelConfig
-from tsh.models.examples import training_rows
-from tsh.models.teaching import Pupil, latents_of, place_labels, teach, tilted
-from tsh.models.text import STEPS
+from tsh.models.language.anchored import AnchoredFlamingo, with_neighbours
+from tsh.models.language.config import ModelConfig
+from tsh.models.language.examples import training_rows
+from tsh.models.language.teaching import Pupil, latents_of, place_labels, teach, tilted
+from tsh.models.language.text import STEPS
 
 _TILES_A_SAMPLE = 4  # with needles, at most, that the encoder is taught from
 _ALIGNING_TILES = 3000

@@ -11,7 +11,7 @@ from isal.isal_zlib import crc32
 
 from tsh._errors import Damaged, InputError
 from tsh._files import atomic, cache_folder, digest, file_digest, progress, read_sealed, sealed, write_json
-from tsh.benchmark.layout import signal_columns, signals_of
+from tsh.benchmark.authors.layout import signal_columns, signals_of
 
 _NOTE_VERSION = 1
 

@@ -6,10 +6,9 @@ import pyarrow as pa
 
 from tsh._errors import InputError
 from tsh.data.archive import Member
-from tsh.data.columns import Recogniser, named_unit
+from tsh.data.columns import Recogniser, named_unit, same_person
 from tsh.data.csv_reader import read_header, read_rows
-from tsh.data.people import same_person
-from tsh.data.times import NO_TIME, SPELT_TIME_UNITS, UNIX_US, BadValue, TimeReader, numbers, unix_units
+from tsh.data.own.times import NO_TIME, SPELT_TIME_UNITS, UNIX_US, BadValue, TimeReader, numbers, unix_units
 
 
 class Intervals:

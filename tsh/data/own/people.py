@@ -1,12 +1,11 @@
 """Tells whose a file is. A wrong guess would put one person in two splits, so in doubt there is none."""
 
 import re
-import unicodedata
 from itertools import zip_longest
 from pathlib import PurePosixPath
 
 from tsh._errors import InputError
-from tsh.data.columns import plain
+from tsh.data.columns import same_person
 
 _PATTERNS = {"file": r"([^/]+)$", "folder": r"^([^/]+)/"}
 _TAG = r"(?i)(?:(?<![^/])p|(?<![a-z\d])(?:pid|sub|subj|subject|participant|user|person|patient))[-_ ]?\d+(?![a-z]?\d)"
@@ -15,11 +14,6 @@ _OCCASION = (
     r"|(19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d([-_ T]\d\d([-_.:]?\d\d){1,2})?"
 )
 _SPLIT_FOLDERS = {"train", "training", "val", "valid", "validation", "test", "testing"}
-
-
-def same_person(name: str) -> str:
-    """Equal for P1, p1 and p01, and for 7 and 7.0."""
-    return re.sub(r"(?<![\d.])0+(?=\d)|\.0$", "", plain(unicodedata.normalize("NFC", name)))
 
 
 def people_by_pattern(paths: list[PurePosixPath], person: str) -> list[str]:

@@ -16,11 +16,12 @@ from tsh.benchmark.sample import Sample
 from tsh.benchmark.store import Benchmark
 from tsh.data.sensor import WRIST
 from tsh.haystack.timeline import Segment
-from tsh.models.config import ModelConfig, Optimization
+from tsh.models.checkpoint import read_checkpoint
+from tsh.models.config import Optimization
 from tsh.models.devices import device
-from tsh.models.examples import training_rows
+from tsh.models.language.config import ModelConfig
+from tsh.models.language.examples import training_rows
 from tsh.models.trainer import Setup, fit, make_trainer
-from tsh.models.weights import read_checkpoint
 
 _BATCH, _VALIDATION_BATCHES = 32, 12
 _TILTED = 0.7  # the share of training samples

@@ -7,17 +7,17 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from isal.isal_zlib import crc32
 
-from tsh._errors import InputError
+from tsh._errors import InputError, check_flag
 from tsh._files import digest, make_folder, progress, sealed, write_json
 from tsh.answers.answer import Answer
-from tsh.benchmark.layout import (
+from tsh.benchmark.authors.layout import (
     LAYOUT_VERSION,
     QUERY_KEYS,
     TEXTS,
@@ -27,19 +27,21 @@ from tsh.benchmark.layout import (
     signals_of,
 )
 from tsh.benchmark.sample import Sample
+from tsh.benchmark.store import Benchmark
 from tsh.data.sensor import WRIST
 from tsh.haystack.timeline import Segment, Span, labels_of, run_at
 from tsh.tasks.comparison import periods_of
-
-if TYPE_CHECKING:
-    from tsh.benchmark.store import Benchmark
 
 _GROUP_POINTS = 1_000_000  # held in memory at once, and written as one row group
 _BYTES_A_POINT, _BYTES_A_ROW = 14, 500  # compressed, for three channels; a sensor with a grid takes less
 _ANSWER_TYPES = {"verdict": "boolean", "count": "integer", "activity": "category", "span": "time_range"}
 
 
-def export(bench: "Benchmark", folder: Path, rationales: bool) -> None:
+def export(bench: Benchmark, folder: str | Path, rationales: bool = False) -> None:
+    """Write every signal out, in the authors' layout. The size is printed first."""
+    if bench.own_tasks:
+        raise InputError(f"The authors' layout has no place for the task {bench.own_tasks[0].name}. Use save.")
+    folder, rationales = Path(folder).expanduser().resolve(), check_flag("rationales", rationales)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder. Export to a new one.")
     cohort, table = bench.cohort, bench.table
@@ -70,7 +72,7 @@ def export(bench: "Benchmark", folder: Path, rationales: bool) -> None:
             path.replace(folder / path.name)
 
 
-def _write_file(path: Path, bench: "Benchmark", ids: list[str], rationales: bool) -> None:
+def _write_file(path: Path, bench: Benchmark, ids: list[str], rationales: bool) -> None:
     path.parent.mkdir(parents=True)
     groups = _row_groups(bench, ids, rationales)
     first = next(groups)
@@ -85,7 +87,7 @@ def _write_file(path: Path, bench: "Benchmark", ids: list[str], rationales: bool
         writer.add_key_value_metadata({"tsh_texts": digest(texts), "tsh_signals": str(signals)})
 
 
-def _row_groups(bench: "Benchmark", ids: list[str], rationales: bool) -> Iterator[pa.Table]:
+def _row_groups(bench: Benchmark, ids: list[str], rationales: bool) -> Iterator[pa.Table]:
     n = bench[ids[0]].timeline[-1].stop
     size = max(1, _GROUP_POINTS // n)
     for start in range(0, len(ids), size):

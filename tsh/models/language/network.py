@@ -14,10 +14,10 @@ from transformers.utils import logging
 
 from tsh._errors import InputError
 from tsh._imports import import_named, name_of
-from tsh.models.builtin import builtin_model
-from tsh.models.config import ModelConfig
-from tsh.models.layers import Bridge
-from tsh.models.text import STEPS, CompactText, PretrainedText, Text, Tokens
+from tsh.models.language.builtin import builtin_model
+from tsh.models.language.config import ModelConfig
+from tsh.models.language.layers import Bridge
+from tsh.models.language.text import STEPS, CompactText, PretrainedText, Text, Tokens
 
 _IGNORED = -100
 _PLACE_WEIGHT = 0.4  # in the loss of terse text: a place is often off by one, and that noise would drown the verdicts

@@ -10,13 +10,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tsh.benchmark.store import Benchmark
-from tsh.models.config import FlamingoShape, ITFormerShape, ModelConfig
-from tsh.models.flamingo import GatedCrossAttention, ResamplerLayer, stretch
-from tsh.models.itformer import FusionLayer, SelfAttention
-from tsh.models.layers import Bridge, feed_forward, sinusoids
-from tsh.models.segmenter.features import feature_count, frame_features
-from tsh.models.teaching import prepare_signals
-from tsh.models.text import STEPS
+from tsh.models.frames import feature_count, frame_features
+from tsh.models.language.config import FlamingoShape, ITFormerShape, ModelConfig
+from tsh.models.language.flamingo import GatedCrossAttention, ResamplerLayer, stretch
+from tsh.models.language.itformer import FusionLayer, SelfAttention
+from tsh.models.language.layers import Bridge, feed_forward, sinusoids
+from tsh.models.language.teaching import prepare_signals
+from tsh.models.language.text import STEPS
 
 # Where each head looks: its centre and its width, in units of one latent's stretch of the window.
 HEADS = ((-0.25, 0.35), (0.25, 0.35), (0.0, 2.0), (0.0, 20.0))

@@ -19,8 +19,8 @@ from tsh._errors import InputError
 from tsh._files import digest
 from tsh._imports import forget_edited_modules, is_library, module_of
 from tsh.benchmark.store import Benchmark
+from tsh.cache.sources import EVERYTHING, PACKAGE, Reach
 from tsh.data.cohort import Cohort
-from tsh.run.sources import EVERYTHING, PACKAGE, Reach
 
 _AS_LOADED = {file: file.read_bytes() for file in PACKAGE.rglob("*.py")}
 _INCIDENTAL = {"__dict__", "__doc__", "__module__", "__weakref__", "__annotations__", "__firstlineno__", "_abc_impl"}

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from random import Random
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,9 @@ from tsh.answers.clock import Clock
 from tsh.benchmark.sample import Sample
 from tsh.benchmark.store import Benchmark
 from tsh.benchmark.summary import CELL
-from tsh.models.config import LONG_SECONDS, ModelConfig, Trainable, batch_size
-from tsh.models.text import STEPS, CompactText, Prompt, Text, Ticks, Tokens
+from tsh.models.config import LONG_SECONDS, Trainable
+from tsh.models.language.config import ModelConfig, batch_size
+from tsh.models.language.text import STEPS, CompactText, Prompt, Text, Ticks, Tokens
 from tsh.tasks import BY_NAME
 
 _VOCABULARY_SAMPLES = 100  # a cell: enough to meet every word of the template rationales
@@ -44,23 +45,6 @@ def training_rows(bench: Benchmark, config: Trainable) -> pd.DataFrame:
     if isinstance(config, ModelConfig):
         return pd.concat([chosen_rows(bench, config, split) for split in ("train", "val")])
     return bench.table[bench.table.split != "test"]
-
-
-def describe_data(bench: Benchmark, rows: pd.DataFrame) -> dict[str, Any]:
-    """What a checkpoint records of the samples that it was trained on."""
-    cohort, counts = bench.cohort, rows[rows.split == "train"].groupby(CELL).size()
-    return {
-        "cohort": cohort.hash,
-        "dataset": cohort.name,
-        "participants": [*cohort.splits["train"], *cohort.splits["val"]],
-        "activities": list(cohort.activities),
-        "rate": cohort.rate,
-        "channels": cohort.signal.shape[1],
-        "scaling": cohort._scaling,
-        "preset": bench.settings["preset"],
-        "contexts": sorted({seconds for _, seconds in counts.index}),
-        "cells": [[*cell, int(count)] for cell, count in counts.items()],
-    }
 
 
 def prompt_of(sample: Sample, config: ModelConfig) -> Prompt:

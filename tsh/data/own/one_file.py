@@ -16,9 +16,9 @@ from tsh._errors import InputError
 from tsh.data.archive import Member
 from tsh.data.columns import Recogniser, named_unit
 from tsh.data.csv_reader import Header, Rows, read_header, read_rows
-from tsh.data.intervals import Intervals
+from tsh.data.own.intervals import Intervals
+from tsh.data.own.times import NO_TIME, SPELT_TIME_UNITS, BadValue, TimeReader, numbers
 from tsh.data.staging import MISSING_NAMES
-from tsh.data.times import NO_TIME, SPELT_TIME_UNITS, BadValue, TimeReader, numbers
 from tsh.data.units import SPELT_UNITS, checked_size
 
 _NO_VALUE = pa.array(["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "?"])

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tsh.models.config import ITFormerShape
-from tsh.models.layers import Bridge, attend, by_length, feed_forward, patches, sinusoids, split_heads
+from tsh.models.language.config import ITFormerShape
+from tsh.models.language.layers import Bridge, attend, by_length, feed_forward, patches, sinusoids, split_heads
 
 
 class ITFormer(Bridge):

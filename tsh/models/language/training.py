@@ -1,6 +1,6 @@
 """Trains a language model; or, as a program, the job that a folder describes.
 
-python -m tsh.models.training build/<run>/models/<model>      (or the same under torchrun)
+python -m tsh.models.language.training build/<run>/models/<model>      (or the same under torchrun)
 """
 
 import os
@@ -17,12 +17,13 @@ from transformers import set_seed
 from tsh._errors import InputError
 from tsh._files import read_json
 from tsh._imports import import_named
-from tsh.benchmark.load import load_benchmark
 from tsh.benchmark.store import Benchmark
-from tsh.models.checkpoint import describe_network, load_network
-from tsh.models.config import BUILTIN, ModelConfig
-from tsh.models.examples import Example, batches, compact_text, describe_data, training_rows
-from tsh.models.network import SeriesLM, build_network, out_of_memory
+from tsh.load import load_benchmark
+from tsh.models.checkpoint import describe_data
+from tsh.models.language.config import BUILTIN, ModelConfig
+from tsh.models.language.examples import Example, batches, compact_text, training_rows
+from tsh.models.language.model import describe_network, load_network
+from tsh.models.language.network import SeriesLM, build_network, out_of_memory
 from tsh.models.trainer import Setup, fit, make_trainer
 
 Batches = list[list[Example]]

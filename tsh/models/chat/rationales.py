@@ -8,7 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from json import JSONDecodeError
 from pathlib import Path
 from threading import Event, Lock
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field, PositiveInt
 
 from tsh._errors import InputError, check_version
 from tsh._files import cache_folder, digest, progress, read_json, write_json
@@ -17,7 +19,7 @@ from tsh.benchmark.evaluate import score
 from tsh.benchmark.sample import Sample
 from tsh.benchmark.store import Benchmark
 from tsh.models.chat.views import plot
-from tsh.models.config import Endpoint
+from tsh.models.config import Strict
 
 RATIONALE_VERSION = 1
 _PAUSES = (15, 30, 60, 120, 240)  # seconds; the client's own retries end before a limit per minute lifts
@@ -36,6 +38,17 @@ _BRIEF = (
     "only the signal, so mention no plot, timeline, insertion or given answer. Finish with 'Answer:' and the "
     "correct answer."
 )
+
+
+class Endpoint(Strict):
+    model: str
+    base_url: str | None  # None leaves it to OPENAI_BASE_URL
+    image: bool
+    temperature: Annotated[float, Field(ge=0, le=2)] | None  # None is not sent: reasoning models refuse these two
+    max_tokens: PositiveInt | None
+    attempts: PositiveInt  # at an answer that agrees with the gold one
+    retries: Annotated[int, Field(ge=0)]  # of a request that failed
+    threads: PositiveInt
 
 
 def endpoint_rationales(bench: Benchmark, ids: Sequence[str], endpoint: Endpoint) -> dict[str, str | None]:

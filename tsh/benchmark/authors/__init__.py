@@ -1,0 +1,1 @@
+"""The authors' files, in and out."""

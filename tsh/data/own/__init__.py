@@ -1,0 +1,1 @@
+"""People's own CSV files and arrays."""

@@ -1,0 +1,100 @@
+"""The three ways in. Each chooses between our own formats and an adapter."""
+
+import inspect
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from tsh._errors import InputError, check_kind, check_name
+from tsh._files import cache_folder
+from tsh.benchmark.authors.reading import open_files, open_indexed
+from tsh.benchmark.evaluate import Model
+from tsh.benchmark.load import open_saved, read_saved
+from tsh.benchmark.store import FILE, Benchmark
+from tsh.data import capture24, selfback, simulated, wisdm
+from tsh.data.cohort import Cohort
+from tsh.data.download import download
+from tsh.data.ingest import ingest
+from tsh.data.own import files
+from tsh.tasks.task import Task
+
+_PUBLISHED = {"capture24": capture24, "selfback": selfback, "wisdm": wisdm}
+DATASETS = ("simulated", *_PUBLISHED, "csv")
+
+
+def load_cohort(name: str = "simulated", path: str | Path | None = None, **options: Any) -> Cohort:
+    """Read a data set into the cache, or open it from there.
+
+    `path` is a zip or a folder, or for `csv` also a file. Without one, a published data set is downloaded.
+    `simulated` takes the options `participants`, `hours`, `rate` and `seed`. For those of `csv`, see docs/own-data.md.
+    """
+    check_name("data set", name, DATASETS)
+    if name in _PUBLISHED:
+        if options:
+            raise InputError(f"{name} takes no options. Remove {', '.join(options)}.")
+        loader = _PUBLISHED[name]
+        path = path or download(loader.URL, cache_folder() / "downloads" / f"{name}.zip", loader.SHA256)
+        path = Path(path).expanduser()
+        return wisdm.load(path) if loader is wisdm else ingest(loader.source(path))
+    for option in options:
+        known = inspect.signature(files.load if name == "csv" else simulated.source).parameters
+        check_name("option", option, [parameter for parameter in known if parameter != "path"])
+    if name == "csv":
+        if not path:
+            raise InputError("csv needs the path of a file, folder or zip (DATA=path for make).")
+        return files.load(Path(path).expanduser(), **options)
+    if path is not None:
+        raise InputError(f"Simulated data reads no file. To read {path}, name its data set: {DATASETS[1:]}.")
+    return ingest(simulated.source(**options))
+
+
+def load_benchmark(folder: str | Path, cohort: Cohort | None = None, *, tasks: Iterable[Task | str] = ()) -> Benchmark:
+    """Open what `bench.save` wrote, or a folder in the authors' layout.
+
+    Without `cohort`, a saved benchmark's cohort is looked up in the cache by hash. `tasks` are those of your own
+    that it was generated with.
+    """
+    check_kind("cohort", cohort, Cohort | None, "what tsh.load_cohort returns")
+    folder = Path(folder).expanduser()
+    if (folder / FILE).exists():
+        header, rows = read_saved(folder / FILE)
+        if "folder" in header["settings"]:
+            return open_indexed(folder / FILE, header["settings"], rows)
+        return open_saved(folder / FILE, header, rows, cohort, tasks)
+    bench = open_files(folder)
+    if len(bench.misfits):
+        reasons = "; ".join(f"{n:,}: {reason}" for reason, n in bench.misfits.reason.value_counts().items())
+        warnings.warn(
+            f"The gold answers of {len(bench.misfits):,} of {len(bench):,} rows do not fit their questions "
+            f"({reasons}). They are kept as they are, and bench.misfits lists them.",
+            stacklevel=2,
+        )
+    return bench
+
+
+def load_model(folder: str | Path, bench: Benchmark | None = None, architecture: type | None = None) -> Model:
+    """A checkpoint as a model for `evaluate`: a folder, or the shipped "flamingo-anchored" or "scanner" for selfBACK.
+
+    An oracle needs `bench`, to read its true timelines. An encoder that is not ours needs its class, as `architecture`.
+    """
+    from tsh.models.shipped import SHIPPED, WEIGHTS, Shipped
+
+    if folder not in SHIPPED or Path(folder).is_dir():
+        return _load_checkpoint(Path(folder).expanduser(), bench, architecture)
+    model = Shipped(str(folder), _load_checkpoint(WEIGHTS / folder, bench, None))
+    if bench is not None:
+        model.check(bench.cohort)
+    return model
+
+
+def _load_checkpoint(folder: Path, bench: Benchmark | None, architecture: type | None) -> Model:
+    from tsh.models.checkpoint import read_checkpoint
+    from tsh.models.language.model import load_language_model  # these bring in torch
+    from tsh.models.segmenter.model import load_segmenter
+    from tsh.models.segmenter.priors import STORED_PRIORS
+    from tsh.models.segmenter.scanner import load_scanner
+
+    if STORED_PRIORS in (stored := read_checkpoint(folder)[0]):
+        return load_scanner(folder) if "tile_seconds" in stored["config"] else load_segmenter(folder)
+    return load_language_model(folder, bench, architecture)

@@ -1,0 +1,1 @@
+"""Flamingo and ITFormer around a language model, and their anchoring."""

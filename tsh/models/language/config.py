@@ -1,0 +1,163 @@
+"""The settings of a language model and its encoder. Values live in the profiles."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    PlainSerializer,
+    PositiveFloat,
+    PositiveInt,
+    Tag,
+    model_validator,
+)
+
+from tsh._errors import InputError, check_name
+from tsh._imports import name_of
+from tsh.models.config import Optimization, Share, Strict, Trainable
+
+ARCHITECTURES = {
+    "flamingo": "tsh.models.language.flamingo:Flamingo",
+    "itformer": "tsh.models.language.itformer:ITFormer",
+}
+ANCHORED = {
+    "flamingo": "tsh.models.language.anchored:AnchoredFlamingo",
+    "itformer": "tsh.models.language.anchored:AnchoredITFormer",
+}
+BUILTIN = "builtin"
+
+
+class Anchoring(Strict):
+    """Ties each latent to a place in the window. docs/anchoring.md explains the parts."""
+
+    anchors: bool = True
+    tile_seconds: PositiveFloat | None = None  # Flamingo alone: each tile of a window gets the frames and the latents
+    frames: Annotated[int, Field(gt=0, multiple_of=2)] = 200  # equal parts of a window of any length; two make a patch
+    statistics: bool = True  # of each frame; else `patch` raw rows from its middle
+    convolutions: Annotated[int, Field(ge=0)] = 3
+    teaching_steps: Annotated[int, Field(ge=0)] = 1000  # from timelines; with 0, it learns from rationales alone
+    teaching_rate: PositiveFloat = 8e-3
+    aligned: bool = True  # a taught latent starts near the built-in model's word for what is there
+    tilt: Annotated[float, Field(ge=0)] = 0.2  # radians by which a wrist's training signals are turned
+
+
+class FlamingoShape(Strict):
+    architecture: Literal["flamingo"]
+    patch: PositiveInt
+    positions: PositiveInt  # rows of the learned table; more patches stretch it
+    width: PositiveInt
+    depth: PositiveInt
+    heads: PositiveInt
+    head_width: PositiveInt
+    latents: PositiveInt  # per axis; with anchoring, in all
+    expansion: PositiveInt  # of every feed-forward layer
+    head_start: bool  # initial weights for training from nothing, in minutes
+    anchoring: Anchoring | None = None
+
+    @model_validator(mode="after")
+    def _tiles_are_taught(self) -> Self:
+        if (
+            self.anchoring
+            and self.anchoring.tile_seconds
+            and not (self.anchoring.teaching_steps and self.latents <= 100)
+        ):
+            raise InputError("tile_seconds needs some teaching_steps, and at most 100 latents a tile.")
+        return self
+
+
+class ITFormerShape(Strict):
+    architecture: Literal["itformer"]
+    patch: PositiveInt
+    width: PositiveInt
+    depth: PositiveInt
+    heads: PositiveInt
+    fusion_width: PositiveInt
+    fusion_depth: PositiveInt
+    fusion_heads: PositiveInt
+    instruct_tokens: PositiveInt
+    dropout: Share
+    anchoring: Anchoring | None = None
+
+    @model_validator(mode="after")
+    def _whole_heads(self) -> Self:
+        if self.width % (2 * self.heads) or self.fusion_width % (2 * self.fusion_heads):
+            raise InputError("Each width must be an even multiple of its heads.")
+        if self.anchoring and self.anchoring.tile_seconds:
+            raise InputError("Only Flamingo reads a window in tiles.")
+        return self
+
+
+class OwnEncoder(BaseModel):
+    """A user's Bridge, as a class or as `module:name`. Any further settings are keywords of its constructor."""
+
+    model_config = ConfigDict(frozen=True, extra="allow")
+    architecture: Annotated[Any, PlainSerializer(name_of)]
+
+    @model_validator(mode="after")
+    def _a_class_or_its_name(self) -> Self:
+        if not isinstance(self.architecture, type) and ":" not in str(self.architecture):
+            check_name("architecture", self.architecture, [*ARCHITECTURES, "a subclass of tsh.Bridge", "module:name"])
+        return self
+
+
+def _encoder_tag(encoder: Any) -> str:
+    name = encoder.get("architecture") if isinstance(encoder, dict) else getattr(encoder, "architecture", None)
+    return name if isinstance(name, str) and name in ARCHITECTURES else "own"
+
+
+Encoder = Annotated[
+    Annotated[FlamingoShape, Tag("flamingo")]
+    | Annotated[ITFormerShape, Tag("itformer")]
+    | Annotated[OwnEncoder, Tag("own")],
+    Discriminator(_encoder_tag),
+]
+
+
+class Training(Optimization):
+    samples: PositiveInt  # a cell, at most
+    long_samples: PositiveInt
+    val_samples: PositiveInt
+    batch: PositiveInt
+    batch_seconds: PositiveFloat  # of signal; makes batches of long samples smaller
+    init: str | None  # a checkpoint of ours to start from
+    drills: Annotated[float, Field(ge=0, le=1)] = 0  # the share of samples that get a further question
+
+
+class Scoring(Strict):
+    long_samples: PositiveInt
+    batch: PositiveInt
+    batch_seconds: PositiveFloat
+    new_tokens: PositiveInt
+
+
+class ModelConfig(Trainable):
+    trainer = "tsh.models.language.training:train"
+    loader = "tsh.models.language.model:load_language_model"
+    encoder: Encoder
+    backbone: str  # a Hub id, a folder or BUILTIN
+    tuning: Literal["frozen", "lora", "tuned"]
+    train_embeddings: bool
+    lora_rank: PositiveInt
+    timeline: Literal["none", "tagged", "untagged"]
+    precision: Literal["fp32", "bf16", "fp16"]
+    longest: PositiveFloat  # seconds; longer cells are outside the profile's budget
+    training: Training
+    scoring: Scoring
+    terse: bool = False  # the built-in model writes shorter rationales, with times to a hundredth of the window
+
+    @property
+    def anchoring(self) -> Anchoring | None:
+        return None if isinstance(self.encoder, OwnEncoder) else self.encoder.anchoring
+
+    @property
+    def architecture(self) -> Any:
+        """The encoder's class, or `module:name` of it."""
+        if self.anchoring and self.anchoring.tile_seconds:
+            return "tsh.models.language.tiled:TiledFlamingo"
+        return (ANCHORED if self.anchoring else ARCHITECTURES).get(self.encoder.architecture, self.encoder.architecture)
+
+
+def batch_size(limits: Training | Scoring, seconds: float) -> int:
+    return max(1, min(limits.batch, int(limits.batch_seconds / seconds)))
