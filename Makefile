@@ -1,4 +1,4 @@
-# `make help` lists the targets. docs/running.md explains the variables.
+# `make help` lists the targets. docs/run.md explains the variables.
 PROFILE = quick
 DATASET =
 DATA =
@@ -53,19 +53,19 @@ help:
 	@echo '                MODEL=module:callable BENCHMARK=folder ECG=mitdb.zip'
 
 paper: $(READY) ## every figure, table and notebook, and the PDF
-	@$(PYTHON) -m tsh.run $@
+	@$(PYTHON) -m tsh.make jobs $@
 
 pdf: $(READY) ## draw a finished run's figures, tables and PDF again, without data or training
-	@$(PYTHON) -m tsh.run.redraw
+	@$(PYTHON) -m tsh.make redraw
 
 check-gpu: $(READY) ## try every architecture on this GPU, before a long job
-	@$(PYTHON) -m tsh.run.check_gpu
+	@$(PYTHON) -m pytest -q --tb=short tests/check_gpu.py
 
 plan: $(READY) ## the memory, hours, disk and requests that `make paper` will need
-	@$(PYTHON) -m tsh.run $@
+	@$(PYTHON) -m tsh.make plan
 
 $(NOTEBOOKS): $(READY)
-	@$(PYTHON) -m tsh.run $@
+	@$(PYTHON) -m tsh.make jobs $@
 
 setup: $(READY) ## install everything; the other targets do this themselves
 
@@ -73,10 +73,13 @@ setup-gpu: $(READY) ## take torch's CUDA build, on a login node that has no GPU 
 	$(PYTHON) -m pip uninstall -qy torch
 	$(PYTHON) -m pip install -qq '$(TORCH)'
 
-lab: $(READY) ## open your own copies of the notebooks, in lab/, in JupyterLab
-	@mkdir -p lab
-	@for file in notebooks/*.ipynb notebooks/README.md; do [ -e "lab/$${file#*/}" ] || cp "$$file" lab; done
-	$(PYTHON) -m jupyterlab --ServerApp.root_dir=. --FileContentsManager.preferred_dir=lab
+# lab/ mirrors the project, so that a link from the docs leads to your copy, and never to a committed notebook.
+lab: $(READY) ## open your own copies of the notebooks, in lab/notebooks/, in JupyterLab
+	@mkdir -p lab/notebooks lab/paper build
+	@for file in notebooks/*.ipynb; do [ -e "lab/$$file" ] || cp "$$file" lab/notebooks; done
+	@for name in README.md CHANGELOG.md docs figures build tsh; do [ -e "lab/$$name" ] || ln -s "../$$name" lab; done
+	@for file in notebooks/README.md paper/*.pdf; do ln -sf "../../$$file" "lab/$$file"; done
+	$(PYTHON) -m jupyterlab --ServerApp.root_dir=lab --FileContentsManager.preferred_dir=notebooks
 
 lint: $(READY) ## ruff and mypy
 	$(PYTHON) -m ruff check .
@@ -93,7 +96,7 @@ bench: $(READY) ## speed and memory against their targets
 	$(PYTHON) -m tests.bench
 
 clean: ## empty the store, so that everything is made anew; runs keep their results until then
-	rm -rf build/.store build/*/stamps build/laptop/scratch
+	rm -rf build/.store build/*/stamps
 
 # On Linux, torch's usual build brings gigabytes of CUDA. Without a GPU take the CPU build:
 # from pip's own sources if they have it, and else from where uv knows it to be. A torch that is there stays.

@@ -3,7 +3,7 @@
 #
 # **Can a model find a few seconds of one activity in a long recording?** That is what TS-Haystack tests. In two
 # minutes of reading we look at one such recording, ask a question about it, and score a small model beside its
-# controls. A map of the other notebooks follows.
+# controls. Three paths through the other notebooks follow.
 #
 # *Running time on one core: about ten seconds. Nothing is downloaded.*
 #
@@ -123,19 +123,16 @@ show(scores[["model", "data", "n", *shares]], percent=shares)
 # the signal. The other notebooks make this same comparison for language models, on all ten tasks, and on real
 # recordings of up to two hours.
 #
-# ## A map of the notebooks
+# ## Three paths through the notebooks
 #
-# - **How the benchmark is built:** [1. The data](01_data.ipynb), [2. Hiding a needle](02_insertion.ipynb),
-#   [3. Ten tasks](03_tasks.ipynb) and [4. Rationales](04_rationales.ipynb).
-# - **The paper's models:** [5. Flamingo](05_flamingo.ipynb), [6. ITFormer](06_itformer.ipynb),
-#   [7. The oracle](07_oracle.ipynb) and [8. Classification](08_classification.ipynb).
-# - **Models built to find the needles:** [9. Segment, then reason](09_segmenter.ipynb) and
-#   [14. Anchoring](14_anchoring.ipynb).
-# - **All the results, side by side:** [11. Accuracy against length](11_scaling.ipynb).
-# - **What the benchmark really measures:** [10. An audit](10_audit.ipynb) and [15. What length does](15_length.ipynb).
-# - **A model of your own:** [12. Your model](12_your_model.ipynb) and [17. Chat models](17_chat_models.ipynb).
-# - **Other data:** [13. The authors' files](13_authors_files.ipynb) and [16. Your signal](16_your_signal.ipynb), which
-#   also asks whether inserted needles stand for natural events.
+# - **The paper reproduced** builds the benchmark and the paper's models, and ends with their results. It starts at
+#   [1. The data](01_data.ipynb).
+# - **Beyond the paper** audits the benchmark, and builds models that do find the needles. It starts at
+#   [9. Segment, then reason](09_segmenter.ipynb).
+# - **Bring your own** takes your model, a chat model, your signal or the authors' files. It starts at
+#   [12. Your model](12_your_model.ipynb).
+#
+# [The guide](README.md) lists each path's notebooks.
 #
 # [The glossary](../docs/glossary.md) defines the terms that they use.
 
@@ -147,4 +144,4 @@ show(scores[["model", "data", "n", *shares]], percent=shares)
 # 2. Change `activity in problem.question` to `activity != seen[0]`, so that the model ignores the question and
 #    notices any change of activity. Why is that no better than a guess?
 #
-# Next: [1. The data](01_data.ipynb).
+# Next: [1. The data](01_data.ipynb), or the start of another path above.

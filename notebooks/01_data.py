@@ -213,4 +213,4 @@ run.conclude(
 #    Which activities could you still tell apart?
 # 2. In the toy recording, change `6, 7, 60, 61]` to `6, 7, 8, 9]`. The pause is gone: which two bouts become one?
 #
-# Next: [2. Hiding a needle](02_insertion.ipynb).
+# Next: [2. Hiding a needle](02_insertion.ipynb), on the path *the paper reproduced*.

@@ -272,4 +272,4 @@ run.conclude("insertion", finding or "This run has no score to report.")
 # 2. Change `plan.naming_contexts,` to `[2, 30],`. A needle is a share of its window: how much easier is it to name in
 #    the longer one?
 #
-# Next: [3. Ten tasks](03_tasks.ipynb).
+# Next: [3. Ten tasks](03_tasks.ipynb), on the path *the paper reproduced*.

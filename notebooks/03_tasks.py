@@ -340,4 +340,4 @@ run.conclude(
 #    shortcut. What does `blind` score now, and why?
 # 2. Change `difficulty={})` to `difficulty={"position": "end"})`, and see where the needles go.
 #
-# Next: [4. Rationales](04_rationales.ipynb).
+# Next: [4. Rationales](04_rationales.ipynb), on the path *the paper reproduced*.

@@ -132,4 +132,4 @@ run.conclude(
 # 2. Change `print(describe(sample))` to `print(describe(bench[-1]))`. What is the
 #    endpoint told that the model under training will never see?
 #
-# Next: [5. Flamingo](05_flamingo.ipynb).
+# Next: [5. Flamingo](05_flamingo.ipynb), on the path *the paper reproduced*.

@@ -281,4 +281,4 @@ run.conclude("flamingo", tables.against_controls("Flamingo", "flamingo", rows, g
 #
 # The second replaces the saved results of this run, until you undo the change and run it again.
 #
-# Next: [6. ITFormer](06_itformer.ipynb).
+# Next: [6. ITFormer](06_itformer.ipynb), on the path *the paper reproduced*.

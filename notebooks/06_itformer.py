@@ -210,4 +210,4 @@ run.conclude("itformer", tables.against_controls("ITFormer", "itformer", rows, g
 #
 # The second replaces the saved results of this run, until you undo the change and run it again.
 #
-# Next: [7. The oracle](07_oracle.ipynb).
+# Next: [7. The oracle](07_oracle.ipynb), on the path *the paper reproduced*.

@@ -149,4 +149,4 @@ run.conclude("oracle", tables.accuracies(rows))
 #
 # The second replaces the saved results of this run, until you undo the change and run it again.
 #
-# Next: [8. Classification](08_classification.ipynb).
+# Next: [8. Classification](08_classification.ipynb), on the path *the paper reproduced*.

@@ -433,4 +433,4 @@ run.conclude("classification", f"{finding} {caution}")
 #
 # The first replaces the saved results of this run, until you undo the change and run it again.
 #
-# Next: [9. Segment, then reason](09_segmenter.ipynb).
+# Next: [11. Accuracy against length](11_scaling.ipynb), on the path *the paper reproduced*.

@@ -289,4 +289,4 @@ run.conclude(
 # 2. Change `errors.context_seconds.min()` to `errors.context_seconds.max()`. Which kind of error is left when needles
 #    are long?
 #
-# Next: [10. An audit of the benchmark](10_audit.ipynb).
+# Next: [10. An audit of the benchmark](10_audit.ipynb), on the path *beyond the paper*.

@@ -203,4 +203,4 @@ run.conclude("audit", " ".join(sentences))
 # 2. Change `run.benchmark(preset=name, sizes=sizes)` to `run.benchmark(preset=name, sizes=sizes, contexts=[30])`. Do
 #    the shortcuts depend on the length?
 #
-# Next: [11. Accuracy against length](11_scaling.ipynb).
+# Next: [14. Anchoring](14_anchoring.ipynb), on the path *beyond the paper*.

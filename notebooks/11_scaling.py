@@ -577,4 +577,5 @@ run.conclude(
 # 2. Change `right, originals, run.tasks,` to `right, originals, ["localization", "comparison", "multi_hop"],` to see
 #    only the tasks that a guess cannot answer.
 #
-# Next: [12. Your model](12_your_model.ipynb).
+# Next: this ends the path *the paper reproduced*. Of the [other two](README.md), *beyond the paper* starts at [9.
+# Segment, then reason](09_segmenter.ipynb) and *bring your own* starts at [12. Your model](12_your_model.ipynb).

@@ -224,4 +224,4 @@ run.conclude("your_model", " ".join(sentences))
 # 2. Change `prefix = 16` to `prefix = 50`, so that every needle fills a stretch. The encoder trains anew. Does it now
 #    beat its shuffled control, or does it also need more samples?
 #
-# Next: [13. The authors' files](13_authors_files.ipynb).
+# Next: [17. Chat models](17_chat_models.ipynb), on the path *bring your own*.

@@ -139,4 +139,5 @@ run.conclude("files", found)
 # 2. Change `run.settings.contexts[:1]` to `[100]`. How large would the paper's 1,300 samples a task be, at two hours
 #    each?
 #
-# Next: [14. Anchoring](14_anchoring.ipynb).
+# Next: this ends the path *bring your own*. Of the [other two](README.md), *the paper reproduced* starts at [1. The
+# data](01_data.ipynb) and *beyond the paper* starts at [9. Segment, then reason](09_segmenter.ipynb).

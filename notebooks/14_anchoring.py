@@ -408,4 +408,4 @@ run.conclude("anchoring", " ".join(sentences) or "This run trains no anchored mo
 #    own stretch?
 # 2. Change `places=25` to `places=8`. Which needles now share a place, and what can their latent no longer say?
 #
-# Next: [15. What length does](15_length.ipynb).
+# Next: [15. What length does to retrieval](15_length.ipynb), on the path *beyond the paper*.

@@ -650,4 +650,5 @@ run.conclude("length", " ".join(sentences))
 # 2. Change `places=100), 4` to `places=100), 2`. The needle now fills a twelfth of its latent's stretch. What would
 #    one label a latent have said?
 #
-# Next: [16. Your signal](16_your_signal.ipynb).
+# Next: this ends the path *beyond the paper*. Of the [other two](README.md), *the paper reproduced* starts at [1. The
+# data](01_data.ipynb) and *bring your own* starts at [12. Your model](12_your_model.ipynb).

@@ -240,4 +240,4 @@ run.conclude(
 #    needle of five seconds need in a day?
 # 2. Change `calls=3` to `calls=1`. The script now answers from its first table. How far off are its times?
 #
-# Next: back to the [guide to the notebooks](README.md).
+# Next: [16. Your signal, and natural events](16_your_signal.ipynb), on the path *bring your own*.

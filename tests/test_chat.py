@@ -270,7 +270,7 @@ def test_bad_settings_are_named_before_any_request(small, serve, options, named)
 
 
 def test_a_chat_model_in_the_settings_is_planned_scored_with_its_control_and_stored(serve, tmp_path, capsys):
-    from tsh.run.plan import print_plan
+    from tsh.make.plan import print_plan
 
     seen = serve(look_then_guess)
     models = {"scripted": {"chat": NAME, "view": "tools", "calls": 3, "cache": False}}

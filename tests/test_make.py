@@ -16,7 +16,7 @@ from tests.files import capture24_rows, own_rows, write_capture24, zipped
 from tests.project import ROOT, copy_project, execute, files_in, make, run
 from tests.servers import serving
 from tsh.data.capture24 import ACTIVITIES
-from tsh.run.notebooks import notebooks_in, read_source
+from tsh.make.notebooks import notebooks_in, read_source
 
 MODELS = ["chance", "blind", "solver", "flamingo", "flamingo-shuffled", "itformer", "itformer-shuffled"]
 MODELS += ["oracle", "oracle-untagged"]

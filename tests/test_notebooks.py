@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 from tests.project import ROOT, copy_project, execute, files_in
-from tsh.run.notebooks import ON_ECG, ON_FILES, notebooks_in, read_source
-from tsh.run.runs import PARAMETERS
+from tsh.make.notebooks import ON_ECG, ON_FILES, notebooks_in, read_source
+from tsh.run.parameters import PARAMETERS
 
 NOTEBOOKS = notebooks_in(ROOT)
 

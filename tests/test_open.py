@@ -111,12 +111,11 @@ def test_a_run_trains_a_named_encoder_and_the_segmenter_on_a_named_task(tmp_path
     models = {"pooled": {"like": "flamingo", "encoder": {"architecture": "tests.test_open:Pooled"}}}
     run = run_in(tmp_path, contexts=[2.56], tasks=["tests.test_open:EARLY"], models=models)
     configs = {"pooled": run.own_models["pooled"], "segmenter": run.settings.segmenter}
-    for name, fitted in zip(configs, run.side_by_side(lambda item: run.fit(*item), configs.items()), strict=True):
+    for name, fitted in ((name, run.fit(name, config)) for name, config in configs.items()):
         rows = run.score(name, fitted).rows
         assert rows[["model", "task", "status"]].values.tolist() == [
             [m, "early", "ok"] for m in (name, f"{name}-shuffled")
         ]
-        assert (fitted.folder / "training.log").exists()  # in a process of its own
 
 
 def test_only_a_samples_picture_holds_its_answer(bench):

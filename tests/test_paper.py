@@ -10,9 +10,8 @@ import pytest
 from pypdf import PdfReader
 
 from tests.project import ROOT, copy_project, files_in, make, run
+from tsh.make.pdf import finished_run, pdf_path, set_pdf
 from tsh.printing import font_with, latex_table
-from tsh.run.pdf import pdf_path, set_pdf
-from tsh.run.redraw import finished_run
 
 COMMITTED = ROOT / "figures/laptop"
 

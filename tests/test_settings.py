@@ -2,11 +2,11 @@ import pandas as pd
 import pytest
 
 import tsh
-from tests.project import ROOT, run_in
+from tests.project import ROOT, copy_project, run_in
+from tsh.make.jobs import make
+from tsh.make.notebooks import needed
+from tsh.make.plan import print_plan
 from tsh.run import Run, open_run
-from tsh.run.execute import make
-from tsh.run.notebooks import needed
-from tsh.run.plan import print_plan
 from tsh.run.settings import PROFILES, load_settings
 
 
@@ -80,6 +80,7 @@ def test_full_stops_at_its_start_for_what_it_lacks(tmp_path, monkeypatch, overri
     small |= {"sizes": {"train": 1, "val": 1, "test": 1}, "train": ["flamingo"]}
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     monkeypatch.setattr("tsh.models.devices.gpu_count", lambda: 0)
+    copy_project(tmp_path)
     with pytest.raises(tsh.InputError, match=message):
         make(Run("full", "full", load_settings("full", overrides=small | overrides), tmp_path), "05_flamingo")
 
@@ -88,7 +89,7 @@ def test_a_plan_without_a_gpu_stops_before_it_loads_the_data(tmp_path, monkeypat
     monkeypatch.setattr("tsh.models.devices.gpu_count", lambda: 0)
     monkeypatch.setattr(Run, "cohort", property(lambda run: pytest.fail("The data was loaded.")))
     with pytest.raises(tsh.InputError, match="needs a CUDA GPU"):
-        print_plan(Run("full", "full", load_settings("full"), tmp_path))
+        print_plan(Run("full", "full", load_settings("full"), ROOT))
 
 
 def test_text_in_a_result_file_is_never_a_formula_and_reads_back_as_it_was(tmp_path):
@@ -96,10 +97,6 @@ def test_text_in_a_result_file_is_never_a_formula_and_reads_back_as_it_was(tmp_p
     run.save(pd.DataFrame({"activity": ["=1+1", "NA", "007"], "gain": [-0.5, 1, 2]}), "table")
     assert (tmp_path / "figures/test/table.csv").read_text() == "activity,gain\n'=1+1,-0.5\nNA,1\n007,2\n"
     assert list(run.read("table").activity) == ["=1+1", "NA", "007"]
-
-
-def test_a_released_run_keeps_its_name():
-    assert open_run("smoke", contexts="7").name == "smoke-f58fc6"
 
 
 def test_the_gatherer_runs_last_and_alone_for_the_committed_run():

@@ -4,26 +4,31 @@ import itertools
 import json
 import shutil
 import sys
+import threading
+import time
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pytest
+import torch
+from sklearn.linear_model import LinearRegression
 
 import tsh
 from tests.project import run_in
-from tsh._files import digest, write_json
-from tsh._imports import is_library
+from tsh._files import write_json
+from tsh._imports import import_named, is_library
 from tsh.benchmark.store import Benchmark
+from tsh.cache import identity as identities
+from tsh.cache import libraries
 from tsh.cache.identity import Named, identity
 from tsh.cache.sources import PACKAGE
-from tsh.cache.store import stored, stored_table
+from tsh.cache.store import Store
 from tsh.haystack.timeline import Segment
-from tsh.models.language.examples import training_rows
-from tsh.run import identity as identities
-from tsh.run import journal
+from tsh.run import fitting
 from tsh.run.gather import gather, with_results
-from tsh.run.launch import Launcher
 
 TRAINING = Named("tsh.models.language.training:train"), Named("tsh.models.language.flamingo:Flamingo"), Benchmark
 MODEL = "from helper import reply\n\n\ndef answer(problems):\n    return [reply() for _ in problems]\n"
@@ -31,11 +36,15 @@ MODEL = "from helper import reply\n\n\ndef answer(problems):\n    return [reply(
 
 @pytest.fixture
 def trainings(monkeypatch):
-    """Trains in this process, which is quicker, and lists the names that were trained."""
-    from tsh.models.language.training import main
+    """The folders that were trained into."""
+    folders, train = [], fitting._train_here
+    monkeypatch.setattr(fitting, "_train_here", lambda *given: (folders.append(given[2]), train(*given)))
+    return folders
 
-    names = []
-    monkeypatch.setattr(Launcher, "launch", lambda self, folder, config, name: (names.append(name), main(folder)))
+
+def from_a_cell(source, **names):
+    names["__name__"] = "__main__"
+    exec("import numpy as np, pandas as pd, pyarrow.parquet as pq, os, torch, tsh\n" + source, names)
     return names
 
 
@@ -44,7 +53,7 @@ def modules(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield tmp_path
-    for name in "helper", "my_model":
+    for name in "helper", "my_model", "bystander":
         sys.modules.pop(name, None)
 
 
@@ -57,8 +66,8 @@ def test_work_is_done_once_and_unfinished_work_is_taken_up_again(tmp_path):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        stored(tmp_path, {"seed": 1}, work)
-    folders = [stored(tmp_path, {"seed": seed}, work) for seed in (1, 1, 2)]
+        Store(tmp_path).do({"seed": 1}, work)
+    folders = [Store(tmp_path).do({"seed": seed}, work) for seed in (1, 1, 2)]
     assert calls == [folders[0], folders[1], folders[2]] and folders[0] != folders[2]
     assert json.loads((folders[2] / "inputs.json").read_text()) == {"version": 1, "seed": 2}
 
@@ -66,14 +75,14 @@ def test_work_is_done_once_and_unfinished_work_is_taken_up_again(tmp_path):
 @pytest.mark.parametrize(
     ("file", "old", "new", "retrains"),
     [
-        ("models/flamingo.py", "mul_(0.2)", "mul_(0.3)", True),
-        ("models/layers.py", "nn.GELU()", "nn.ReLU()", True),
+        ("models/language/flamingo.py", "mul_(0.2)", "mul_(0.3)", True),
+        ("models/language/layers.py", "nn.GELU()", "nn.ReLU()", True),
         ("haystack/recipe.py", "_WIDEST_RAMP = 50", "_WIDEST_RAMP = 40", True),
         ("tasks/task.py", "Look for", "Seek", True),
-        ("models/flamingo.py", "# a convolution with", "# the same as a convolution with", False),
-        ("models/flamingo.py", "that is the bottleneck", "a bottleneck", False),
-        ("models/itformer.py", "** 0.5", "** 0.4", False),
-        ("benchmark/export.py", '"version": LAYOUT_VERSION', '"version": 2', False),
+        ("models/language/flamingo.py", "# a convolution with", "# the same as a convolution with", False),
+        ("models/language/flamingo.py", "that is the bottleneck", "a bottleneck", False),
+        ("models/language/itformer.py", "** 0.5", "** 0.4", False),
+        ("benchmark/authors/export.py", '"version": LAYOUT_VERSION', '"version": 2', False),
         ("answers/scoring.py", "MIN_IOU = 0.5", "MIN_IOU = 0.6", False),
         ("plots.py", "_COLUMNS = 400", "_COLUMNS = 500", False),
     ],
@@ -86,7 +95,7 @@ def test_only_code_that_training_reaches_is_in_its_key(file, old, new, retrains)
 
 
 def test_code_that_was_edited_after_it_was_loaded_is_refused(monkeypatch):
-    file = PACKAGE / "models/flamingo.py"
+    file = PACKAGE / "models/language/flamingo.py"
     monkeypatch.setitem(identities._AS_LOADED, file, file.read_bytes() + b"# a comment\n")
     identity(*TRAINING)
     monkeypatch.setitem(identities._AS_LOADED, file, file.read_bytes().replace(b"mul_(0.2)", b"mul_(0.3)"))
@@ -108,15 +117,6 @@ def test_a_class_from_a_cell_is_known_by_its_code_and_what_that_uses():
     assert key() == key("unused = 1", "unused = 2") == prose
     edits = ("scale = 2", "scale = 3"), ("v * scale", "v + scale"), ("prefix = 4", "prefix = 5"), ("k=1", "k=2")
     assert len({key(), *(key(*edit) for edit in edits)}) == 5
-
-
-def test_an_edit_to_a_model_or_to_what_it_imports_is_seen_without_a_restart(modules):
-    run, replies = run_in(modules, tasks=["existence"]), []
-    (modules / "my_model.py").write_text(MODEL + "    \n\nopen('loads', 'a').write('x')\n")
-    for body in "return 'Yes'", "return 'Nay'", "return 'Nay'  # a comment":
-        (modules / "helper.py").write_text(f"def reply():\n    open('calls', 'a').write('x')\n    {body}\n")
-        replies += set(run.score("mine", "my_model:answer", control=False).predictions.output)
-    assert replies == ["Yes", "Nay", "Nay"] and len((modules / "calls").read_text()) == 16
 
 
 def test_another_environments_packages_are_libraries(tmp_path):
@@ -186,22 +186,6 @@ def test_from_refuses_people_that_it_learnt_from_and_reports_its_own_training(tm
     assert len(trainings) == 1
 
 
-def test_a_folder_that_an_earlier_release_left_is_used_or_set_aside(tmp_path, trainings):
-    run = run_in(tmp_path)
-    config, folder, bench = run.settings.flamingo, run.build / "models/flamingo", run.bench
-    tsh.train(config, bench, folder)
-    rows, settings = training_rows(bench, config), config.model_dump(exclude_unset=True)
-    rationales = [
-        bench[i].rationale for i in rows.query("split == 'train'").groupby(["task", "context_seconds"]).head(1).id
-    ]
-    dumped = config.model_dump(exclude={"scoring": True, "training": {"init"}}, exclude_unset=True)
-    key = digest(dumped, bench.fingerprint(rows.id), rationales, None)
-    write_json(folder / "job.json", {"key": key, "config": settings, "seed": 42, "benchmark": "../../samples"})
-    assert run.fit("flamingo", config).status == "ok" and not trainings
-    run.fit("flamingo", config.changed(training={"epochs": 2}))
-    assert trainings and (folder.with_name(f"flamingo.{key}") / "model.safetensors").exists()
-
-
 def test_results_of_other_settings_or_data_move_aside_at_the_first_write_and_none_is_lost(tmp_path):
     for name, people in ("first", 12), ("second", 6), ("third", 12):
         run = run_in(tmp_path, dataset_options={"participants": people})
@@ -230,34 +214,18 @@ def test_a_module_that_a_computed_function_imports_is_read_as_it_is_now(modules)
         assert run_in(modules).compute(names["table"]).a[0] == value
 
 
-def test_deleted_samples_are_saved_again(tmp_path):
-    for _ in range(2):
-        assert len(run_in(tmp_path).bench)
-        (tmp_path / "build/test/samples/benchmark.parquet").unlink()
-
-
 @pytest.mark.parametrize("name", ["table.parquet", "done"])
 @pytest.mark.parametrize("damage", ["cut", "zeroed", "deleted"])
 def test_damaged_work_is_done_again(tmp_path, name, damage):
     table = pd.DataFrame({"value": range(500)})
-    stored_table(tmp_path, {}, lambda: table)
+    Store(tmp_path).table({"work": "table"}, lambda: table)
     path = next(tmp_path.glob(f"*/{name}"))
     whole, half = path.read_bytes(), path.stat().st_size // 2
     path.unlink()
     if damage != "deleted":
         path.write_bytes(whole[:half] + (bytes(8) + whole[half + 8 :] if damage == "zeroed" else b""))
-    assert stored_table(tmp_path, {}, lambda: table + 1).equals(table + 1)
-    assert stored_table(tmp_path, {}, lambda: table + 2).equals(table + 1)
-
-
-def test_the_journal_counts_stored_work_once_and_not_that_which_was_just_done(tmp_path, monkeypatch):
-    clock = itertools.count(step=30)
-    monkeypatch.setattr("tsh.cache.store.time", SimpleNamespace(monotonic=lambda: next(clock)))
-    stored_table(tmp_path, {"made": "earlier"}, pd.DataFrame)
-    monkeypatch.setenv(journal.JOURNAL, str(tmp_path / "journal"))
-    for made in "earlier", "now", "earlier", "now":
-        stored_table(tmp_path, {"made": made}, pd.DataFrame)
-    assert journal.seconds_saved(tmp_path / "journal") == 30
+    assert Store(tmp_path).table({"work": "table"}, lambda: table + 1).equals(table + 1)
+    assert Store(tmp_path).table({"work": "table"}, lambda: table + 2).equals(table + 1)
 
 
 def test_a_predicted_timeline_is_shuffled_with_its_signal(tmp_path, monkeypatch):
@@ -273,3 +241,153 @@ def test_a_predicted_timeline_is_shuffled_with_its_signal(tmp_path, monkeypatch)
     monkeypatch.setattr(type(oracle), "__call__", source_of_timeline)
     said = run.score("reader", replace(oracle, timelines=timelines)).predictions
     assert (said.output == said.id).groupby(said.model).mean().to_dict() == {"reader": 1, "reader-shuffled": 0}
+
+
+def fitted_line(slope):
+    return LinearRegression().fit([[0], [1]], [0, slope])
+
+
+ALIKE = {
+    "estimators": fitted_line,
+    "generators": np.random.default_rng,
+    "bound methods": lambda seed: np.random.default_rng(seed).random,
+    "torch generators": lambda seed: torch.Generator().manual_seed(seed),
+    "ufuncs": lambda which: (np.sin, np.cos)[which],
+    "object arrays": lambda last: np.array(["a"] * 2000 + [str(last)], dtype=object),
+    "kinds of number": lambda which: np.zeros(4, ("int64", "float64")[which]),
+    "last digits": lambda last: pd.DataFrame({"a": [0.1 + last * 2e-17, 1e-20 * last]}),
+    "series": lambda last: pd.Series(["a", str(last)], dtype="category"),
+    "containers": lambda which: ([1, 2], (1, 2))[which],
+    "layers": lambda rate: torch.nn.Dropout(rate / 2),
+    "masks": lambda hidden: np.ma.array([1, 2], mask=[False, hidden]),
+}
+
+
+@pytest.mark.parametrize("make", ALIKE.values(), ids=ALIKE)
+def test_objects_are_known_by_their_content_and_not_by_how_they_print(make):
+    assert identity(make(0)) == identity(make(0)) != identity(make(1))
+
+
+@pytest.mark.parametrize("value", [threading.Lock(), (number for number in [1])], ids=["lock", "generator"])
+def test_what_has_no_content_to_read_is_refused(value):
+    with pytest.raises(tsh.InputError, match="cannot be stored"):
+        identity([value])
+
+
+def test_random_numbers_are_drawn_as_if_there_were_no_store(tmp_path):
+    draw = from_a_cell("def draw(rng):\n    return pd.DataFrame({'a': [rng.random()]})")["draw"]
+    for _ in range(2):
+        rng = np.random.default_rng(0)
+        assert [Store(tmp_path).compute(draw, rng).a[0] for _ in range(2)] == list(np.random.default_rng(0).random(2))
+
+
+@pytest.mark.parametrize(
+    "reading",
+    [
+        "pd.read_csv('data/' + 'a.csv').a",
+        "pq.read_table('data/a.parquet')['a']",  # which Python does not see being opened
+        "[len(os.listdir('data')) - 1]",
+    ],
+)
+def test_work_is_redone_when_a_file_that_it_read_changes_and_only_then(modules, reading):
+    source = "def table():\n    open('calls', 'a').write('x')\n"
+    source += f"    return pd.DataFrame({{'a': np.array({reading})}})"
+    table = from_a_cell(source)["table"]
+    (modules / "data").mkdir()
+    for value in 1, 1, 2, 2:
+        pd.DataFrame({"a": [value]}).to_csv("data/a.csv")
+        pd.DataFrame({"a": [value]}).to_parquet("data/a.parquet")
+        Path("data", "a.csv" if value == 1 else "more").touch()
+        assert Store(modules / "store").compute(table).a[0] == value
+    assert (modules / "calls").read_text() == "xx"
+
+
+@pytest.mark.parametrize(("package", "retrains"), [("torch", True), ("tokenizers", True), ("typst", False)])
+def test_the_versions_of_the_libraries_that_work_stands_on_are_in_its_key(monkeypatch, package, retrains):
+    before, facts_of = identity(*TRAINING), libraries._facts_of
+    monkeypatch.setattr(libraries, "_facts_of", lambda name: ("0", []) if name == package else facts_of(name))
+    assert (identity(*TRAINING) != before) == retrains
+
+
+def test_new_weights_behind_a_hub_id_train_again(bench, monkeypatch):
+    def key(commit):
+        monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: f"snapshots/{commit}/config.json")
+        return fitting.training_inputs(tsh.model_config("flamingo", "smoke", backbone="some/model"), bench, 0, {})
+
+    assert key("a") == key("a") != key("b")
+
+
+ENCODER = """
+from safetensors.torch import load_file
+
+class Mine(tsh.Bridge):
+    prefix = 1
+
+    def __init__(self, text_width, channels):
+        super().__init__()
+        self.layer = torch.nn.Linear(channels, text_width)
+        self.register_buffer("level", load_file("level" + ".safetensors")["level"])
+
+    def forward(self, signals, question, question_mask):
+        gain = float(open("gain" + ".txt").read())
+        return self.layer(torch.stack([gain * signal.mean(dim=0) + self.level for signal in signals]))[:, None]
+"""
+
+
+@pytest.mark.parametrize("door", ["fit", "train"])
+def test_an_encoder_trains_again_when_a_file_that_it_reads_changes(modules, trainings, door):
+    from safetensors.torch import save_file
+
+    run = run_in(modules, contexts=[2.56], tasks=["existence"])
+    config = run.settings.flamingo.changed(encoder={"architecture": from_a_cell(ENCODER)["Mine"]})
+    for level, gain, expected in (0, 1, 1), (0, 1, 1), (1, 1, 2), (1, 2, 3):
+        save_file({"level": torch.full((3,), float(level))}, "level.safetensors")
+        Path("gain.txt").write_text(str(gain))
+        run.fit("mine", config) if door == "fit" else tsh.train(config, run.bench, "mine")
+        assert len(trainings) == expected
+
+
+def test_a_function_is_asked_each_time_unless_it_names_the_files_that_it_reads(modules):
+    run = run_in(modules, tasks=["existence"])
+    helper = "def reply():\n    open('calls', 'a').write('x')\n    return open('word').read()"
+    (modules / "helper.py").write_text(helper)
+    for declared, calls in ("", 24), ("answer.reads = ['word']", 16):
+        (modules / "my_model.py").write_text(MODEL + declared)
+        (modules / "calls").write_text("")
+        for word in "Yes", "No", "No":
+            (modules / "word").write_text(word)
+            assert set(run.ask("my_model:answer", run.bench).table.output) == {word}
+        assert len((modules / "calls").read_text()) == calls
+
+
+def test_an_edit_renews_a_module_and_those_that_import_it_and_no_other(modules):
+    (modules / "my_model.py").write_text(MODEL)
+    (modules / "bystander.py").write_text("class Thing: ...")
+    (modules / "helper.py").write_text("def reply():\n    return 'Yes'")
+    time.sleep(0.1)  # a file that was saved just now counts as edited
+    thing = import_named("bystander:Thing")()
+    assert import_named("my_model:answer")([1]) == ["Yes"]
+    (modules / "helper.py").write_text("def reply():\n    return 'Nay'")
+    assert import_named("my_model:answer")([1]) == ["Nay"]
+    assert isinstance(thing, import_named("bystander:Thing"))
+
+
+def test_reused_work_counts_once_and_that_which_was_just_done_not_at_all(tmp_path, monkeypatch):
+    clock = itertools.count(step=30)
+    monkeypatch.setattr("tsh.cache.store.time", SimpleNamespace(monotonic=lambda: next(clock)))
+    Store(tmp_path).table({"made": "earlier"}, pd.DataFrame)
+    store = Store(tmp_path)
+    for made in "earlier", "now", "earlier", "now":
+        store.table({"made": made}, pd.DataFrame)
+    assert store.saved_seconds == 30
+
+
+def test_a_checkpoint_that_the_store_has_no_copy_of_is_set_aside(tmp_path):
+    run = run_in(tmp_path, contexts=[2.56], tasks=["existence"])
+    folder = run.build / "models/flamingo"
+    tsh.train(run.settings.flamingo, run.bench, folder, seed=1)
+    weights = (folder / "model.safetensors").read_bytes()
+    assert not run.is_fitted("flamingo", run.settings.flamingo)
+    run.fit("flamingo", run.settings.flamingo)
+    assert run.is_fitted("flamingo", run.settings.flamingo)
+    assert [path.read_bytes() for path in folder.parent.glob("flamingo.*/model.safetensors")] == [weights]

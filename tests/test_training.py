@@ -14,7 +14,6 @@ from tsh.models.language import training
 from tsh.models.language.examples import batches, compact_text
 from tsh.models.language.model import load_network
 from tsh.models.language.network import SeriesLM
-from tsh.run.launch import Launcher
 
 SMALL = {"samples": 2, "val_samples": 1, "batch": 8, "epochs": 2, "checks": 2}
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -106,7 +105,6 @@ def test_running_out_of_memory_costs_only_that_length(tmp_path, monkeypatch):
         return embed(self, ids, question, signals)
 
     monkeypatch.setattr(SeriesLM, "_embed", limited)
-    monkeypatch.setattr(Launcher, "launch", lambda self, folder, config, name: training.main(folder))
 
     def rows(run):
         return run.score("itformer", run.fit("itformer", run.settings.itformer), control=False).rows

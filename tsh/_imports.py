@@ -1,5 +1,6 @@
 """Loads a user's function, class or task from `module:name`, as its file is now."""
 
+import ast
 import importlib
 import importlib.util
 import site
@@ -29,7 +30,7 @@ def module_of(named: str) -> ModuleType:
         raise InputError(f"{named} must be like my_module:answer or folder/my_module.py:answer.")
     forget_edited_modules()
     # JupyterLab saves a new file beside the notebook, and make runs in the project's folder.
-    folders = [Path.cwd(), *(project_root() / name for name in ("", "lab", "notebooks"))]
+    folders = [Path.cwd(), *(project_root() / name for name in ("", "lab", "lab/notebooks", "notebooks"))]
     relative = Path(place.removesuffix(".py") + ".py").expanduser()
     file = next((folder / relative for folder in folders if (folder / relative).is_file()), None)
     if is_path and not file:
@@ -57,7 +58,7 @@ def is_library(file: object) -> bool:
 
 
 def forget_edited_modules() -> None:
-    """If any of the user's modules changed since the last look, the next import reads them all again."""
+    """The next import reads again each of the user's modules that was edited, or that imports one that was."""
     global _checked_at
     since, _checked_at = _checked_at - 0.05, time.time()  # a file's clock ticks more coarsely than ours
     files = {
@@ -67,12 +68,32 @@ def forget_edited_modules() -> None:
         and not is_library(file)
         and name.partition(".")[0] not in ("tsh", "__main__", "__mp_main__")
     }
-    if any(file.exists() and file.stat().st_ctime > since for file in files.values()):
-        for name, file in files.items():
+    files = {name: file for name, file in files.items() if file.exists()}
+    outdated = {name for name, file in files.items() if file.stat().st_ctime > since}
+    while outdated:
+        for name in outdated:
+            parent, _, child = name.rpartition(".")
+            getattr(sys.modules.get(parent), "__dict__", {}).pop(child, None)  # `from parent import child` looks here
             del sys.modules[name]
             # Python would trust its compiled copy after an edit of equal length within one second.
-            Path(importlib.util.cache_from_source(str(file))).unlink(missing_ok=True)
+            Path(importlib.util.cache_from_source(str(files.pop(name)))).unlink(missing_ok=True)
+        outdated = {name for name, file in files.items() if outdated & _imported_by(file, sys.modules[name])}
     importlib.invalidate_caches()
+
+
+def origin_of(node: ast.ImportFrom, package: str | None) -> str:
+    return importlib.util.resolve_name("." * (node.level if package else 0) + (node.module or ""), package)
+
+
+def _imported_by(file: Path, module: ModuleType) -> set[str]:
+    names = set()
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            origin = origin_of(node, module.__package__)
+            names |= {origin, *(f"{origin}.{alias.name}" for alias in node.names)}
+    return names
 
 
 def _import_file(file: Path) -> ModuleType:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from tsh._imports import is_library
+from tsh._imports import is_library, origin_of
 
 PACKAGE = Path(__file__).resolve().parent.parent
 EVERYTHING = "*"
@@ -30,6 +30,7 @@ class Reach:
     trees: set[str] = field(default_factory=set)
     attributes: set[str] = field(default_factory=set)  # every name that gathered code puts after a dot
     packages: set[str] = field(default_factory=lambda: {"tsh"})  # entered even where they are installed
+    libraries: set[str] = field(default_factory=set)  # those that gathered code imports
     _seen: set[tuple[str, str]] = field(default_factory=set)
     _modules: dict[str, _Module | None] = field(default_factory=dict)
     _methods: list[tuple[str, str, ast.FunctionDef]] = field(default_factory=list)
@@ -90,7 +91,11 @@ class Reach:
 
     def _read(self, name: str) -> _Module | None:
         file = None if name == "tsh.plots" else _file_of(name)
-        if not file or (is_library(file) and name.partition(".")[0] not in self.packages):
+        top = name.partition(".")[0]
+        if file and is_library(file) and top not in self.packages:
+            self.libraries.add(top)
+            return None
+        if not file:
             return None
         package = name if file.stem == "__init__" else name.rpartition(".")[0]
         return _parsed(self.sources.get(file) or file.read_bytes(), package)
@@ -131,9 +136,7 @@ def _parsed(source: bytes, package: str) -> _Module:
         _drop_prose(node)
         for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
             if isinstance(node, ast.ImportFrom):
-                origin = importlib.util.resolve_name(
-                    "." * (node.level if package else 0) + (node.module or ""), package
-                )
+                origin = origin_of(node, package)
                 local = "" if alias.name == EVERYTHING else alias.asname or alias.name
                 module.imports[local].add((origin, alias.name))
             else:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from tsh._errors import InputError
+from tsh._errors import InputError, check_kind
 from tsh._files import notices, progress
 from tsh._imports import import_named
 from tsh.analysis.retrieval import Cell
@@ -16,8 +16,8 @@ from tsh.benchmark.evaluate import Model, collect
 from tsh.benchmark.outputs import COLUMNS, read_outputs
 from tsh.benchmark.store import Benchmark
 from tsh.benchmark.summary import CELL
-from tsh.cache.identity import Named, identity
-from tsh.cache.store import stored, stored_table
+from tsh.cache.identity import Named, content_of, identity
+from tsh.cache.store import Store
 from tsh.models import baselines
 from tsh.models.chat.model import ChatModel
 from tsh.models.language.config import ModelConfig, batch_size
@@ -33,13 +33,14 @@ class Outputs(NamedTuple):
     statuses: dict[Cell, str]  # why a cell has none
 
 
-def ask(store: Path, model: Any, bench: Benchmark, shuffle: bool = False) -> Outputs:
-    """`model` is a checkpoint, a chat model, `module:name` of a function, or a function, which is asked each time."""
+def ask(store: Store, model: Any, bench: Benchmark, shuffle: bool = False) -> Outputs:
+    """`model` is a checkpoint, a chat model, a function, or `module:name` of one."""
     if isinstance(model, Fitted):
         return _ask_checkpoint(store, model, bench, shuffle)
     rows, statuses = _shufflable(bench.rows_of("test")) if shuffle else (bench.rows_of("test"), {})
-    if isinstance(model, ChatModel) and len(rows):
-        return Outputs(_ask_chat(store, model, bench, rows, shuffle), statuses)
+    if isinstance(model, ChatModel) and len(rows):  # a failed request stops the run, which resumes from Inspect's cache
+        asked = baselines.shuffled(model, bench) if shuffle else model
+        return Outputs(collect(asked, bench, rows, _BATCH, False).merge(model.records), statuses)
     table = _ask_function(store, model, bench, rows, shuffle)
     if len(errors := table.error[table.error != ""]):
         print(f"The model raised on {len(errors):,} of {len(rows):,} samples: {errors.iloc[0]}", file=notices())
@@ -48,16 +49,14 @@ def ask(store: Path, model: Any, bench: Benchmark, shuffle: bool = False) -> Out
     return Outputs(table, statuses)
 
 
-def ask_baseline(store: Path, name: str, bench: Benchmark) -> Outputs:
+def ask_baseline(store: Store, name: str, bench: Benchmark) -> Outputs:
     rows, statuses = bench.rows_of("test"), {}
     if name == "blind":
         unlearnt = bench.infeasible[bench.infeasible.split == "train"]
         statuses = {(r.task, r.context_seconds): f"no training samples: {r.reason}" for r in unlearnt.itertuples()}
         rows = rows[~pd.MultiIndex.from_frame(rows[CELL]).isin(list(statuses))]
     inputs = {"work": f"outputs of {name}", "from": identity(BASELINES[name], collect, bench)}
-    return Outputs(
-        stored_table(store, inputs, lambda: collect(BASELINES[name](bench), bench, rows, 4, False)), statuses
-    )
+    return Outputs(store.table(inputs, lambda: collect(BASELINES[name](bench), bench, rows, 4, False)), statuses)
 
 
 def load_function(named: str) -> Model:
@@ -66,30 +65,34 @@ def load_function(named: str) -> Model:
     return model
 
 
-def _ask_function(store: Path, model: Any, bench: Benchmark, rows: pd.DataFrame, shuffle: bool) -> pd.DataFrame:
-    """A sample on which it raises is wrong, and is asked again the next time."""
+def _ask_function(store: Store, model: Any, bench: Benchmark, rows: pd.DataFrame, shuffle: bool) -> pd.DataFrame:
+    """A function may depend on anything, so it is asked each time, unless its `reads` names all the files it needs.
 
-    def outputs(out: Path | None) -> pd.DataFrame:
-        function = load_function(model) if isinstance(model, str) else model
-        return collect(baselines.shuffled(function, bench) if shuffle else function, bench, rows, _BATCH, True, out)
+    A sample on which it raises is wrong, and is always asked again.
+    """
+    function: Any = load_function(model) if isinstance(model, str) else model
+    asked = baselines.shuffled(function, bench) if shuffle else function
+    if not hasattr(function, "reads") or rows.empty:
+        return collect(asked, bench, rows, _BATCH, True)
+    check_kind("A model's reads", function.reads, list | tuple, '["weights.npy"], or [] if it reads no file')
+    files = [Path(file).expanduser() for file in function.reads]
+    if missing := [file for file in files if not file.exists()]:
+        raise InputError(f"The model's reads names {missing[0]}, which does not exist. Mend the path.")
+    code = identity(Named(model) if isinstance(model, str) else model, _asking_code(bench, shuffle))
+    inputs = {
+        "work": "outputs",
+        "model": code,
+        "reads": [*map(content_of, files)],
+        "samples": bench.fingerprint(rows.id),
+    }
 
-    if not isinstance(model, str) or rows.empty:
-        return outputs(None)
-    inputs = {"work": "outputs", "model": identity(Named(model), _asking_code(bench, shuffle))}
-    inputs["samples"] = bench.fingerprint(rows.id)
-    folder = stored(store, inputs, lambda folder: bool((outputs(folder / "outputs.jsonl").error == "").all()))
-    return rows[["id"]].merge(read_outputs(folder / "outputs.jsonl"))
+    def work(place: Path) -> bool:
+        return bool((collect(asked, bench, rows, _BATCH, True, place / "outputs.jsonl").error == "").all())
+
+    return rows[["id"]].merge(read_outputs(store.do(inputs, work) / "outputs.jsonl"))
 
 
-def _ask_chat(store: Path, model: ChatModel, bench: Benchmark, rows: pd.DataFrame, shuffle: bool) -> pd.DataFrame:
-    """With the record of each exchange. A failed request stops the run, which resumes from Inspect's cache."""
-    asked = baselines.shuffled(model, bench) if shuffle else model
-    inputs = {"work": "outputs", "model": identity(model, _asking_code(bench, shuffle))}
-    inputs["samples"] = bench.fingerprint(rows.id)
-    return stored_table(store, inputs, lambda: collect(asked, bench, rows, _BATCH, False).merge(model.records))
-
-
-def _ask_checkpoint(store: Path, fitted: Fitted, bench: Benchmark, shuffle: bool) -> Outputs:
+def _ask_checkpoint(store: Store, fitted: Fitted, bench: Benchmark, shuffle: bool) -> Outputs:
     statuses = dict.fromkeys(_cells(bench.table), OVER_BUDGET if fitted.status == "ok" else fitted.status)
     if fitted.status != "ok":
         return Outputs(pd.DataFrame(columns=COLUMNS), statuses)
@@ -113,9 +116,7 @@ def _ask_checkpoint(store: Path, fitted: Fitted, bench: Benchmark, shuffle: bool
         asked = baselines.shuffled(answering, bench, own.id) if shuffle else answering
         size = batch_size(config.scoring, cell[1]) if isinstance(config, ModelConfig) else _BATCH
         try:
-            tables.append(
-                stored_table(store, inputs, partial(_within_memory, partial(collect, asked, bench, own), size))
-            )
+            tables.append(store.table(inputs, partial(_within_memory, partial(collect, asked, bench, own), size)))
             del statuses[cell]
         except MemoryError:
             statuses[cell] = "out of memory"

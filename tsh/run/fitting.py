@@ -1,34 +1,44 @@
 """Gets a checkpoint: from the store, from another run, or by training it."""
 
 import filecmp
+import gc
+import glob
 import os
+import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from threading import Lock
 from typing import Any
 
+from filelock import FileLock
+
 from tsh._errors import InputError, check_whole
-from tsh._files import atomic, digest, file_digest, read_json, write_json
-from tsh._imports import import_named, name_of
+from tsh._files import atomic, digest, file_digest, make_folder, notices, read_json, write_json
+from tsh._imports import import_named
 from tsh.benchmark.evaluate import Model
 from tsh.benchmark.sample import Problem
 from tsh.benchmark.store import Benchmark
-from tsh.cache.identity import Named, identity
-from tsh.cache.store import is_done, place_of, stored
+from tsh.cache.identity import Named, content_of, identity, weights_of
+from tsh.cache.reads import READS, reads_hold, watching
+from tsh.cache.store import Store
 from tsh.data.cohort import Cohort, find_cohort
 from tsh.haystack.timeline import Segment
+from tsh.load import load_model
+from tsh.models import devices
 from tsh.models.config import Trainable
-from tsh.models.language.config import BUILTIN, ModelConfig
+from tsh.models.language.config import BUILTIN, ModelConfig, OwnEncoder
 from tsh.models.language.examples import training_rows
-from tsh.run.journal import note
-from tsh.run.launch import Launcher
-from tsh.run.released import adopts
+from tsh.run import launch
+from tsh.run.settings import Settings
 
 OVER_BUDGET = "outside the profile's budget"
 _CHECKPOINT = ("model.safetensors", "settings.json")  # in the order that they are written
+_TEXT_WIDTH = 96  # any would do for `_first_weights`
+_OF_A_JOB = (READS, "progress", *_CHECKPOINT)
 _ONE_AT_A_TIME = Lock()  # trainings in one process would share its random numbers
 
 
@@ -51,8 +61,8 @@ class Fitted:
         if self.status != "ok":
             raise InputError(f"{self.folder.name} was not trained: {self.status}.")
         if not isinstance(self.config, ModelConfig):
-            return import_named(self.config.loader)(self.folder, self.bench)
-        model = import_named(self.config.loader)(self.folder, self.bench, self.config.architecture)
+            return load_model(self.folder, self.bench)
+        model: Any = load_model(self.folder, self.bench, self.config.architecture)
         model.network.settings = model.network.settings.model_copy(update={"scoring": self.config.scoring})
         timelines = self.timelines
         return replace(model, timeline_of=lambda problem: timelines[problem.id]) if timelines else model
@@ -86,7 +96,7 @@ class Fitted:
     def identity(self) -> list[Any]:
         """All that its outputs depend on, but the samples."""
         files = [file_digest(self.folder / name) for name in _CHECKPOINT] if self.record else [self.status]
-        code = [Named(self.config.loader), *_parts_of(self.config), self.bench.own_tasks]
+        code = [Named(self.config.loader), *_parts_of(self.config, self.bench), self.bench.own_tasks]
         return [files, getattr(self.config, "scoring", None), code]
 
 
@@ -97,51 +107,45 @@ def train(config: Trainable, bench: Benchmark, folder: str | Path, seed: int) ->
     if status := _why_not(config, bench):
         raise InputError(f"Nothing to train on: {status}. Generate train and val samples within the model's `longest`.")
     folder, seed = Path(folder).expanduser().resolve(), check_whole("seed", seed, 0, 2**32 - 1)
-    if not (folder / "job.json").exists() and any((folder / name).exists() for name in _CHECKPOINT):
-        raise InputError(f"{folder} holds a checkpoint that train did not make. Give another folder.")
-    _claim(folder, {"key": digest(training_inputs(config, bench, seed, {})), "seed": seed})
-    if not (folder / "settings.json").exists():
-        _train_here(config, bench, folder, seed, {})
-    if not (folder / "settings.json").exists():
-        raise MemoryError("Every length ran out of memory. Lower training.batch, or set training.checkpointing.")
-    fitted = Fitted(folder, config, bench)
-    _ = fitted.identity, fitted.model  # read now: a later call may train into the same folder
+    make_folder(folder)
+    with FileLock(folder / ".lock"):
+        _claim(folder, {"key": digest(training_inputs(config, bench, seed, {})), "seed": seed})
+        if not (folder / "settings.json").exists():
+            with watching(folder):
+                _train_here(config, bench, folder, seed, {})
+        if not (folder / "settings.json").exists():
+            raise MemoryError("Every length ran out of memory. Lower training.batch, or set training.checkpointing.")
+        fitted = Fitted(folder, config, bench)
+        _ = fitted.identity, fitted.model  # read now: a later call may train into the same folder
     return fitted
 
 
 def fit(
-    store: Path, folder: Path, config: Trainable, bench: Benchmark, seed: int, rationales: dict, launcher: Launcher
+    store: Store, folder: Path, config: Trainable, bench: Benchmark, seed: int, rationales: dict, settings: Settings
 ) -> Fitted:
     """Train in the store, unless some run has; `folder` gets a copy of the checkpoint."""
     if status := _why_not(config, bench):
         return Fitted(folder, config, bench, status)
-    inputs = training_inputs(config, bench, seed, rationales)
-    place = place_of(store, inputs)
-    if adopts(folder, place.name, config, bench, seed, rationales):
-        return Fitted(folder, config, bench)
 
     def work(place: Path) -> bool:
-        launcher.check(config)
-        if launcher.can_name(config, bench):
-            job = {"kind": name_of(type(config)), "config": config.model_dump(), "seed": seed, "tasks": launcher.tasks}
-            shutil.rmtree(place / "samples", ignore_errors=True)  # a killed job's, which may be damaged
-            bench.save(place / "samples")
-            write_json(place / "job.json", job | {"benchmark": "samples", "rationales": rationales})
-            launcher.launch(place, config, folder.name)
-            shutil.rmtree(place / "samples")
-        else:  # another process could not import a class or task from a cell
+        launch.check_machine(settings, config)
+        print(f"Training {folder.name}", file=notices(), flush=True)
+        if isinstance(config, ModelConfig) and launch.needs_torchrun(settings, config, bench):
+            devices.vacate()
+            launch.launch(settings, config, bench, place, seed, rationales)
+        else:
             _train_here(config, bench, place, seed, rationales)
         return (place / "settings.json").exists()
 
-    _claim(folder, {"key": place.name, "store": os.path.relpath(place, folder), "seed": seed})
-    if not is_done(stored(store, inputs, work)):
-        return Fitted(folder, config, bench, "out of memory")
-    for name in "training.log", *_CHECKPOINT:
-        original, copy = place / name, folder / name
-        if original.exists() and not (copy.exists() and filecmp.cmp(original, copy, shallow=False)):
-            with atomic(copy) as temporary:
-                shutil.copy2(original, temporary)
-    note(wrote=folder / "settings.json")
+    place = store.do(training_inputs(config, bench, seed, rationales), work)
+    with FileLock(folder / ".lock"):
+        _claim(folder, {"key": place.name, "store": os.path.relpath(place, folder), "seed": seed})
+        if not (place / "settings.json").exists():
+            return Fitted(folder, config, bench, "out of memory")
+        for name in _CHECKPOINT:
+            if not ((folder / name).exists() and filecmp.cmp(place / name, folder / name, shallow=False)):
+                with atomic(folder / name) as temporary:
+                    shutil.copy2(place / name, temporary)
     return Fitted(folder, config, bench)
 
 
@@ -178,21 +182,9 @@ def training_inputs(config: Trainable, bench: Benchmark, seed: int, rationales: 
         "samples": bench.fingerprint(training_rows(bench, config).id),
         "rationales": digest(rationales),
         "seed": seed,
-        "start": _contents(start, "model.safetensors"),
-        "code": identity(Named(config.trainer), type(bench), Cohort, _parts_of(config), bench.own_tasks),
+        "start": start and content_of(Path(start, "model.safetensors")),
+        "code": identity(Named(config.trainer), type(bench), Cohort, _parts_of(config, bench), bench.own_tasks),
     }
-
-
-def _parts_of(config: Trainable) -> list[Any]:
-    """What a model is made of that its settings only name."""
-    if not isinstance(config, ModelConfig):
-        return []
-    encoder = Named(config.architecture) if isinstance(config.architecture, str) else config.architecture
-    return [encoder, _contents(None if config.backbone == BUILTIN else config.backbone, "*")]
-
-
-def _contents(folder: str | None, pattern: str) -> list[str]:
-    return [file_digest(file) for file in sorted(Path(folder).glob(pattern)) if file.is_file()] if folder else []
 
 
 def _why_not(config: Trainable, bench: Benchmark) -> str:
@@ -201,22 +193,63 @@ def _why_not(config: Trainable, bench: Benchmark) -> str:
     return "" if {"train", "val"} <= {*training_rows(bench, config).split} else OVER_BUDGET
 
 
+def _parts_of(config: Trainable, bench: Benchmark) -> list[Any]:
+    """What a model is made of that its settings only name."""
+    if not isinstance(config, ModelConfig):
+        return []
+    encoder = Named(config.architecture) if isinstance(config.architecture, str) else config.architecture
+    parts = [encoder, config.backbone != BUILTIN and weights_of(config.backbone)]
+    return [*parts, _first_weights(config, bench)] if isinstance(config.encoder, OwnEncoder) else parts
+
+
+def _first_weights(config: ModelConfig, bench: Benchmark) -> Any:
+    """A user's encoder may take pretrained weights from anywhere, and building it shows which."""
+    from transformers import set_seed
+
+    from tsh.models.language.network import build_bridge
+
+    with _ONE_AT_A_TIME:
+        set_seed(0)
+        return dict(build_bridge(config, _TEXT_WIDTH, len(bench.cohort.channels)).state_dict())
+
+
 def _train_here(config: Trainable, bench: Benchmark, folder: Path, seed: int, rationales: dict) -> None:
     with _ONE_AT_A_TIME:
+        devices.vacate()
         import_named(config.trainer)(config, bench, folder, seed, *([rationales] if rationales else []))
+        gc.collect()  # a Trainer and its network hold each other, and so the GPU's memory
+    identity(_parts_of(config, bench))  # under watch, this notes the files that a user's encoder names
 
 
 def _claim(folder: Path, job: dict[str, Any]) -> None:
     """Empty the folder of another job's files. Those that the store has no copy of are set aside, and can come back."""
-    before = read_json(folder / "job.json") if (folder / "job.json").exists() else {}
-    if before.get("key") == job["key"]:
+    before = read_json(folder / "job.json") if (folder / "job.json").exists() else None
+    held = [name for name in ("job.json", *_OF_A_JOB) if (folder / name).exists()]
+    if held and not (isinstance(before, dict) and re.fullmatch("[0-9a-f]{16}", str(before.get("key")))):
+        raise InputError(f"{folder} holds a {held[0]} that tsh did not put there. Move it, or give another folder.")
+    if before and before["key"] == job["key"] and reads_hold(folder):
         return
-    aside, back = (folder.with_name(f"{folder.name}.{one.get('key', 'earlier')}") for one in (before, job))
-    for name in *reversed(_CHECKPOINT), "training.log", "progress", "job.json":
-        if "store" in before:
+    if before and "store" in before:
+        for name in reversed(_CHECKPOINT):
             (folder / name).unlink(missing_ok=True)
-        elif (folder / name).exists():
-            os.renames(folder / name, aside / name)
+    elif before:
+        _move_job(folder, _aside(folder, before["key"]))
     write_json(folder / "job.json", job)
-    for path in sorted(back.glob("*")):  # settings.json comes last
-        os.renames(path, folder / path.name)
+    for earlier in sorted(folder.parent.glob(f"{glob.escape(folder.name)}.{job['key']}*")):
+        if "store" not in job and reads_hold(earlier):
+            _move_job(earlier, folder)
+            break
+
+
+def _aside(folder: Path, key: str) -> Path:
+    """A new folder beside it. One job may have been trained several times, on files that have changed."""
+    names = (f"{folder.name}.{key}{f'-{number}' if number else ''}" for number in count())
+    return next(place for place in map(folder.with_name, names) if not place.exists())
+
+
+def _move_job(source: Path, target: Path) -> None:
+    for name in (name for name in _OF_A_JOB if (source / name).exists()):
+        target.mkdir(exist_ok=True)
+        (source / name).rename(target / name)
+    if not any(source.iterdir()):
+        source.rmdir()

@@ -1,17 +1,18 @@
 """Collects the rows that notebooks have saved, the committed ones included."""
 
-import os
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
 from tsh._errors import InputError
+from tsh._files import read_json
+from tsh.models.language.config import ModelConfig
 from tsh.run.asking import BASELINES
-from tsh.run.notebooks import GATHERER, ON_FILES, needed
-from tsh.run.results import Results, inputs_of
-from tsh.run.runs import COMMITTED, Run, open_run
-from tsh.run.settings import ANCHORED, TRAINED, default_name, load_settings
-from tsh.run.stamps import files_of
+from tsh.run.parameters import open_run
+from tsh.run.results import Results, data_of, inputs_of
+from tsh.run.runs import COMMITTED, Run
+from tsh.run.settings import ANCHORED, ORACLES, TRAINED, default_name, load_settings
 
 _FIRST = [
     *BASELINES,
@@ -26,46 +27,44 @@ def with_results(run: Run) -> Run:
         return run
     if inputs_of(run.root / "figures" / run.name).get("settings") not in (None, run.settings_digest):
         raise InputError(f"The results of {run.name} are from other settings. Give the parameters that made them.")
-    if run.from_run:
-        _execute_those_before(run)
-    functions = {name: model for name, model in run.own_models.items() if isinstance(model, str)}
-    baselines_alone = not (run.settings.train or run.settings.segment)
-    if functions or baselines_alone:  # these need no training, and a function may have been edited
-        run.save(run.baselines(), "baselines")
-    for name, function in functions.items():
-        run.save(run.score(name, function), name)
+    _score_what_needs_no_training(run)
     if run.name == COMMITTED and (own := Results(run.results.folder).names("retrieval")):
         print(f"These are not the committed rows, but your own from build/{COMMITTED}/scratch: {', '.join(own)}.")
-    if run.files or baselines_alone or {*run.results.names("retrieval")} - {"retrieval/baselines"}:
+    has_model = {*gather(run, "retrieval").get("model", ())} - {*BASELINES}
+    if has_model or run.files or not (run.settings.train or run.settings.segment):
         return run
     committed = replace(open_run(COMMITTED), root=run.root)
-    vars(committed)["results"] = Results(committed.build / "redrawn", fallback=run.root / "figures" / COMMITTED)
     if run.settings == load_settings(run.profile) and committed.has("retrieval/baselines"):
-        print(f"The run {run.name} has scored no model yet, so these are the committed results of {COMMITTED}.")
-        return committed
+        print(f"The run {run.name} has scored no model yet, so these are the results of {COMMITTED}.")
+        return with_results(committed)
     raise InputError(
         f"The run {run.name} has scored no model yet. Run notebook 05, 06, 07, 09 or 12 with the same parameters; or "
         f"`make 11_scaling PROFILE={run.profile}` with the same variables, which takes {_MINUTES[run.profile]}."
     )
 
 
-def _execute_those_before(run: Run) -> None:
-    """They only score another run's checkpoints."""
-    from tsh.run.execute import execute_stale
-
-    os.environ["TSH_BY_MAKE"] = "1"
-    try:
-        execute_stale(run, needed(run, ON_FILES[-1] if run.files else GATHERER)[:-1])
-    finally:
-        del os.environ["TSH_BY_MAKE"]
+def _score_what_needs_no_training(run: Run) -> None:
+    """The user's functions, which may have been edited, and the checkpoints that the run borrows."""
+    settings = run.settings
+    models: dict[str, Any] = {name: model for name, model in run.own_models.items() if isinstance(model, str)}
+    if run.from_run:
+        configs = {name: settings.model(name) for name in settings.train} | settings.anchored_models()
+        configs |= {name: model for name, model in run.own_models.items() if isinstance(model, ModelConfig)}
+        models |= {name: run.fit(name, config) for name, config in configs.items() if run.can_fit(name)}
+        if settings.preset in settings.segment and not run.files:
+            models["segmenter"] = run.fit(settings.segmenter_name(settings.preset), settings.segmenter)
+    if models or not (settings.train or settings.segment):
+        run.save(run.baselines(), "baselines")
+    for name, model in models.items():
+        run.save(run.score(name, model, control=name not in ORACLES), name)
 
 
 def _sources(run: Run) -> Results:
     """Outside make, a run that only adds the user's models borrows our rows from the same run without them."""
     settings = run.settings.model_copy(update={"models": {}})
-    plain = default_name(run.profile, settings, run.from_run, None, bool(run.files))
-    if run.own_models and not run.by_make and run.data_of(plain) == run.data_of(run.name):
-        return Results(run.results.folder, fallback=run.root / "figures" / plain)
+    usual = run.root / "figures" / default_name(run.profile, settings, run.from_run, None, bool(run.files))
+    if run.own_models and not run.by_make and data_of(usual) == data_of(run.results.folder):
+        return Results(run.results.folder, fallback=usual)
     return run.results
 
 
@@ -74,7 +73,7 @@ def gather(run: Run, kind: str) -> pd.DataFrame:
     sources = _sources(run)
     names = sources.names(kind)
     if run.by_make and run.name != COMMITTED and not run.files:  # rows saved from JupyterLab stay out of the paper
-        made = {file for stamp in run.build.glob("stamps/*.json") for file in files_of(run, stamp.stem)}
+        made = {file for stamp in run.build.glob("stamps/*.json") for file in read_json(stamp)["files"]}
         names = [name for name in names if not made or f"figures/{run.name}/{name}.csv" in made]
     tables = [table for table in map(sources.read, names) if len(table)]
     if not tables:

@@ -1,12 +1,11 @@
 """`python -m tsh.run.join`, on each further node: takes part in every training that the first node starts."""
 
-import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from tsh._files import project_root, read_json
-from tsh.models import devices
-from tsh.run.launch import INVITATION, training_environment, under_torchrun
+from tsh.run.launch import INVITATION, torchrun
 
 
 def join(store: Path) -> None:
@@ -14,14 +13,10 @@ def join(store: Path) -> None:
     print(f"Waiting for trainings in {store}", flush=True)
     joined = None
     while True:
-        try:
-            invitation = read_json(store / INVITATION)
-        except (OSError, ValueError):  # there is none just now
-            invitation = joined
-        if invitation and invitation != joined:
-            joined, processes = invitation, invitation["processes"]
-            command = under_torchrun(store / invitation["folder"], processes, invitation["torchrun"])
-            subprocess.run(command, env=training_environment(max(1, devices.cores() // processes)))
+        with suppress(OSError, ValueError, RuntimeError):  # there is none just now, or it failed and has said why
+            if (invitation := read_json(store / INVITATION)) != joined:
+                joined = invitation
+                torchrun(store / invitation["folder"], invitation["processes"], invitation["torchrun"])
         time.sleep(1)
 
 

@@ -11,12 +11,17 @@ import pyarrow as pa
 
 from tsh._errors import InputError
 from tsh._files import notices, read_json, read_table, write_json, write_table, write_text
-from tsh.run.journal import note
+from tsh.run.record import read_record
 
 _INPUTS = ".inputs.json"
 _FORMULA = "=+-@\t\r"  # a spreadsheet would run a text that starts with one of these
 _TYPES = dict.fromkeys(("model", "model_size", "activity", "gold", "predicted", "participant"), "str")
 _TYPES |= dict.fromkeys(("n", "n_train", "classes"), "Int64")
+
+
+class Missing(InputError):
+    def __str__(self) -> str:
+        return f"This run has no result named {self.args[0]}. Run the cell or notebook that saves it."
 
 
 @dataclass(frozen=True)
@@ -25,10 +30,13 @@ class Results:
     fallback: Path | None = None  # read where the folder has no such file, and never written
     earlier: Path | None = None  # where files that are from other `inputs` go, at the first write
     inputs: dict[str, str] = field(default_factory=dict)  # digests of the settings, and of the data once it is loaded
+    written: set[Path] = field(default_factory=set)
 
     def write(self, thing: Any, name: str) -> None:
-        """A table as CSV, a text as it is, and anything else as JSON."""
-        if isinstance(thing, pd.DataFrame):
+        """Predictions as Parquet, another table as CSV, a text as it is, and anything else as JSON."""
+        if name.startswith("predictions/"):
+            write_parquet(thing, self.path(name, ".parquet"))
+        elif isinstance(thing, pd.DataFrame):
             texts = {column: thing[column].map(_as_text) for column in thing.select_dtypes(exclude="number")}
             write_text(self.path(name, ".csv"), thing.assign(**texts).to_csv(index=False, float_format="%.6g"))
         elif isinstance(thing, str):
@@ -42,7 +50,7 @@ class Results:
         path = self.folder / f"{name}{suffix}"
         if ".." in path.relative_to(self.folder).parts:
             raise InputError(f"{name!r} cannot name a result. Use letters, digits, dashes and underscores.")
-        note(wrote=path)
+        self.written.add(path)
         return path
 
     def find(self, name: str) -> Path | None:
@@ -51,7 +59,7 @@ class Results:
 
     def read(self, name: str) -> Any:
         if not (path := self.find(name)):
-            raise InputError(f"This run has no result named {name}. Run the cell or notebook that saves it.")
+            raise Missing(name)
         if path.suffix != ".csv":
             return read_json(path) if path.suffix == ".json" else read_table(path).to_pandas()
         table = pd.read_csv(path, dtype=_TYPES, keep_default_na=False, na_values=[""])
@@ -84,6 +92,11 @@ class Results:
 def inputs_of(folder: Path) -> dict[str, str]:
     """Digests of the settings and the data that a folder's results are from."""
     return read_json(folder / _INPUTS) if (folder / _INPUTS).exists() else {}
+
+
+def data_of(folder: Path) -> str | None:
+    """The hash of the cohort that a folder's results are from."""
+    return inputs_of(folder).get("data") or read_record(folder).get("dataset", {}).get("hash")
 
 
 def write_parquet(table: pd.DataFrame, path: Path) -> None:

@@ -1,10 +1,8 @@
 """A run: its settings and data, and the verbs of a notebook: benchmark, fit, score, compute, save and read."""
 
-import ast
 import os
 import re
-import sys
-import warnings
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,15 +13,14 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock
 
-from tsh._errors import InputError, check_name
-from tsh._files import digest, file_digest, notices, project_root, read_json, write_text
-from tsh._imports import forget_edited_modules
+from tsh._errors import InputError
+from tsh._files import digest, notices, project_root
 from tsh.analysis.needles import needle_bins, needle_results
 from tsh.benchmark.authors.reading import open_files
 from tsh.benchmark.generate import checked_tasks, generate
 from tsh.benchmark.store import FILE, Benchmark
 from tsh.cache.identity import identity
-from tsh.cache.store import stored, stored_table
+from tsh.cache.store import Store
 from tsh.data.cohort import Cohort
 from tsh.load import load_benchmark, load_cohort
 from tsh.models.chat.model import ChatModel
@@ -31,14 +28,11 @@ from tsh.models.chat.rationales import endpoint_rationales
 from tsh.models.config import Trainable
 from tsh.models.language.config import ModelConfig
 from tsh.models.language.examples import training_rows
-from tsh.run import asking, fitting, journal, scores
-from tsh.run.launch import Launcher
-from tsh.run.results import Results, inputs_of, write_parquet
-from tsh.run.settings import PROFILES, Settings, default_name, load_settings
+from tsh.run import asking, fitting, record, scores
+from tsh.run.results import Results, data_of, write_parquet
+from tsh.run.settings import Settings
 from tsh.tasks import TASKS
 
-PARAMETERS = ("profile", "dataset", "data", "contexts", "settings", "from_run", "run", "preset", "model")
-EXTRA_PARAMETERS = ("benchmark", "ecg")  # only some notebooks have these
 COMMITTED = "laptop"
 _BENCHMARK_SETTINGS = {"contexts", "sizes", "seed", "preset", "difficulty", "stitch"}
 _DATA_NAMES = {
@@ -63,6 +57,8 @@ class Run:
     parameters: dict[str, Any] = field(default_factory=dict)  # as they were given
     by_make: bool = False
     ecg: Path | None = None  # MIT-BIH, for the study of natural events
+    opened: float = field(default_factory=time.monotonic)
+    trained: dict[str, int] = field(default_factory=dict)  # the seconds that each of its checkpoints took
 
     def __repr__(self) -> str:
         lengths = ", ".join(f"{seconds:g}" for seconds in self.settings.contexts)
@@ -73,15 +69,15 @@ class Run:
     def build(self) -> Path:
         return self.root / "build" / self.name
 
-    @property
-    def store(self) -> Path:
-        return self.root / "build" / ".store"
+    @cached_property
+    def store(self) -> Store:
+        return Store(self.root / "build" / ".store")
 
     @property
     def identity(self) -> list[Any]:
         return [self.settings, self.cohort, self.from_run]
 
-    @property
+    @cached_property
     def data_label(self) -> str:
         if not self.files:
             return _DATA_NAMES[self.settings.dataset]
@@ -104,7 +100,7 @@ class Run:
 
     @cached_property
     def results(self) -> Results:
-        """Only make writes to the committed run's folder."""
+        """It writes its own folder; or, as the committed run outside make, it reads that and writes a scratch one."""
         folder = self.root / "figures" / self.name
         if self.name == COMMITTED:
             return Results(folder) if self.by_make else Results(self.build / "scratch", fallback=folder)
@@ -117,7 +113,7 @@ class Run:
             self.bench.cohort if self.files else load_cohort(settings.dataset, self.data, **settings.dataset_options)
         )
         self.results.inputs["data"] = cohort.hash
-        if self.name == COMMITTED and self.data_of(COMMITTED) not in (None, cohort.hash):
+        if self.name == COMMITTED and data_of(self.root / "figures" / COMMITTED) not in (None, cohort.hash):
             print("The committed results are from another copy of the data. Rerun them all.", file=notices())
         return cohort
 
@@ -129,15 +125,10 @@ class Run:
             self.results.inputs["samples"] = bench.fingerprint(bench.table.id)
         else:
             bench = self.benchmark()
-        _save_unless_equal(bench, self.build / "samples")
+        with FileLock(self.build / "samples.lock"):
+            (self.build / "samples" / FILE).unlink(missing_ok=True)  # `save` would refuse to replace a damaged one
+            bench.save(self.build / "samples")
         return bench
-
-    def data_of(self, name: str) -> str | None:
-        """The hash of the cohort that a run's results are from."""
-        folder = self.root / "figures" / name
-        if name == COMMITTED and (folder / "run.json").exists():
-            return read_json(folder / "run.json")["dataset"]["hash"]
-        return inputs_of(folder).get("data")
 
     def benchmark(self, **changes: Any) -> Benchmark:
         """With some arguments of `tsh.generate` changed. The run's `difficulty` is for its own preset alone."""
@@ -153,23 +144,35 @@ class Run:
         cohort = changes.pop("cohort", None) or self.cohort
         options |= changes
         inputs = {"work": "samples", "settings": options, "from": identity(generate, cohort, tasks)}
-        folder = stored(self.store, inputs, lambda folder: generate(cohort, tasks=tasks, **options).save(folder))
+        folder = self.store.do(inputs, lambda folder: generate(cohort, tasks=tasks, **options).save(folder))
         return load_benchmark(folder, cohort, tasks=tasks)
 
     def can_fit(self, name: str) -> bool:
         """A run that borrows its checkpoints may have none of this name."""
         return not self.from_run or (self.root / "build" / self.from_run / "models" / name).exists()
 
+    def is_fitted(self, name: str, config: Trainable) -> bool:
+        """Whether `fit` would return without training."""
+        if self.from_run:
+            return self.can_fit(name)
+        rationales = self.rationales(config, self.bench)
+        return self.store.has(fitting.training_inputs(config, self.bench, self.settings.seed, rationales))
+
     def fit(
         self, name: str, config: Trainable, bench: Benchmark | None = None, seed: int | None = None
     ) -> fitting.Fitted:
         """The checkpoint in build/<run>/models/<name>: trained now, found in the store, or that of `from_run`."""
         bench, name = self.bench if bench is None else bench, checked_name(name, "model")
+        folder = self.root / "build" / (self.from_run or self.name) / "models" / name
         if self.from_run:
-            return fitting.borrow(self.root / "build" / self.from_run / "models" / name, config, bench)
-        folder, rationales = self.build / "models" / name, self.rationales(config, bench)
-        seed = self.settings.seed if seed is None else seed
-        return fitting.fit(self.store, folder, config, bench, seed, rationales, Launcher(self.settings))
+            fitted = fitting.borrow(folder, config, bench)
+        else:
+            seed, rationales = self.settings.seed if seed is None else seed, self.rationales(config, bench)
+            fitted = fitting.fit(self.store, folder, config, bench, seed, rationales, self.settings)
+        if fitted.history:
+            self.trained[name] = round(fitted.history[-1]["train_runtime"])
+            self.results.written.add(folder / "model.safetensors")
+        return fitted
 
     def rationales(self, config: Trainable, bench: Benchmark) -> dict[str, str]:
         """Those of the endpoint, if the run uses one. Benchmark files bring their own, and windows need none."""
@@ -182,10 +185,6 @@ class Run:
             return {}
         written = endpoint_rationales(bench, list(training_rows(bench, config).id), self.settings.endpoint)
         return {sample_id: text or f"Answer: {bench[sample_id].answer}" for sample_id, text in written.items()}
-
-    def side_by_side(self, work: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-        """`work(item)` for each item. Where the calls fit small models, those share the cores."""
-        return Launcher(self.settings).side_by_side(work, items)
 
     def ask(self, model: Any, bench: Benchmark) -> asking.Outputs:
         """Its outputs on the test samples. A model is what `fit` gives, a function, or `module:name` of one."""
@@ -211,9 +210,8 @@ class Run:
         return scores.joined([scores.score_outputs(n, own, bench, None, "no network") for n, own in outputs.items()])
 
     def compute(self, function: Callable[..., pd.DataFrame], *arguments: Any) -> pd.DataFrame:
-        """The table `function(*arguments)`, made again only if an argument or the code that it reaches has changed."""
-        inputs = {"work": function.__name__, "from": identity(function, arguments)}
-        return stored_table(self.store, inputs, lambda: function(*arguments))
+        """The table `function(*arguments)`, made again only if an argument, its code or a file it reads changes."""
+        return self.store.compute(function, *arguments)
 
     def save(self, thing: Any, name: str, note: str = "", data: str | None = None) -> Any:
         """Put a table, scores, a figure or JSON among the results. A figure is labelled with its data and `note`."""
@@ -225,8 +223,6 @@ class Run:
             return save_figure(thing, self.results.path(name, ".svg"), self.results.path(name, ".pdf"), label)
         if isinstance(thing, scores.Scored):
             return self._save_scores(thing, name)
-        if name.startswith("predictions/"):
-            return write_parquet(thing, self.results.path(name, ".parquet"))
         self.results.write(thing, name)
         return thing if isinstance(thing, pd.DataFrame) else None
 
@@ -243,31 +239,48 @@ class Run:
         parts = [self.results.read(name) for name in names]
         return parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=True)
 
-    def show(self, notebook: str = "") -> None:
+    def show(self, notebook: str = "notebook") -> None:
         """Say which run the outputs below are from, in a box that `conclude` adds the answer to."""
         from IPython.display import display
 
-        vars(self)["_box"] = display(
-            self._boxed("The answer appears here when the last cell has run."), display_id=True
-        )
+        box = display(_boxed(self, "The answer appears here when the last cell has run."), display_id=True)
+        vars(self)["_shown"] = os.environ.get("TSH_BY_MAKE") or notebook, box
 
     def conclude(self, name: str, finding: str) -> Any:
-        """Show what a notebook found, here and at its top, and keep it for the PDF."""
+        """Show what a notebook found, here and at its top; keep it for the PDF; and record and say what was saved."""
         self.results.write(finding, name)
-        if box := vars(self).get("_box"):
-            box.update(self._boxed(finding))
-        return self._boxed(finding)
+        if "_shown" in vars(self):
+            notebook, box = vars(self)["_shown"]
+            self._record(notebook)
+            box.update(_boxed(self, finding))
+        folder = self.results.folder
+        files = sorted(path.relative_to(folder).as_posix() for path in self.results.written if folder in path.parents)
+        saved = f"This notebook saved {', '.join(files)} in {folder.relative_to(self.root)}/. There, run.json says how."
+        return _boxed(self, finding, saved)
 
-    def _boxed(self, text: str) -> Any:
-        from IPython.display import HTML
-
-        style = "border-left: 4px solid #0072b2; padding: 0.3em 1em; max-width: 52em"
-        return HTML(f'<div style="{style}"><p><b>{escape(repr(self))}.</b></p><p>{escape(text)}</p></div>')
+    def _record(self, notebook: str) -> None:
+        seconds, commit = time.monotonic() - self.opened, record.commit_of(self.root)
+        entry = {"commit": commit, "seconds": round(seconds), "work_seconds": round(seconds + self.store.saved_seconds)}
+        files = sorted(path.relative_to(self.root).as_posix() for path in self.results.written)
+        dataset = record.describe_cohort(self.cohort) if "cohort" in vars(self) else {}
+        facts = {
+            "run": self.name,
+            "profile": self.profile,
+            "from_run": self.from_run,
+            "seed": self.settings.seed,
+            "dataset": dataset | {"label": self.data_label},
+            "commit": commit,
+            "seconds": {notebook: entry["seconds"]},
+            "notebooks": {notebook: entry | {"files": files}},
+            "training_seconds": self.trained,
+            "settings": self.settings.model_dump(),
+        }
+        record.add_to_record(self.results.folder, self.build / "record.lock", facts)
 
     def _save_scores(self, scored: scores.Scored, name: str) -> None:
         rows, predictions = scored
         self.results.write(rows, f"retrieval/{name}")
-        write_parquet(predictions, self.results.path(f"predictions/{name}", ".parquet"))
+        self.results.write(predictions, f"predictions/{name}")
         for (model, preset), own in predictions.groupby(["model", "preset"]):
             label = (
                 model if preset == self.settings.preset or preset not in ("paper", "hardened") else f"{model}-{preset}"
@@ -277,83 +290,15 @@ class Run:
             self.results.write(needle_results(self.compute(needle_bins, self.bench), predictions), f"needles/{name}")
 
 
-def open_run(
-    profile: str = "quick",
-    dataset: str | None = None,
-    data: str | Path | None = None,
-    contexts: Any = None,
-    settings: Any = None,
-    from_run: str | None = None,
-    run: Any = None,
-    preset: str | None = None,
-    model: str | None = None,
-    benchmark: str | Path | None = None,
-    ecg: str | Path | None = None,
-) -> Run:
-    """The run that a notebook's parameters, or make's variables, describe."""
-    run = run.parameters.get("run") if isinstance(run, Run) else run  # a cell that is run twice passes its own result
-    data, benchmark, ecg = _found(data), _found(benchmark), _found(ecg)
-    settings = _found(settings) if isinstance(settings, str | Path) else settings
-    given = profile, dataset, data, contexts, settings, from_run, run, preset, model, benchmark, ecg
-    parameters = {
-        name: value for name, value in zip(PARAMETERS + EXTRA_PARAMETERS, given, strict=True) if value is not None
-    }
-    _check_injected_parameters((*PARAMETERS, *parameters))
-    forget_edited_modules()  # so that Run All imports the user's files as they are now
-    warnings.filterwarnings("ignore", "IProgress not found")  # our progress bars are text
-    chosen = load_settings(profile, dataset, contexts, settings, preset)
-    from_run = None if from_run is None else checked_name(from_run, "run")
-    if benchmark and (dataset or data or preset):
-        raise InputError("BENCHMARK brings its own samples. Leave out DATASET, DATA and PRESET.")
-    if model and not isinstance(model, str):
-        raise InputError("The parameter model is a text, like my_module:answer. Give a function itself to run.score.")
-    own_name = default_name(profile, chosen, from_run, model or None, bool(benchmark))
-    name = own_name if run is None else checked_name(run, "run")
-    if (name.lower() in PROFILES and name != own_name) or name == from_run:
-        raise InputError(f"These settings would overwrite the run {name}. Choose another RUN, or leave it out.")
-    data, benchmark, ecg = (Path(place) if place else None for place in (data, benchmark, ecg))
-    by_make = bool(os.environ.get("TSH_BY_MAKE"))
-    return Run(
-        name, profile, chosen, project_root(), data, from_run, model or None, benchmark, parameters, by_make, ecg
-    )
-
-
 def checked_name(name: Any, what: str) -> str:
     if not re.fullmatch(r"\w[\w.-]{0,99}", str(name)):
         raise InputError(f"{name!r} cannot name a {what}. Use letters, digits, dots, dashes and underscores.")
     return str(name)
 
 
-def _found(place: str | Path | None) -> str | None:
-    """A kernel runs in its notebook's folder, and make in the project's. A path may start from either."""
-    if not place:
-        return None
-    path = Path(place).expanduser()
-    return str((path if path.exists() or not (project_root() / path).exists() else project_root() / path).resolve())
+def _boxed(run: Run, text: str, note: str = "") -> Any:
+    from IPython.display import HTML
 
-
-def _save_unless_equal(bench: Benchmark, folder: Path) -> None:
-    def key() -> str:
-        return digest(identity(bench), (folder / FILE).exists() and file_digest(folder / FILE))
-
-    with FileLock(folder.with_suffix(".lock")):
-        saved = (folder / "key").exists() and (folder / "key").read_bytes() == key().encode()
-        if "folder" in bench.settings or not saved:
-            (folder / FILE).unlink(missing_ok=True)  # `save` would refuse to replace a damaged one
-            bench.save(folder)
-            write_text(folder / "key", key())
-    journal.note(wrote=folder / FILE)
-
-
-def _check_injected_parameters(known: tuple[str, ...]) -> None:
-    """Papermill only warns of a misspelt parameter, and goes on with the default."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    if not shell:
-        return
-    for cell in shell.user_ns["In"]:
-        if cell.startswith("# Parameters\n"):
-            for node in ast.walk(ast.parse(cell)):
-                if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-                    check_name(
-                        "parameter", node.id, known if shell.user_ns.get(node.id) else PARAMETERS + EXTRA_PARAMETERS
-                    )
+    style = "border-left: 4px solid #0072b2; padding: 0.3em 1em; max-width: 52em"
+    below = note and f"<p><small>{escape(note)}</small></p>"
+    return HTML(f'<div style="{style}"><p><b>{escape(repr(run))}.</b></p><p>{escape(text)}</p>{below}</div>')

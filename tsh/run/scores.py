@@ -8,8 +8,6 @@ from tsh.analysis.retrieval import result_rows
 from tsh.benchmark.evaluate import scored
 from tsh.benchmark.store import Benchmark
 from tsh.benchmark.summary import CELL
-from tsh.models.checkpoint import describe_data
-from tsh.models.language.examples import training_rows
 from tsh.run.asking import Outputs
 from tsh.run.fitting import Fitted
 
@@ -40,10 +38,9 @@ def joined(parts: list[Scored]) -> Scored:
 
 
 def _n_train(model: Any, rows: pd.DataFrame) -> list[int | None]:
-    """As the checkpoint recorded it. One of version 1 may not have, and then only its own run can tell."""
+    """As the checkpoint recorded it. One of version 1 may not have."""
     record = model.record if isinstance(model, Fitted) else {}
-    if not record or (model.borrowed and "cells" not in record):
+    if not (cells := record.get("cells")):
         return [None] * len(rows)
-    cells = record.get("cells") or describe_data(model.bench, training_rows(model.bench, model.config))["cells"]
     counts = {(task, seconds): count for task, seconds, count in cells if seconds in record["contexts"]}
     return [counts.get(cell, 0) for cell in zip(rows.task, rows.context_seconds, strict=True)]

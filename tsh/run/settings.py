@@ -14,13 +14,14 @@ from tsh.data.cohort import FOLDS, SPLITS
 from tsh.load import DATASETS
 from tsh.models.chat.model import ChatModel, chat_model
 from tsh.models.chat.rationales import Endpoint
-from tsh.models.config import Strict, merged
+from tsh.models.config import Strict, Trainable, merged
 from tsh.models.language.config import ARCHITECTURES, ModelConfig
 from tsh.models.segmenter.config import ScannerConfig, SegmenterConfig
 from tsh.tasks.task import PRESETS
 
 SIGNAL_MODELS = ("flamingo", "itformer")  # the language models that get no timeline
-TRAINED = (*SIGNAL_MODELS, "oracle", "oracle-untagged")
+ORACLES = ("oracle", "oracle-untagged")
+TRAINED = (*SIGNAL_MODELS, *ORACLES)
 ANCHORED = tuple(f"{name}-anchored" for name in SIGNAL_MODELS)
 _OUR_NAMES = re.compile(
     r"(?i)chance|blind|solver|baselines|own|majority|xgboost|(flamingo|itformer)(-anchored.*)?|oracle(-untagged)?"
@@ -130,7 +131,6 @@ class Settings(Strict):
     audit_samples: Annotated[int, Field(gt=1, le=10_000)]
     sweep: Sweep
     cost: Cost
-    # A setting that is added after a release has a default, which keeps older runs' names.
     models: dict[str, dict[str, Any]] = {}
     anchored: Anchored = Anchored()
     length: Length = Length()
@@ -154,16 +154,10 @@ class Settings(Strict):
         own = [model for model in self.own_models().values() if isinstance(model, ModelConfig)]
         for name in self.anchored.models:
             check_name("anchored model", name, SIGNAL_MODELS)
-        anchored = [self.model(name) for name in ANCHORED]
-        changes = (
-            self.anchored.hardened,
-            self.anchored.ablation.changes,
-            self.length.start,
-            self.length.changes,
-            self.length.fold_changes,
-        )
-        anchored += [anchored[0].changed(**one or {}) for one in (*changes, self.natural.flamingo)]
-        self.scanner().changed(**self.natural.scanner)
+        anchored = [
+            *map(self.model, ANCHORED),
+            *(one for one, _ in self.studies().values() if isinstance(one, ModelConfig)),
+        ]
         timelines = {model.timeline for model in (self.flamingo, self.itformer, *classifiers, *anchored, *own)}
         if timelines != {"none"} or self.oracle.timeline != "tagged":
             raise InputError("timeline cannot be changed: only a model named as an oracle is given one.")
@@ -173,6 +167,10 @@ class Settings(Strict):
                     f"{name} keeps its architecture. Add yours as `models: {{mine: {{like: {name}, ...}}}}`."
                 )
         return self
+
+    @property
+    def own_tasks(self) -> list[str]:
+        return [name for name in self.tasks if ":" in name]
 
     def model(self, name: str) -> ModelConfig:
         check_name("model", name, (*TRAINED, *ANCHORED))
@@ -194,6 +192,26 @@ class Settings(Strict):
     def scanner(self) -> ScannerConfig:
         usual = ScannerConfig(**self.segmenter.model_dump(), tile_seconds=self.length.tile_seconds)
         return usual.changed(**self.length.scanner)
+
+    def studies(self) -> dict[str, tuple[Trainable, int]]:
+        """What notebooks train beside the retrieval models: the settings of each kind of model, and how many of it."""
+        anchored, length, natural, scanner = self.anchored, self.length, self.natural, self.scanner()
+        flamingo, trains = self.model(ANCHORED[0]), ANCHORED[0] in self.anchored_models()
+        arms = 4 * len(length.contexts) + len(length.sweep.latents)
+        changes = {
+            "14: hardened": (anchored.hardened, anchored.hardened is not None),
+            "14: ablation": (anchored.ablation.changes, len(anchored.ablation.arms)),
+            "15: start": (length.start, arms > 0),
+            "15: arms": (length.changes, arms),
+            "15: folds": (length.fold_changes, len(length.folds)),
+            "16: flamingos": (natural.flamingo, 2 * (natural.flamingo is not None)),
+        }
+        studies: dict[str, tuple[Trainable, int]] = {
+            "09: segmenters": (self.segmenter, len(self.segment)),
+            "15: scanners": (scanner, int(bool(self.segment and length.scans))),
+            "16: scanners": (scanner.changed(**natural.scanner), 2 * bool(self.segment)),
+        }
+        return studies | {name: (flamingo.changed(**own or {}), n * trains) for name, (own, n) in changes.items()}
 
     def segmenter_name(self, preset: str) -> str:
         return "segmenter" if preset == "paper" else f"segmenter-{preset}"
@@ -228,13 +246,9 @@ def model_config(name: str, profile: str, changes: dict[str, Any]) -> ModelConfi
 
 def default_name(profile: str, settings: Settings, from_run: str | None, model: str | None, on_files: bool) -> str:
     """The profile's name, with a suffix if anything is changed, so that an experiment overwrites no standard run."""
-    own, usual = (each.model_dump(exclude_defaults=True) for each in (settings, load_settings(profile)))
-    if own == usual and not (from_run or model or on_files):
+    if settings == load_settings(profile) and not (from_run or model or on_files):
         return profile
-    named = {
-        key: value for key, value in own.items() if Settings.model_fields[key].is_required() or value != usual.get(key)
-    }
-    return f"{profile}-{digest(named, from_run, model, on_files)[:6]}"
+    return f"{profile}-{digest(settings.model_dump(exclude_defaults=True), from_run, model, on_files)[:6]}"
 
 
 def load_settings(

@@ -1,24 +1,15 @@
-"""Trains a language model; or, as a program, the job that a folder describes.
+"""Trains a language model."""
 
-python -m tsh.models.language.training build/<run>/models/<model>      (or the same under torchrun)
-"""
-
-import os
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 from accelerate.utils import broadcast_object_list, send_to_device
-from filelock import FileLock
 from transformers import set_seed
 
 from tsh._errors import InputError
-from tsh._files import read_json
-from tsh._imports import import_named
 from tsh.benchmark.store import Benchmark
-from tsh.load import load_benchmark
 from tsh.models.checkpoint import describe_data
 from tsh.models.language.config import BUILTIN, ModelConfig
 from tsh.models.language.examples import Example, batches, compact_text, training_rows
@@ -113,21 +104,3 @@ def _longest_that_fits(trainer: Any, training: Batches) -> float:
             moments = []  # noqa: F841
             trainer.model.zero_grad()
     return 0
-
-
-def main(folder: Path) -> None:
-    job = read_json(folder / "job.json")
-    if "store" in job:  # a run's folder for a model points to where the work is done
-        return main(folder / job["store"])
-    config = import_named(job.get("kind", "tsh.models.config:ModelConfig")).checked(job["config"], folder / "job.json")
-    # A process left over from a killed run may still be writing here.
-    with FileLock(folder / f"lock-{os.environ.get('RANK', 0)}"):
-        if not (folder / "settings.json").exists():
-            bench = load_benchmark(folder / job["benchmark"], tasks=job.get("tasks", ()))
-            rationales = [job["rationales"]] if job["rationales"] else []
-            import_named(config.trainer)(config, bench, folder, job["seed"], *rationales)
-    return None
-
-
-if __name__ == "__main__":
-    main(Path(sys.argv[1]))

@@ -12,8 +12,9 @@ from nbformat.v4 import new_markdown_cell, new_notebook
 from tsh._files import write_text
 
 
-def write_pages(build: Path, heading: str) -> None:
+def main(run: str) -> None:
     """Of all the notebooks that the run has executed so far, so that no link is dead."""
+    build = Path("build", run)
     paths = [path for path in sorted(build.glob("notebooks/*.ipynb")) if ".unfinished" not in path.suffixes]
     notebooks = {path.stem: nbformat.read(path, 4) for path in paths}
     # A notebook opens with its title, and then its question.
@@ -42,5 +43,5 @@ def write_pages(build: Path, heading: str) -> None:
     rows = (
         f"- **{link}** {' '.join(opening[1].split())}" for link, opening in zip(links, openings.values(), strict=True)
     )
-    contents = "\n".join([f"# TS-Haystack, reproduced\n\n<p>{escape(heading)}</p>\n", *rows])
+    contents = "\n".join([f"# TS-Haystack, reproduced\n\n<p>The run {escape(run)}</p>\n", *rows])
     write("index", new_notebook(cells=[new_markdown_cell(contents)]))

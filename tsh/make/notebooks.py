@@ -1,4 +1,4 @@
-"""The notebooks: their sources, which of them a target needs, and which must wait for others."""
+"""The notebooks: their sources, which of them a target needs, and the language models that each trains."""
 
 from pathlib import Path
 from typing import Any
@@ -20,19 +20,7 @@ _NOT_GATHERED = (
     ON_ECG,
     "17_chat_models",
 )
-_AFTER = {  # it uses their models, or draws their results
-    "09_segmenter": ("07_oracle",),
-    "10_audit": ("09_segmenter",),
-    "12_your_model": ("03_tasks", *ON_FILES[:3], "09_segmenter", "14_anchoring"),
-    "13_authors_files": ON_FILES[:3],
-    "14_anchoring": ON_FILES[:2],
-}
-# Started first, so that none of them is left to run alone at the end.
-_LONGEST = ("07_oracle", "15_length", "08_classification", "05_flamingo", "06_itformer", "14_anchoring", "09_segmenter")
-
-
-class NotebookError(Exception):
-    """A cell failed. The message is its traceback."""
+WITH_OWN_MODELS = ("08_classification", "12_your_model", "13_authors_files")
 
 
 def notebooks_in(root: Path) -> list[str]:
@@ -41,10 +29,14 @@ def notebooks_in(root: Path) -> list[str]:
     return sorted(names, key=lambda name: (name == GATHERER, name))
 
 
+def source_of(root: Path, name: str) -> Path:
+    return root / "notebooks" / f"{name}.py"
+
+
 def read_source(root: Path, name: str) -> Any:
     import jupytext  # a run that is up to date reads no notebook
 
-    notebook = jupytext.read(root / "notebooks" / f"{name}.py")
+    notebook = jupytext.read(source_of(root, name))
     notebook.metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
     for index, cell in enumerate(notebook.cells):
         cell.id = f"cell-{index}"  # random ids would make every rerun a change
@@ -60,20 +52,15 @@ def needed(run: Run, target: str) -> list[str]:
         names = [name for name in names if name not in _NOT_GATHERED]
     elif target != "paper":
         names = ["07_oracle", target] if target == "09_segmenter" and run.name != COMMITTED else [target]
-    unused = {name for name in ON_FILES[:3] if not trained_by(run, name)}
+    unused = {name for name in ON_FILES[:3] if not models_of(run, name)}
     unused |= set() if run.settings.segment else {"09_segmenter"}
     return [name for name in names if name == target or name not in unused]
 
 
-def longest_first(names: list[str]) -> list[str]:
-    return [name for name in dict.fromkeys([*_LONGEST, ON_ECG, *names]) if name in names]
-
-
-def waits_for(name: str, others: list[str]) -> bool:
-    """Whether a notebook must wait until some of these have ended."""
-    return any(other != name and (name == GATHERER or other in _AFTER.get(name, ())) for other in others)
-
-
-def trained_by(run: Run, notebook: str) -> dict[str, ModelConfig]:
-    names = [name for name in run.settings.train if name.partition("-")[0] == notebook[3:]]
-    return {name: run.settings.model(name) for name in names}
+def models_of(run: Run, notebook: str) -> dict[str, ModelConfig]:
+    """Those of retrieval. The studies' further models are made of these."""
+    if notebook == (ON_FILES[-1] if run.files else "12_your_model"):
+        return {name: config for name, config in run.own_models.items() if isinstance(config, ModelConfig)}
+    if notebook == "14_anchoring":
+        return {name: config for name, config in run.settings.anchored_models().items() if run.can_fit(name)}
+    return {name: run.settings.model(name) for name in run.settings.train if name.partition("-")[0] == notebook[3:]}

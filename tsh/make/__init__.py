@@ -1,0 +1,1 @@
+"""What only the Makefile calls: checking a run, executing a notebook, the pages, the PDF and the plan."""
