@@ -172,7 +172,7 @@ def _recipe_of(value: Any) -> list[Any]:
             "Pass what it is made from, and make it inside the function."
         ) from None
     if isinstance(recipe, str):  # it is known by its name, as a built-in function is
-        return [type(value), sys.modules.get(getattr(value, "__module__", None) or ""), recipe]
+        return [sys.modules.get(getattr(value, "__module__", None) or ""), recipe]
     return [list(part) if isinstance(part, Iterator) else part for part in recipe]
 
 
