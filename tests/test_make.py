@@ -75,8 +75,9 @@ def test_only_what_changed_is_made_again(project, smoke):
         source.write("#\n# More prose.\n")
     (smoke / "retrieval.csv").write_text("cut short")
     stored = set((project / "build/.store").iterdir())
-    assert notebooks_run(make(project, "paper", *MINE)) == ["05_flamingo", "11_scaling"]
-    with (project / "tsh/models/flamingo.py").open("a") as source:
+    first, *after = notebooks_run(make(project, "paper", *MINE))
+    assert first == "05_flamingo" and sorted(name[:2] for name in after) == ["11", "12", "13", "14"]
+    with (project / "tsh/models/language/flamingo.py").open("a") as source:
         source.write("# A comment.\n")
     make(project, "05_flamingo", *MINE[:2], "RUN=another")
     assert weights.stat().st_mtime_ns == trained and set((project / "build/.store").iterdir()) == stored
@@ -94,8 +95,8 @@ def test_the_drawing_cells_alone_make_every_figure_again_without_data_or_trainin
         notebook.cells = [cell for cell in notebook.cells if {"parameters", "draw"} & {*cell.metadata.get("tags", ())}]
         execute(tmp_path, notebook, profile="smoke", contexts=[5, 30], run="mine")
     expected, found = files_in(smoke), files_in(drawn)
-    assert [name for name in expected if found.get(name) != expected[name]] == []
-    assert not (tmp_path / "build").exists() and not empty_cache.exists()
+    assert [name for name in expected if found.get(name) != expected[name]] == ["run.json"]  # which has the times
+    assert not (tmp_path / "build/.store").exists() and not empty_cache.exists()
 
 
 def test_the_papers_errata_and_each_stage_of_the_curriculum(project, smoke):
@@ -142,6 +143,9 @@ def test_a_notebook_runs_alone_under_papermill_and_refuses_a_misspelling(project
     assert "Unknown parameter 'context'" in run(project, *command, "context: [30]", fails=True)
     run(project, *command, "{profile: smoke, contexts: [30, 300], run: alone}")
     assert set(pd.read_parquet(project / "build/alone/samples/benchmark.parquet").context_seconds) == {30, 300}
+    record = json.loads((project / "figures/alone/run.json").read_text())
+    assert "figures/alone/table01.csv" in record["notebooks"]["03_tasks"]["files"] and record["dataset"]["hash"]
+    assert re.search(r"saved [^<]*table01.csv[^<]* in figures/alone/", (project / "out.ipynb").read_text())
 
 
 @pytest.mark.slow

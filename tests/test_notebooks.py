@@ -4,12 +4,13 @@ import ast
 import json
 import re
 import shutil
+from itertools import pairwise
 
 import nbformat
 import pandas as pd
 import pytest
 
-from tests.project import ROOT, copy_project, execute, files_in
+from tests.project import ROOT, copy_project, execute, files_in, run
 from tsh.make.notebooks import ON_ECG, ON_FILES, notebooks_in, read_source
 from tsh.run.parameters import PARAMETERS
 
@@ -60,7 +61,7 @@ def test_on_a_fresh_clone_the_committed_results_are_shown_and_left_alone(clone, 
     before = files_in(clone / "figures/laptop")
     shown = json.dumps(execute(clone, read_source(clone, "11_scaling"), profile=profile))
     assert "Run laptop" in shown and files_in(clone / "figures/laptop") == before
-    redrawn = f"build/laptop/{'scratch' if profile == 'laptop' else 'redrawn'}"
+    redrawn = "build/laptop/scratch"
     for name in "retrieval", "claims", "table02":
         drawn, committed = (pd.read_csv(clone / folder / f"{name}.csv") for folder in (redrawn, "figures/laptop"))
         pd.testing.assert_frame_equal(drawn, committed, atol=0.05)
@@ -92,3 +93,37 @@ def test_a_task_and_an_encoder_from_cells_appear_beside_the_others(clone):
     assert all(
         "pooled-example" in (clone / f"figures/smoke/{name}.svg").read_text() for name in ("figure02", "needles")
     )
+
+
+@pytest.mark.slow
+def test_an_example_task_is_no_model_so_the_gatherer_still_shows_the_committed_results(clone):
+    execute(clone, read_source(clone, "03_tasks"), profile="smoke")
+    assert "Run laptop" in json.dumps(execute(clone, read_source(clone, "11_scaling"), profile="smoke"))
+
+
+@pytest.mark.slow
+def test_the_gatherer_alone_scores_another_runs_checkpoints_at_a_new_length(clone):
+    few = {"profile": "smoke", "settings": {"train": ["itformer"], "segment": []}}
+    execute(clone, read_source(clone, "06_itformer"), run="first", **few)
+    execute(clone, read_source(clone, "11_scaling"), run="second", from_run="first", contexts=[7], **few)
+    rows = pd.read_csv(clone / "figures/second/retrieval.csv").query("status == 'ok'")
+    assert {"blind", "itformer", "itformer-shuffled"} <= set(rows.model) and set(rows.context_seconds) == {7}
+
+
+def test_the_three_paths_lead_through_every_notebook():
+    paths = re.split(r"\n## ", (ROOT / "notebooks/README.md").read_text())[1:4]
+    paths = [re.findall(r"^\| \[.*?\]\((\w+)\.ipynb", path, re.MULTILINE) for path in paths]
+    assert sorted(sum(paths, [])) == sorted(NOTEBOOKS)[1:]
+    for name, following in (pair for path in paths for pair in pairwise(path)):
+        assert f"({following}.ipynb)" in read_source(ROOT, name).cells[-1].source.partition("Next: ")[2]
+
+
+def test_in_the_lab_a_link_from_the_docs_leads_to_the_readers_own_copy(tmp_path):
+    shutil.copytree(ROOT / "docs", copy_project(tmp_path) / "docs")
+    copy = tmp_path / "lab/notebooks/03_tasks.ipynb"
+    for _ in range(2):
+        assert "root_dir=lab " in run(tmp_path, "make", "lab", "PYTHON=echo")
+        with copy.open("a") as file:
+            file.write("mine")
+    assert copy.read_text().endswith("minemine") and "minemine" not in (tmp_path / "notebooks" / copy.name).read_text()
+    assert [*(tmp_path / "lab/docs").glob("*.md")]  # whose links, to ../notebooks/, the browser resolves within lab/

@@ -41,7 +41,8 @@ class _Timed(Exception):
 
 
 class _Stopwatch(TrainerCallback):
-    step, language_step, network = 0.0, 0.0, None
+    step = language_step = 0.0
+    network: Any = None
 
     def on_step_end(self, args: Any, state: Any, control: Any, model: Any, **kwargs: Any) -> None:
         took = _now() - self.started
