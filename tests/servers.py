@@ -32,14 +32,16 @@ def serving(respond):
 
 @contextmanager
 def chat_server(script, seen):
-    """Speaks as OpenAI does. `script(request)` gives a text, a list of tool calls, a status, or a whole choice."""
+    """Speaks as OpenAI does. `script(request)` gives a text, tool calls, a status, (status, text) or a choice."""
 
     def respond(handler):
         request = json.loads(handler.rfile.read(int(handler.headers["Content-Length"])))
         seen.append(request)
         reply, headers = script(request), {"Content-Type": "application/json", "retry-after-ms": 1}
         if isinstance(reply, int):  # some servers quote the key
-            return reply, headers, json.dumps({"error": {"message": handler.headers["Authorization"]}}).encode()
+            reply = reply, handler.headers["Authorization"]
+        if isinstance(reply, tuple):
+            return reply[0], headers, json.dumps({"error": {"message": reply[1], "code": reply[0]}}).encode()
         if isinstance(reply, str):
             reply = {"message": {"content": reply}, "finish_reason": "stop"}
         if isinstance(reply, list):

@@ -11,6 +11,7 @@ import traceback
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
+from threading import Event
 from zlib import crc32
 
 import numpy as np
@@ -223,6 +224,53 @@ def test_a_refusal_stops_the_run_at_once_and_no_key_is_shown(small, serve, statu
 def test_a_busy_server_is_asked_again(small, serve):
     seen = serve(lambda request: 429 if len(seen) < 3 else "Answer: No")
     assert tsh.chat_model(NAME)([small[0].problem]) == ["Answer: No"]
+
+
+@pytest.mark.parametrize("reason", ["error", "abort"])
+def test_a_reply_that_the_server_gave_up_on_is_asked_again_and_never_cached(small, serve, reason):
+    failure = {"message": {"content": "Answer: Yes"}, "finish_reason": reason}
+    seen, model = serve(lambda request: failure if len(seen) <= 3 else "No"), tsh.chat_model(NAME, max_retries=1)
+    with pytest.raises(tsh.InputError, match=reason):
+        model([small[0].problem])
+    assert len(seen) == 2
+    assert model([small[0].problem]) == model([small[0].problem]) == ["No"] and len(seen) == 4
+
+
+def test_a_failure_that_an_earlier_release_cached_is_asked_again(small, serve, monkeypatch):
+    seen = serve(lambda request: "No" if len(seen) > 1 else {"message": {"content": "Ye"}, "finish_reason": "abort"})
+
+    async def unguarded(model, retries, *request, **options):
+        await model.generate(*request, **options)
+        raise TimeoutError
+
+    with monkeypatch.context() as patch, pytest.raises(tsh.InputError):
+        patch.setattr("tsh.models.chat.conversation.reply_of", unguarded)
+        tsh.chat_model(NAME)([small[0].problem])
+    for _ in range(2):
+        assert tsh.chat_model(NAME)([small[0].problem]) == ["No"] and len(seen) == 2
+
+
+def test_a_prompt_past_the_servers_context_is_too_long_until_the_context_grows(small, serve):
+    vllm = (400, "This model's maximum context length is 2048 tokens. However, you requested 6000 tokens.")
+    seen, model = serve(lambda request: vllm if len(seen) == 1 else "No"), tsh.chat_model(NAME)
+    with pytest.warns(UserWarning, match="too long"):
+        assert model([small[0].problem]) == [""] and list(model.records.stop) == ["too long"]
+    assert model([small[0].problem]) == ["No"]
+
+
+def test_a_silent_server_is_given_up_on(small, serve):
+    ended = Event()
+    serve(lambda request: ended.wait(20) and "No")
+    assert tsh.chat_model(NAME).loaded.config.attempt_timeout
+    with pytest.raises(tsh.InputError, match="Timeout"):
+        tsh.chat_model(NAME, attempt_timeout=1, max_retries=0)([small[0].problem])
+    ended.set()
+
+
+def test_every_reply_of_a_tool_names_its_function(small, serve):
+    serve(lambda request: EVERY_TOOL if len(request["messages"]) == 1 else "No")
+    (sample,) = run_inspect(tsh.inspect_task(small, "tools", calls=1), limit=1).samples
+    assert [turn.function for turn in sample.messages if turn.role == "tool"] == ["summary", "values", "plot"]
 
 
 def test_it_answers_inside_a_running_event_loop(small, serve):

@@ -6,6 +6,7 @@ import sys
 import time
 import traceback
 from pathlib import Path
+from threading import Barrier
 
 import pytest
 import requests
@@ -19,6 +20,8 @@ KEY = "sk-not-a-real-key"
 
 @pytest.fixture(autouse=True)
 def key(monkeypatch, empty_cache):
+    pytest.importorskip("inspect_ai")
+    monkeypatch.setenv("XDG_DATA_HOME", str(empty_cache))  # for Inspect's traces
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
 
 
@@ -44,7 +47,8 @@ def stand_in(seen, reply):
 
 
 def body(content, finish_reason="stop"):
-    return {"choices": [{"message": {"role": "assistant", "content": content}, "finish_reason": finish_reason}]}
+    choice = {"index": 0, "message": {"role": "assistant", "content": content}, "finish_reason": finish_reason}
+    return {"model": "m", "choices": [choice]}
 
 
 @pytest.fixture
@@ -64,7 +68,7 @@ def test_a_request_holds_a_plot_and_statistics_and_is_sent_once(bench, capsys, e
     assert bench[ids[0]].question in text["text"] and "SD" in text["text"]
     assert base64.b64decode(image["image_url"]["url"].split(",")[1]).startswith(b"\x89PNG")
     assert "Sending 3 requests" in capsys.readouterr().err
-    assert not any(KEY in path.read_text() for path in empty_cache.rglob("*.json"))
+    assert not any(KEY in path.read_text() for path in empty_cache.rglob("*") if path.is_file())
 
 
 def test_contradictions_are_rejected_a_bounded_number_of_times(bench):
@@ -92,29 +96,49 @@ def test_a_failing_endpoint_stops_the_run_keeps_the_work_and_hides_the_key(bench
         (body(None), "empty"),
         (body("<think>It moves"), "empty"),
         (body("It", "content_filter"), "filtered"),
-        ({"error": {"message": KEY}}, "in place of a reply"),
+        ({"error": {"message": KEY}}, "malformed"),
+        (body("It moves. Answer: 17", "error"), "aborted"),
+        (body("It moves. Answer: 17", "abort"), "aborted"),
         (b"<html>Welcome</html>", "base_url"),
         (b'{"choi', "base_url"),
         (401, "OPENAI_API_KEY"),
         (404, "endpoint.model"),
     ],
 )
-def test_a_failed_request_names_its_cause_and_is_asked_again(bench, one, failure, named):
-    with stand_in([], lambda gold: failure or f"So. Answer: {gold}") as url:
+def test_a_failed_request_names_its_cause_and_is_asked_again(bench, one, failure, named, empty_cache):
+    with stand_in(seen := [], lambda gold: failure or f"So. Answer: {gold}") as url:
         with pytest.raises(tsh.InputError, match=named) as error:
             endpoint_rationales(bench, one, endpoint(url))
         assert KEY not in str(error.value) and ("API_KEY" in str(error.value)) == (failure == 401)
+        assert len(seen) == (1 if isinstance(failure, int) else 2) and not list(empty_cache.rglob("*.json"))
         failure = None
         assert all(endpoint_rationales(bench, one, endpoint(url)).values())
 
 
 def test_a_rate_limit_is_waited_out(bench, one, monkeypatch):
-    monkeypatch.setattr("tsh.models.chat.rationales._PAUSES", (0.01, 0.01))
+    monkeypatch.setattr("tsh.models.chat.rationales._WAITS", 2)
+    monkeypatch.setattr("inspect_ai.model.ModelAPI.retry_wait", lambda api: lambda state: 0.01)
     seen = []
     with stand_in(seen, lambda gold: 429 if len(seen) <= 10 else f"So. Answer: {gold}") as url:
         with pytest.raises(tsh.InputError, match="endpoint.threads"):
             endpoint_rationales(bench, one, endpoint(url))
         assert len(seen) == 6 and all(endpoint_rationales(bench, one, endpoint(url)).values())
+
+
+def test_no_more_than_threads_requests_are_under_way(bench):
+    together, waiting, most = Barrier(3, timeout=20), [], []
+
+    def reply(gold):
+        waiting.append(gold)
+        together.wait()
+        most.append(len(waiting))
+        together.wait()
+        waiting.pop()
+        return f"So. Answer: {gold}"
+
+    with stand_in([], reply) as url:
+        assert all(endpoint_rationales(bench, list(bench.table.id[:6]), endpoint(url, threads=3)).values())
+    assert set(most) == {3}
 
 
 def test_a_reasoning_model_works_with_the_settings_that_the_error_names(bench, one):
@@ -169,8 +193,18 @@ def test_the_first_releases_cache_is_read_without_its_failures(
     assert bool(unanswered(bench, one, endpoint(None))) == asked_again
 
 
+def test_the_second_releases_cache_is_used(bench, one, empty_cache):
+    path = empty_cache / "rationales/29/29ca9c17b16b7490.json"  # where that release put it
+    path.parent.mkdir(parents=True)
+    path.write_text(json.dumps({"version": 1, "rationale": "Kept.", "rejected": []}))
+    assert _stored(bench[one[0]], endpoint("http://server.invalid/v1/"))["rationale"] == "Kept."
+
+
 @pytest.mark.slow
-def test_against_a_real_local_server(bench, tmp_path):
+def test_against_a_real_local_server(bench, tmp_path, monkeypatch):
+    """So small a model cannot follow the brief, but it can repeat a right rationale and a wrong one."""
+    monkeypatch.setattr("tsh.models.chat.rationales._BRIEF", "You repeat what you are told to.")
+    ids, written = list(bench.table.query("task == 'counting'").id[:2]), {}
     model = "HuggingFaceTB/SmolLM2-135M-Instruct"
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -192,13 +226,14 @@ def test_against_a_real_local_server(bench, tmp_path):
                     break
                 except requests.ConnectionError:
                     time.sleep(1)
-            local = endpoint(f"http://127.0.0.1:{port}/v1", model=model, image=False, retries=4, attempts=1)
+            local = endpoint(f"http://127.0.0.1:{port}/v1", model=model, image=False, temperature=0, attempts=1)
             with pytest.raises(tsh.InputError, match="cut off"):
-                endpoint_rationales(bench, list(bench.table.id[:1]), local.model_copy(update={"max_tokens": 3}))
-            written = endpoint_rationales(bench, list(bench.table.id[:1]), local)
+                endpoint_rationales(bench, ids[:1], local.model_copy(update={"max_tokens": 3}))
+            for sample_id, answer in zip(ids, (bench[ids[0]].answer, "17"), strict=True):
+                request = f"Repeat this exactly, and say nothing else: It moves. Answer: {answer}"
+                monkeypatch.setattr("tsh.models.chat.rationales.describe", lambda sample, request=request: request)
+                written |= endpoint_rationales(bench, [sample_id], local)
         finally:
             server.kill()
-    # So small a model may never follow the brief; either way it has answered, and was judged.
-    for sample_id, rationale in written.items():
-        rejected = _stored(bench[sample_id], local)["rejected"]
-        assert rationale.endswith(bench[sample_id].answer) if rationale else len(rejected) == 1 and all(rejected)
+    assert written == {ids[0]: f"It moves. Answer: {bench[ids[0]].answer}", ids[1]: None}
+    assert _stored(bench[ids[1]], local)["rejected"] == ["It moves. Answer: 17"]

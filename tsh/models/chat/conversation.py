@@ -1,6 +1,7 @@
 """One problem's exchange with an Inspect model, and the Inspect task that holds one for each sample."""
 
 import json
+import os
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
@@ -14,33 +15,33 @@ from inspect_ai.solver import Generate, TaskState, solver
 from inspect_ai.tool import ToolDef, ToolError
 
 from tsh._errors import InputError
+from tsh._files import digest
 from tsh.benchmark.evaluate import score
 from tsh.benchmark.sample import Problem, series_mark
 from tsh.benchmark.store import Benchmark
 from tsh.models.chat import views
-from tsh.models.chat.model import DEFAULTS, View, servers
+from tsh.models.chat.connection import DEFAULTS, STOPS, reply_of
+from tsh.models.chat.views import View
 
-_STOPS = {"max_tokens": "cut off", "model_length": "too long", "content_filter": "filtered"}
 _TIMES = {end: f"A clock time like 02:09:52:000 PM, or empty for the recording's {end}." for end in ("start", "stop")}
 
 
 async def converse(model: chat.Model, view: View, problem: Problem, messages: list) -> dict[str, Any]:
     """Fill `messages`. The record's `output` is empty unless the model finished its reply."""
-    _hide_keys(model.api)
     messages[:] = [chat.ChatMessageUser(content=_question(view, problem))]
     tools, usage, calls, requests = _tools(view, problem), chat.ModelUsage(), 0, 0
-    cache = model.config.cache is not False and chat.CachePolicy(expiry=None, scopes={"servers": servers()})
     while True:
         left = view.calls - calls if tools else 0
-        reply = await model.generate(messages, tools, "auto" if left > 0 else "none", cache=cache)
+        reply = await _cached_reply(model, messages, tools, "auto" if left > 0 else "none")
         usage, requests = usage + (reply.usage or chat.ModelUsage()), requests + 1
         messages.append(reply.message)
-        asked, stop = reply.message.tool_calls or [], _stop(model, reply)
-        if not asked or left <= 0 or stop in _STOPS.values():
+        asked, stop = reply.message.tool_calls or [], _stop(reply)
+        if not asked or left <= 0 or stop in STOPS.values():
             break
         allowed = reply.message.model_copy(update={"tool_calls": asked[:left]})
         messages += (await chat.execute_tools([allowed], tools, max_output=2 * view.tokens + 10_000)).messages
-        messages += [chat.ChatMessageTool(content="Not run.", tool_call_id=call.id) for call in asked[left:]]
+        for call in asked[left:]:
+            messages.append(chat.ChatMessageTool(content="Not run.", tool_call_id=call.id, function=call.function))
         calls += len(asked[:left])
         if calls == view.calls:
             messages.append(chat.ChatMessageUser(content="You have no calls left. Answer now."))
@@ -113,12 +114,21 @@ def _tools(view: View, problem: Problem) -> list[ToolDef]:
     return tools if view.kind == "tools" else []
 
 
-def _stop(model: chat.Model, reply: chat.ModelOutput) -> str:
-    limit = model.config.max_tokens or model.api.max_tokens()
-    if reply.stop_reason == "unknown" and reply.usage and reply.usage.output_tokens == limit:
-        return "cut off"  # local models give no reason
+def _stop(reply: chat.ModelOutput) -> str:
     ended = "out of calls" if reply.message.tool_calls else "finished" if reply.completion.strip() else "empty"
-    return _STOPS.get(reply.stop_reason, ended)
+    return STOPS.get(reply.stop_reason, ended)
+
+
+async def _cached_reply(model: chat.Model, *request: Any) -> chat.ModelOutput:
+    """Inspect's key leaves out the servers that the environment names."""
+    scopes = {"servers": digest({name: url for name, url in os.environ.items() if name.endswith("_BASE_URL")})}
+    retries = DEFAULTS["max_retries"] if model.config.max_retries is None else model.config.max_retries
+    for further in {}, {"asked": "again"}:
+        cache = model.config.cache is not False and chat.CachePolicy(expiry=None, scopes=scopes | further)
+        reply = await reply_of(model, retries, *request, cache=cache)
+        if reply.stop_reason != "unknown":  # so an earlier release cached a server's failure; no fresh reply is
+            break
+    return reply
 
 
 def _turn(message: chat.ChatMessage) -> dict[str, Any]:
@@ -128,32 +138,3 @@ def _turn(message: chat.ChatMessage) -> dict[str, Any]:
     ]
     error = getattr(message, "error", None)
     return {"role": message.role, "text": error.message if error else message.text, "calls": calls}
-
-
-def _hide_keys(api: Any) -> None:
-    """A server's error may quote the key, and Inspect writes errors to its logs as they are."""
-    if "generate" in vars(api) or len(key := api.api_key or "") < 8:  # done already, or a local server's stand-in
-        return
-    send = api.generate
-
-    def hide(error: BaseException | None) -> None:
-        while error:
-            error.args = tuple(hidden(part) for part in error.args)
-            vars(error).update({name: hidden(part) for name, part in vars(error).items()})
-            error = error.__context__
-
-    def hidden(part: Any) -> Any:
-        return str(part).replace(key, "<key>") if key in str(part) else part
-
-    async def generate(*arguments: Any, **options: Any) -> Any:
-        try:
-            result = await send(*arguments, **options)
-        except Exception as error:
-            hide(error)
-            raise
-        if isinstance(result, tuple) and key in str(result[1].response):  # the reply or its error, and the raw call
-            result[1].response = {"hidden": hidden(result[1].response)}
-            hide(result[0] if isinstance(result[0], Exception) else None)
-        return result
-
-    api.generate = generate

@@ -5,44 +5,18 @@ import os
 import re
 import warnings
 from dataclasses import dataclass, field
-from functools import cache, cached_property
-from importlib.util import find_spec
+from functools import cached_property
 from pathlib import Path
-from threading import Thread
 from typing import Any
 
 import pandas as pd
 
-from tsh._errors import InputError, check_name, check_whole
+from tsh._errors import InputError
 from tsh._files import digest, file_digest
 from tsh.benchmark.sample import Problem
 from tsh.benchmark.store import Benchmark
-
-DEFAULTS = {"max_tokens": 2048, "max_retries": 6}  # Inspect's own would retry a dead server for ever
-
-
-@dataclass(frozen=True)
-class View:
-    kind: str = "text"
-    tokens: int = 4000  # for a table of values
-    calls: int = 12  # of tools, for each problem
-    segmenter: str | Path | None = None  # a checkpoint's folder
-    instructions: str | None = None  # in place of the paper's, which ask for reasoning step by step
-
-    def __post_init__(self) -> None:
-        check_name("view", self.kind, ("text", "plot", "tools"))
-        check_whole("tokens", self.tokens, 200, 10**7)
-        check_whole("calls", self.calls, 1, 1000)
-        if self.segmenter and self.kind != "tools":
-            raise InputError("A segmenter's labels are a tool. Use the view tools, or leave segmenter out.")
-
-    @cached_property
-    def loaded_segmenter(self) -> Any:
-        import tsh
-
-        if not hasattr(model := tsh.load_model(str(self.segmenter)), "evidence"):
-            raise InputError(f"{self.segmenter} is not a segmenter. Give a folder like build/quick/models/segmenter.")
-        return model
+from tsh.models.chat.connection import DEFAULTS, check_installed, connect, finish, first_cause
+from tsh.models.chat.views import View
 
 
 @dataclass(frozen=True)
@@ -60,14 +34,11 @@ class ChatModel:
     @property
     def identity(self) -> list[Any]:
         weights = sorted(Path(self.view.segmenter).expanduser().glob("*.safetensors")) if self.view.segmenter else []
-        return [type(self), self.name, self.view, self.options, servers(), [file_digest(file) for file in weights]]
+        servers = {name: url for name, url in os.environ.items() if name.endswith("_BASE_URL")}
+        return [type(self), self.name, self.view, self.options, digest(servers), [*map(file_digest, weights)]]
 
     def __call__(self, problems: list[Problem]) -> list[str]:
-        asking = asyncio.run_coroutine_threadsafe(self._ask(self.loaded, problems), _own_loop())
-        try:
-            asking.result()
-        finally:
-            asking.cancel()  # after an interrupt
+        finish(self._ask(self.loaded, problems))
         records = [self._records[problem.id] for problem in problems]
         for stop in {record["stop"] for record in records} - {"finished"}:
             warnings.warn(
@@ -77,17 +48,8 @@ class ChatModel:
 
     @cached_property
     def loaded(self) -> Any:
-        _check_installed()
-        from inspect_ai.model import GenerateConfig, get_model
-
-        options = DEFAULTS | self.options
-        config = {name: options.pop(name) for name in list(options) if name in GenerateConfig.model_fields}
-        try:
-            return get_model(self.name, config=GenerateConfig(**config), memoize=False, **options)
-        except Exception as error:  # each provider has its own kinds
-            raise InputError(
-                f"Inspect cannot load {self.name}: {re.sub(r'.[/]?(bold|blue).', '', str(error))}"
-            ) from None
+        on_this_machine = {"attempt_timeout": None} if self.name.startswith("hf/") else {}  # slow, but never silent
+        return connect(self.name, DEFAULTS | on_this_machine | self.options)
 
     async def _ask(self, model: Any, problems: list[Problem]) -> None:
         from tsh.models.chat.conversation import converse
@@ -99,9 +61,7 @@ class ChatModel:
         for group in problems[:alone], problems[alone:]:
             # What is under way when one fails is paid for, so let it reach the cache.
             for error in filter(None, await asyncio.gather(*map(ask, group), return_exceptions=True)):
-                while error.__cause__:  # Inspect's wrappers quote the whole request
-                    error = error.__cause__
-                cause = f"{type(error).__name__}: {str(error)[:300]}"
+                cause = f"{type(first_cause(error)).__name__}: {str(first_cause(error))[:300]}"
                 raise InputError(f"{self.name} failed ({cause}). Finished replies are cached.") from None
 
 
@@ -120,25 +80,7 @@ def chat_model(name: str, view: str = "text", **options: Any) -> ChatModel:
 
 def inspect_task(bench: Benchmark, view: str = "text", split: str = "test", **options: Any) -> Any:
     """A task for `inspect eval`, with the views of `chat_model` and the scorer of `evaluate`."""
-    _check_installed()
+    check_installed()
     from tsh.models.chat.conversation import make_task
 
     return make_task(bench, View(view, **options), split)
-
-
-def servers() -> str:
-    """Stands for the servers that the environment names, which Inspect's key for its cache leaves out."""
-    return digest({name: url for name, url in os.environ.items() if name.endswith("_BASE_URL")})
-
-
-def _check_installed() -> None:
-    if not find_spec("inspect_ai"):
-        raise InputError("Chat models need Inspect. Install tsh with its extra: pip install -e '.[chat]'.")
-
-
-@cache
-def _own_loop() -> asyncio.AbstractEventLoop:
-    """Jupyter's loop is busy running the caller, and a provider's connections last only as long as their loop."""
-    loop = asyncio.new_event_loop()
-    Thread(target=loop.run_forever, daemon=True).start()
-    return loop

@@ -1,13 +1,11 @@
 """Rationales by the paper's method: a language model explains the gold answer from a plot and metadata."""
 
+import asyncio
 import os
 import re
 import sys
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from json import JSONDecodeError
 from pathlib import Path
-from threading import Event, Lock
 from typing import Annotated, Any
 
 from pydantic import Field, PositiveInt
@@ -18,13 +16,15 @@ from tsh.answers.wrappers import MARKER, without_reasoning
 from tsh.benchmark.evaluate import score
 from tsh.benchmark.sample import Sample
 from tsh.benchmark.store import Benchmark
+from tsh.models.chat.connection import STOPS, GivenUp, check_installed, connect, finish, first_cause, reply_of
 from tsh.models.chat.views import plot
 from tsh.models.config import Strict
 
 RATIONALE_VERSION = 1
-_PAUSES = (15, 30, 60, 120, 240)  # seconds; the client's own retries end before a limit per minute lifts
-_DRAWING = Lock()  # matplotlib is not safe across threads
+_WAITS = 7  # for a rate limit to lift, of 3 s and then twice as long each time
 _REMEDIES = {
+    "cut off": "Raise endpoint.max_tokens",
+    "too long": "Lower endpoint.max_tokens, or give the server a longer context",
     400: "A reasoning model needs endpoint.temperature and endpoint.max_tokens to be null, and a model that reads "
     "only text needs endpoint.image to be false",
     401: "Check OPENAI_API_KEY",
@@ -54,8 +54,6 @@ class Endpoint(Strict):
 def endpoint_rationales(bench: Benchmark, ids: Sequence[str], endpoint: Endpoint) -> dict[str, str | None]:
     """A rationale for each sample, or None where every attempt contradicted the gold answer."""
     if waiting := unanswered(bench, ids, endpoint):
-        from openai import OpenAI
-
         check_key()
         print(
             f"Sending {len(waiting):,} requests to {endpoint.model}, and at most "
@@ -63,15 +61,7 @@ def endpoint_rationales(bench: Benchmark, ids: Sequence[str], endpoint: Endpoint
             file=sys.stderr,
             flush=True,
         )
-        client = OpenAI(base_url=endpoint.base_url, max_retries=endpoint.retries, timeout=300)
-        stopped = Event()
-        with client, ThreadPoolExecutor(endpoint.threads) as threads:
-            # An error leaves the map, which cancels what has not been sent.
-            done = threads.map(lambda sample_id: _request(client, bench[sample_id], endpoint, stopped), waiting)
-            try:
-                list(progress(done, total=len(waiting), desc="Writing rationales"))
-            finally:
-                stopped.set()
+        finish(_write_all(bench, waiting, endpoint))
     return {sample_id: _stored(bench[sample_id], endpoint)["rationale"] for sample_id in ids}
 
 
@@ -80,6 +70,7 @@ def unanswered(bench: Benchmark, ids: Sequence[str], endpoint: Endpoint) -> list
 
 
 def check_key() -> None:
+    check_installed()
     if not os.environ.get("OPENAI_API_KEY"):
         raise InputError(
             "Rationales from an endpoint need OPENAI_API_KEY in the environment (any text, for a local server). "
@@ -98,12 +89,15 @@ def describe(sample: Sample) -> str:
     return "\n".join([*lines, f"Question: {sample.question}", f"Correct answer: {sample.answer}"])
 
 
+def _server(endpoint: Endpoint) -> str:
+    return (endpoint.base_url or os.environ.get("OPENAI_BASE_URL", "")).rstrip("/")
+
+
 def _path(sample: Sample, endpoint: Endpoint, released: bool = False) -> Path:
     """The first release's key left out OPENAI_BASE_URL. Ours leaves out max_tokens, which changes no whole reply."""
     writer = endpoint.model_dump(include={"model", "base_url", "image", "temperature", "max_tokens"})
     if not released:
-        server = endpoint.base_url or os.environ.get("OPENAI_BASE_URL", "")
-        writer |= {"base_url": server.rstrip("/"), "max_tokens": None}
+        writer |= {"base_url": _server(endpoint), "max_tokens": None}
     key = digest(sample.id, sample.recipe, sample.question, sample.answer, writer, _BRIEF.format(sample.cohort.sensor))
     return cache_folder() / "rationales" / key[:2] / f"{key}.json"
 
@@ -137,56 +131,57 @@ def _judge(sample: Sample, reply: str, stored: dict[str, Any]) -> None:
         stored["rejected"].append(reply)
 
 
-def _request(client: Any, sample: Sample, endpoint: Endpoint, stopped: Event) -> None:
+async def _write_all(bench: Benchmark, ids: list[str], endpoint: Endpoint) -> None:
+    # The provider's client retries a failed request. Inspect's longer waits are kept for a rate limit.
+    options = endpoint.model_dump(include={"temperature", "max_tokens"}) | {"max_connections": endpoint.threads}
+    options |= {"base_url": _server(endpoint) or "https://api.openai.com/v1", "max_retries": _WAITS}
+    model = connect(f"openai-api/openai/{endpoint.model}", options, max_retries=endpoint.retries, client_timeout=300)
+    model.api.should_retry = lambda error: _status(error) == 429 and error.code != "insufficient_quota"
+    waiting = (bench[sample_id] for sample_id in progress(ids, desc="Writing rationales"))
+
+    async def write_some() -> None:
+        try:
+            for sample in waiting:
+                stored = _stored(sample, endpoint)
+                while not _settled(stored, endpoint):
+                    _judge(sample, await _whole_reply(model, sample, endpoint), stored)
+                    write_json(_path(sample, endpoint), stored)
+        finally:
+            waiting.close()  # after a failure the others send no more, and keep what is paid for
+
+    writers = [write_some() for _ in range(endpoint.threads)]
+    for error in filter(None, await asyncio.gather(*writers, return_exceptions=True)):
+        raise error
+
+
+async def _whole_reply(model: Any, sample: Sample, endpoint: Endpoint) -> str:
+    """Anything less is the server's failure, and must not be stored as the model's mistake."""
+    from inspect_ai.model import ChatMessageSystem, ChatMessageUser, ContentImage, ContentText
+    from openai import APIError
+
     content: Any = describe(sample)
     if endpoint.image:
-        with _DRAWING:
-            image = plot(sample.problem, [(part.start, part.stop) for part in sample.timeline if part.inserted])
-        content = [{"type": "text", "text": content}, {"type": "image_url", "image_url": {"url": image}}]
-    request = endpoint.model_dump(include={"model", "temperature", "max_tokens"}, exclude_none=True)
-    request["messages"] = [
-        {"role": "system", "content": _BRIEF.format(sample.cohort.sensor)},
-        {"role": "user", "content": content},
-    ]
-    stored = _stored(sample, endpoint)
-    while not _settled(stored, endpoint):
-        _judge(sample, _whole_reply(client, request, endpoint.retries, stopped), stored)
-        write_json(_path(sample, endpoint), stored)
-
-
-def _whole_reply(client: Any, request: dict[str, Any], retries: int, stopped: Event) -> str:
-    """Anything less is the server's failure, and must not be stored as the model's mistake."""
-    for _ in range(retries + 1):
-        choices = getattr(_send(client, request, stopped), "choices", None)
-        text = getattr(choices[0].message, "content", None) if choices else None
-        if not choices:
-            cause, remedy = "a page or an error in place of a reply", "Check the server, and endpoint.base_url"
-        elif choices[0].finish_reason == "length":
-            cause, remedy = "a reply was cut off", "Raise endpoint.max_tokens"
-        elif choices[0].finish_reason == "content_filter" or not isinstance(text, str) or not without_reasoning(text):
-            cause, remedy = "a reply was empty or filtered", "Check the server"
-        else:
-            return text
-    raise _failure(cause, remedy)
-
-
-def _send(client: Any, request: dict[str, Any], stopped: Event) -> Any:
-    from openai import OpenAIError
-
-    for pause in (*_PAUSES, None):
+        image = plot(sample.problem, [(part.start, part.stop) for part in sample.timeline if part.inserted])
+        content = [ContentText(text=content), ContentImage(image=image)]
+    messages = [ChatMessageSystem(content=_BRIEF.format(sample.cohort.sensor)), ChatMessageUser(content=content)]
+    for _ in range(endpoint.retries + 1):
         try:
-            return client.chat.completions.create(**request)
-        except JSONDecodeError:
-            break
-        except OpenAIError as error:
-            status = getattr(error, "status_code", 0)
-            passing = status == 429 and getattr(error, "code", None) != "insufficient_quota"
-            if not passing or pause is None or stopped.wait(pause):
-                # The server's own message is left out, because it may quote the key.
-                cause = f"{type(error).__name__} {status or ''}".strip()
-                raise _failure(cause, _REMEDIES.get(status, "Check the server, and endpoint.base_url")) from None
-    return None
+            reply = await reply_of(model, 0, messages)
+        except Exception as error:  # its message is left out, because it may quote the key
+            status, kind = _status(first_cause(error)), type(first_cause(error)).__name__
+            if status or isinstance(error, APIError):  # the client has retried these
+                raise _failure(f"{kind} {status or ''}".strip(), status) from None
+            stop = "aborted" if isinstance(error, GivenUp) else "malformed"
+            continue
+        if not (stop := STOPS.get(reply.stop_reason, "" if without_reasoning(reply.completion) else "empty")):
+            return reply.completion
+    raise _failure(f"the exchange was {stop}", stop)
 
 
-def _failure(cause: str, remedy: str) -> InputError:
+def _status(error: BaseException) -> int:
+    return getattr(error, "status_code", 0)
+
+
+def _failure(cause: str, kind: str | int) -> InputError:
+    remedy = _REMEDIES.get(kind, "Check the server, and endpoint.base_url")
     return InputError(f"The endpoint failed ({cause}). {remedy}. Then run again: finished rationales are kept.")

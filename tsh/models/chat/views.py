@@ -3,18 +3,47 @@
 import base64
 import io
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tsh._errors import InputError
+from tsh._errors import InputError, check_name, check_whole
 from tsh.answers.clock import TIME, Clock, offset, read_time
 from tsh.benchmark.sample import Problem
 from tsh.haystack.timeline import Span
 
 _COLUMNS = 1000  # of pixels in a plot
+
+
+@dataclass(frozen=True)
+class View:
+    kind: str = "text"
+    tokens: int = 4000  # for a table of values
+    calls: int = 12  # of tools, for each problem
+    segmenter: str | Path | None = None  # a checkpoint's folder
+    instructions: str | None = None  # in place of the paper's, which ask for reasoning step by step
+
+    def __post_init__(self) -> None:
+        check_name("view", self.kind, ("text", "plot", "tools"))
+        check_whole("tokens", self.tokens, 200, 10**7)
+        check_whole("calls", self.calls, 1, 1000)
+        if self.segmenter and self.kind != "tools":
+            raise InputError("A segmenter's labels are a tool. Use the view tools, or leave segmenter out.")
+
+    @cached_property
+    def loaded_segmenter(self) -> Any:
+        from tsh.models.checkpoint import read_checkpoint  # these bring in torch
+        from tsh.models.segmenter.model import load_segmenter
+        from tsh.models.segmenter.priors import STORED_PRIORS
+        from tsh.models.segmenter.scanner import load_scanner
+
+        if STORED_PRIORS not in (stored := read_checkpoint(folder := Path(str(self.segmenter)).expanduser())[0]):
+            raise InputError(f"{self.segmenter} is not a segmenter. Give a folder like build/quick/models/segmenter.")
+        return load_scanner(folder) if "tile_seconds" in stored["config"] else load_segmenter(folder)
 
 
 def stretch(problem: Problem, start: str, stop: str) -> Problem:
