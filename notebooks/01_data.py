@@ -40,7 +40,7 @@ run.show("01_data")
 # paper's sensor is an accelerometer with three channels, and any other will do. This run's is named below.
 
 # %%
-from tsh.data.staging import describe_report
+from tsh.data.report import describe_report
 
 cohort = run.cohort
 hours = len(cohort.signal) / cohort.rate / 3600

@@ -2,10 +2,10 @@
 
 import json
 import shutil
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 import tsh
@@ -95,15 +95,21 @@ def test_a_damaged_benchmark_is_refused(small, tmp_path):
     assert named(tmp_path, refusals(tmp_path, lambda: content(tsh.load_benchmark(tmp_path, small.cohort))))
 
 
-def test_no_flipped_bit_changes_a_benchmark(small, tmp_path):
+@pytest.mark.parametrize("changed", ["answer", "setting", "column's name"])
+def test_a_change_that_parquets_own_checksums_miss_is_refused(small, tmp_path, changed):
     small.save(tmp_path)
-    path, rng = tmp_path / "benchmark.parquet", np.random.default_rng(0)
-    whole = path.read_bytes()
-    for place in rng.choice(len(whole), 300, replace=False):
-        path.write_bytes(whole[:place] + bytes([whole[place] ^ 1 << rng.integers(8)]) + whole[place + 1 :])
-        with suppress(tsh.InputError):
-            opened = tsh.load_benchmark(tmp_path, small.cohort)
-            assert (opened.settings, opened._rows.to_pydict()) == (small.settings, small._rows.to_pydict())
+    pq.write_table(table := pq.read_table(path := tmp_path / "benchmark.parquet"), path)
+    assert content(tsh.load_benchmark(tmp_path, small.cohort)) == content(small)
+    metadata = table.schema.metadata
+    if changed == "answer":
+        table = table.set_column(table.column_names.index("answer"), "answer", [["9"] * len(table)])
+    elif changed == "setting":
+        metadata[b"tsh"] = metadata[b"tsh"].replace(b'"seed": ', b'"seed": 1')
+    else:
+        table = table.rename_columns({"question": "answer", "answer": "question"})
+    pq.write_table(table.replace_schema_metadata(metadata), path)
+    with pytest.raises(tsh.InputError, match="does not match its checksum"):
+        tsh.load_benchmark(tmp_path, small.cohort)
 
 
 def test_a_damaged_export_is_refused_and_its_cached_signals_are_built_again(small, tmp_path, empty_cache):

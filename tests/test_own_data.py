@@ -7,7 +7,7 @@ import pytest
 
 import tsh
 from tests.files import own_rows, zipped
-from tsh.data import csv_reader, regular
+from tsh.data import csv_reader
 
 ROWS = own_rows()
 MS = ROWS.time.astype("datetime64[ms]").astype("int64")
@@ -148,7 +148,7 @@ def test_jitter_repeats_gaps_and_holes_are_handled_and_reported(tmp_path, capsys
 
 @pytest.mark.parametrize("rate", [20, 80])
 def test_resampling_keeps_slow_rhythms_and_drops_those_too_fast(tmp_path, monkeypatch, rate):
-    monkeypatch.setattr(regular, "_CHUNK", 1500)
+    monkeypatch.setattr("tsh.data.own.staging.CHUNK", 1500)
     t = np.arange(2000) / 50
     rows = pd.DataFrame({"t": t, "x": np.sin(2 * np.pi * t) / 4, "y": np.sin(30 * np.pi * t) / 4, "z": 1, "label": "a"})
     cohort = load(tmp_path, rows, rate=rate)

@@ -261,7 +261,7 @@ def test_short_recordings_with_pauses_are_not_taken_for_bursts(tmp_path):
 def test_a_newer_reader_reads_again_and_the_older_benchmark_opens(tmp_path, empty_cache, monkeypatch):
     with monkeypatch.context() as older:
         older.setattr(own, "READER_VERSION", 1)
-        older.setattr("tsh.data.staging.MISSING_NAMES", ())
+        older.setattr("tsh.data.own.staging.MISSING_NAMES", ())
         misread = load(tmp_path / "data", own_rows(["sit", "NA", "walk"]))
     bench = tsh.generate(misread, [2], ["counting"], {"test": 2})
     bench.save(tmp_path / "saved")

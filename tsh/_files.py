@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO, Any, TextIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -83,6 +83,12 @@ def read_json(path: Path) -> Any:
         raise Damaged(path, f"it is not JSON ({error})") from error
 
 
+def verify(place: object, stored: str | bytes | None, found: object, advice: str = "") -> None:
+    """The check of every stored format. Early versions stored no checksum, and nor do other people's programs."""
+    if stored is not None and stored not in (str(found), str(found).encode()):
+        raise Damaged(place, f"it does not match its checksum{advice}")
+
+
 def sealed(fields: Mapping[str, Any]) -> dict[str, Any]:
     """With a checksum of the fields as JSON gives them back, so that no change of layout or line ends breaks it."""
     plain = json.loads(json.dumps(fields, default=str))
@@ -90,18 +96,37 @@ def sealed(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def unsealed(stored: Any, place: object, readable: int) -> dict[str, Any]:
-    """The fields, of a version up to `readable`. Those that early versions stored have no checksum to check."""
+    """The fields, of a version up to `readable`."""
     if not isinstance(stored, dict) or "version" not in stored:
         raise Damaged(place, "it names no format version")
     check_version(place, stored["version"], readable)
     fields = {name: value for name, value in stored.items() if name != "checksum"}
-    if "checksum" in stored and stored["checksum"] != digest(fields):
-        raise Damaged(place, "it does not match its checksum (after an edit of your own, delete that field)")
+    verify(place, stored.get("checksum"), digest(fields), " (after an edit of your own, delete that field)")
     return fields
 
 
-def read_sealed(path: Path, readable: int) -> dict[str, Any]:
-    return unsealed(read_json(path), path, readable)
+def write_sealed(path: Path, fields: Mapping[str, Any], **files: Path) -> None:
+    """It vouches for `files` too, so write it after them."""
+    write_json(path, sealed({**fields, **{f"{name}_checksum": file_digest(file) for name, file in files.items()}}))
+
+
+def read_sealed(path: Path, readable: int, **files: Path) -> dict[str, Any]:
+    fields = unsealed(read_json(path), path, readable)
+    for name, file in files.items():
+        verify(file, fields.get(f"{name}_checksum"), file_digest(file))
+    return fields
+
+
+@contextmanager
+def open_parquet(source: Path | IO[bytes], place: object) -> Iterator[pq.ParquetFile]:
+    """Each page is checked as it is read."""
+    try:
+        with pq.ParquetFile(source, pre_buffer=False, buffer_size=1 << 20, page_checksum_verification=True) as file:
+            yield file
+    except InputError:
+        raise
+    except (OSError, ValueError, pa.ArrowException) as error:
+        raise Damaged(place, f"it cannot be read as Parquet of plain columns ({str(error).strip()[:200]})") from error
 
 
 def write_table(path: Path, table: pa.Table, level: int | None = None) -> None:
@@ -112,15 +137,9 @@ def write_table(path: Path, table: pa.Table, level: int | None = None) -> None:
 
 
 def read_table(path: Path) -> pa.Table:
-    try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            table = file.read()
-        stored = (table.schema.metadata or {}).get(b"checksum")
-        whole = stored is None or stored == _table_digest(table)
-    except (OSError, ValueError, pa.ArrowException) as error:
-        raise Damaged(path, f"it cannot be read as Parquet ({str(error).strip()[:200]})") from error
-    if not whole:
-        raise Damaged(path)
+    with open_parquet(path, path) as file:
+        table = file.read()
+        verify(path, (table.schema.metadata or {}).get(b"checksum"), _table_digest(table))
     return table
 
 
@@ -128,6 +147,6 @@ def _metadata(table: pa.Table) -> dict[bytes, bytes]:
     return {key: value for key, value in (table.schema.metadata or {}).items() if key != b"checksum"}
 
 
-def _table_digest(table: pa.Table) -> bytes:
+def _table_digest(table: pa.Table) -> str:
     columns = [digest(column.to_pylist()) for column in table.columns]
-    return digest(table.column_names, columns, sorted(_metadata(table).items())).encode()
+    return digest(table.column_names, columns, sorted(_metadata(table).items()))

@@ -1,16 +1,17 @@
 """Capture-24 (Chan et al. 2024): 151 people, a day each, at 100 Hz."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tsh._errors import InputError
 from tsh.data.archive import Member, add_once, content_key, list_members
-from tsh.data.columns import plain
-from tsh.data.csv_reader import LABELS, SENSOR_COLUMNS, encode_labels, read_rows, sensor_arrays
+from tsh.data.csv_reader import SENSOR_COLUMNS, Rows, plain, read_rows, sensor_arrays
 from tsh.data.ingest import Block, Recording, Source
 
 URL = "https://ora.ox.ac.uk/objects/uuid:99d7c092-d865-4a19-b096-cc16440cd001/files/rpr76f381b"
@@ -56,5 +57,25 @@ def _read_dictionary(member: Member) -> dict[str, int]:
 
 
 def _blocks(member: Member, codes: dict[str, int]) -> Iterator[Block]:
-    for rows in read_rows(member, SENSOR_COLUMNS | {"annotation": LABELS}):
-        yield Block(*sensor_arrays(rows, member), encode_labels(rows, "annotation", codes, member))
+    for rows in read_rows(member, SENSOR_COLUMNS | {"annotation": pa.dictionary(pa.int32(), pa.string())}):
+        yield Block(*sensor_arrays(rows, member), _labels(rows, codes, member))
+
+
+def _labels(rows: Rows, codes: Mapping[str, int], member: Member) -> np.ndarray:
+    """Each row's annotation, as its code; an empty one is -1."""
+    encoded = rows.table["annotation"].combine_chunks()
+    texts = [*encoded.dictionary.to_pylist(), ""]
+    indices, found = pc.fill_null(encoded.indices, len(texts) - 1).to_numpy(), []
+    for index, text in enumerate(texts):
+        # The exact text comes first: some annotations differ by one space, and by their class.
+        if text in codes or not text.strip():
+            matches = {codes.get(text, -1)}
+        else:
+            matches = {code for label, code in codes.items() if plain(label) == plain(text)}
+        if len(matches) != 1:
+            raise InputError(
+                f"{member}, row {rows.numbers[np.argmax(indices == index)]}: "
+                f"{'ambiguous' if matches else 'unknown'} annotation {text!r}. Write it as the label dictionary does."
+            )
+        found.append(matches.pop())
+    return np.array(found, dtype=np.int16)[indices]

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from tsh._errors import Damaged, InputError
-from tsh._files import cache_folder, digest, file_digest, read_json, read_sealed
+from tsh._files import cache_folder, digest, read_json, read_sealed
 from tsh.data.sensor import WRIST, Measured, Sensor, learn_scaling
 
 COHORT_VERSION = 3  # 2 added the sensor, and 3 the checksums
@@ -124,9 +124,7 @@ def open_cohort(folder: Path) -> Cohort:
     for name in "cohort.json", "runs.json", "signal.f32":
         if not (folder / name).exists():
             raise Damaged(folder, f"it has no {name}")
-    stored = read_sealed(folder / "cohort.json", COHORT_VERSION)
-    if "runs_checksum" in stored and stored["runs_checksum"] != file_digest(folder / "runs.json"):
-        raise Damaged(folder / "runs.json")
+    stored = read_sealed(folder / "cohort.json", COHORT_VERSION, runs=folder / "runs.json")
     runs = [Run(*run) for run in read_json(folder / "runs.json")]
     path, sensor = folder / "signal.f32", Sensor.stored(stored.get("sensor"))
     if path.stat().st_size != runs[-1].stop * 4 * len(sensor.channels):

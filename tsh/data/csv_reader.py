@@ -4,20 +4,19 @@ import codecs
 import csv
 import io
 import re
-from collections import Counter, deque
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from tsh._errors import InputError
 from tsh.data.archive import Member
-from tsh.data.columns import Exact, plain
 
 _BLOCK_BYTES = 1 << 22
 _AHEAD = 3  # blocks that are parsed, each on a thread, while the caller works on an earlier one
@@ -27,7 +26,6 @@ _LONGEST_QUOTE = 1 << 16  # a quote that stays open for longer is a stray mark
 _MOST_COLUMNS = 10_000
 _HEADER_LINES = 100  # how far down the header may lie
 SENSOR_COLUMNS = {"time": pa.timestamp("us"), "x": pa.float32(), "y": pa.float32(), "z": pa.float32()}
-LABELS = pa.dictionary(pa.int32(), pa.string())
 
 
 class Rows(NamedTuple):
@@ -47,6 +45,42 @@ class Header(NamedTuple):
         return {role: name for role, name in zip(self.roles, self.names, strict=True) if role}
 
 
+Tidy = Callable[[bytes, Header, bool], bytes]  # mends a block of rows, and is told whether it is the last
+
+
+@dataclass
+class Exact:
+    """For files whose columns have known names."""
+
+    required: Collection[str]
+
+    def roles(self, names: list[str]) -> list[str]:
+        return [plain(name) for name in names]
+
+    def is_data(self, names: list[str]) -> bool:
+        return False
+
+    def missing(self, roles: list[str]) -> list[str]:
+        return [role for role in self.required if role not in roles]
+
+    def check(self, names: list[str], roles: list[str], place: str) -> None:
+        if missing := self.missing(roles):
+            raise InputError(
+                f"{place}: the header has no column {', '.join(missing)}. {self.remedy(missing[0], names)}"
+            )
+        for role in (role for role in dict.fromkeys([*self.required, "participant"]) if roles.count(role) > 1):
+            rivals = [name for name, its in zip(names, roles, strict=True) if its == role]
+            raise InputError(f"{place}: more than one column could be {role}. {self.remedy(role, rivals)}")
+
+    def remedy(self, role: str, names: list[str]) -> str:
+        return f"Save the file as UTF-8 CSV with one each of the columns {', '.join(self.required)}."
+
+
+def plain(text: str) -> str:
+    """Without differences of letter case and spacing."""
+    return " ".join(text.casefold().split())
+
+
 def read_header(member: Member, finder: Exact, encoding: str) -> Header:
     with opened(member, encoding) as stream:
         return _find_header(stream, member, finder)
@@ -58,16 +92,16 @@ def read_rows(
     finder: Exact | None = None,
     encoding: str | None = None,
     at_once: bool = False,
-    dropped: Counter | None = None,
+    tidy: Tidy | None = None,
 ) -> Iterator[Rows]:
     """The named columns, without empty rows. With an `encoding`, any kind of line end is read too, more slowly.
 
-    `at_once` is for fields of any length. With `dropped`, a last row that was cut short is counted there, not refused.
+    `at_once` is for fields of any length.
     """
     with opened(member, encoding) as stream:
         header = _find_header(stream, member, finder or Exact(list(columns)))
         line, present = header.line + 1, {name: kind for name, kind in columns.items() if name in header.roles}
-        blocks = _blocks(stream, member, header, -1 if at_once else _BLOCK_BYTES, dropped)
+        blocks = _blocks(stream, member, header, -1 if at_once else _BLOCK_BYTES, tidy)
         for parsed in _parsed_ahead(blocks, header, present):
             try:
                 table, blank = parsed.result()
@@ -94,26 +128,6 @@ def sensor_arrays(rows: Rows, member: Member) -> tuple[np.ndarray, np.ndarray]:
     return clock.view(np.int64), xyz
 
 
-def encode_labels(rows: Rows, column: str, codes: Mapping[str, int], member: Member) -> np.ndarray:
-    """Look up each row's label, from a column read as LABELS, in `codes`; an empty label is -1."""
-    encoded = rows.table[column].combine_chunks()
-    texts = [*encoded.dictionary.to_pylist(), ""]
-    indices, found = pc.fill_null(encoded.indices, len(texts) - 1).to_numpy(), []
-    for index, text in enumerate(texts):
-        # The exact text comes first: Capture-24 has annotations that differ by one space, and by their class.
-        if text in codes or not text.strip():
-            matches = {codes.get(text, -1)}
-        else:
-            matches = {code for label, code in codes.items() if plain(label) == plain(text)}
-        if len(matches) != 1:
-            raise InputError(
-                f"{member}, row {rows.numbers[np.argmax(indices == index)]}: "
-                f"{'ambiguous' if matches else 'unknown'} {column} {text!r}. Write it as the label dictionary does."
-            )
-        found.append(matches.pop())
-    return np.array(found, dtype=np.int16)[indices]
-
-
 def check_encoding(encoding: str) -> None:
     try:
         codecs.lookup(encoding)
@@ -133,16 +147,11 @@ def opened(member: Member, encoding: str | None) -> Iterator[IO]:
             ) from error
 
 
-def _blocks(stream: IO, member: Member, header: Header, size: int, dropped: Counter | None) -> Iterator[bytes]:
+def _blocks(stream: IO, member: Member, header: Header, size: int, tidy: Tidy | None) -> Iterator[bytes]:
     following = header.first_row.encode() + _read_block(stream, member, size)
     while block := following:
         following = _read_block(stream, member, size)
-        if header.separator == " " and re.search(rb"  |^ |\n ", block):  # columns lined up with spaces
-            block = re.sub(rb"(?m)^ +| +$|(?<= ) +", b"", block)
-        if dropped is not None and not following and _ends_cut(block, header):
-            dropped["cut short at a file's end"] += 1
-            block = block.rstrip().rpartition(b"\n")[0] + b"\n"
-        yield block
+        yield tidy(block, header, not following) if tidy else block
 
 
 def _read_block(stream: IO, member: Member, size: int) -> bytes:
@@ -155,17 +164,7 @@ def _read_block(stream: IO, member: Member, size: int) -> bytes:
     return (block + rest).encode() if isinstance(block, str) else block + rest
 
 
-def _ends_cut(block: bytes, header: Header) -> bool:
-    """The last row lacks fields, or stops within the name that the row before it ends with."""
-    lines = [line.decode() for line in block.rstrip(b"\n\x1a").rsplit(b"\n", 2)[-2:]]
-    before, last = (_fields(line, header.separator) for line in (lines[0], lines[-1]))
-    if len(last) < len(header.roles):  # but the end of a quoted field is no row
-        return bool("".join(last).strip()) and not (lines[-1].count('"') % 2 and block.count(b'"') % 2 == 0)
-    in_name = header.roles[-1] in ("activity", "participant") and not block.endswith(b"\n") and bool(before)
-    return in_name and last[-1] not in ("", before[-1]) and before[-1].startswith(last[-1])
-
-
-def _fields(line: str, separator: str) -> list[str]:
+def split_fields(line: str, separator: str) -> list[str]:
     with suppress(csv.Error):
         return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     return []
@@ -186,7 +185,7 @@ def _find_header(stream: IO, member: Member, finder: Exact) -> Header:
         raw = _read_line(stream, member)
         text = (raw if isinstance(raw, str) else raw.decode(errors="replace")).strip("\ufeff\r\n")
         for separator in (separator for separator in _SEPARATORS if separator in text):
-            names = _fields(text.strip("# ") if separator == " " else text, separator)[:_MOST_COLUMNS]
+            names = split_fields(text.strip("# ") if separator == " " else text, separator)[:_MOST_COLUMNS]
             header = Header(names, finder.roles(names), separator, line)
             if not finder.missing(header.roles):
                 finder.check(names, header.roles, f"{member}, row {line}")

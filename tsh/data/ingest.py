@@ -3,7 +3,7 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +13,7 @@ import numpy as np
 from filelock import FileLock
 
 from tsh._errors import Damaged, InputError
-from tsh._files import cache_folder, digest, file_digest, make_folder, progress, read_sealed, sealed, write_json
+from tsh._files import cache_folder, digest, make_folder, progress, read_sealed, verify, write_json, write_sealed
 from tsh.data.cohort import COHORT_VERSION, Cohort, Run, open_cohort
 from tsh.data.sensor import WRIST, Sensor
 
@@ -50,6 +50,15 @@ class Source:
     sensor: Sensor = WRIST
 
 
+def regimes_of(activities: Sequence[str], sedentary: Collection[str]) -> dict[str, tuple[str, ...]]:
+    """There are none, unless both have members."""
+    regimes = {
+        "sedentary": tuple(name for name in activities if name in sedentary),
+        "active": tuple(name for name in activities if name not in sedentary),
+    }
+    return regimes if all(regimes.values()) else {}
+
+
 def folder_of(name: str, content: str) -> Path:
     return cache_folder() / "cohorts" / f"{name}-{digest(content, _FOLDER_VERSION)}"
 
@@ -82,8 +91,8 @@ def _write_signal(source: Source, folder: Path) -> list[dict[str, Any]]:
         rows = notes[-1]["rows"] if notes else 0
         out.truncate(rows * row_bytes)
         for recording in progress(source.recordings[len(notes) :], desc=f"Reading {source.name}"):
-            note = sealed(_append(recording, source, out, rows) | {"version": COHORT_VERSION})
-            write_json(folder / "journal" / f"{len(notes)}.json", note)
+            note = _append(recording, source, out, rows) | {"version": COHORT_VERSION}
+            write_sealed(folder / "journal" / f"{len(notes)}.json", note)
             notes.append(note)
             rows = note["rows"]
         os.fsync(out.fileno())
@@ -99,8 +108,7 @@ def _kept_notes(journal: Path, signal: IO[bytes], row_bytes: int) -> list[dict[s
             checksum = hashlib.sha256()
             while part := signal.read(min(1 << 22, note["rows"] * row_bytes - signal.tell())):
                 checksum.update(part)
-            if checksum.hexdigest() != note["sha256"]:
-                break
+            verify(journal, note["sha256"], checksum.hexdigest())
             notes.append(note)
     return notes
 
@@ -154,8 +162,7 @@ def _finish(source: Source, folder: Path, notes: list[dict[str, Any]]) -> None:
         "grid": min((bits & -bits) / _GRID_STEPS, _COARSEST_GRID) if bits > 0 else None,
         **described,
         "report": source.report,
-        "runs_checksum": file_digest(folder / "runs.json"),
     }
     (folder / _PARTIAL).replace(folder / "signal.f32")
-    write_json(folder / "cohort.json", sealed(fields))  # last: a folder without it is not a cohort
+    write_sealed(folder / "cohort.json", fields, runs=folder / "runs.json")  # last: without it there is no cohort
     shutil.rmtree(folder / "journal")

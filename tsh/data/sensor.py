@@ -7,6 +7,7 @@ import numpy as np
 
 from tsh._errors import InputError
 
+GRAVITY = 9.80665  # m/s^2
 MOST_CHANNELS = 256
 _LONGEST_NAME = 100
 _TYPICAL_G = 0.35  # the spread of wrist acceleration, for which the models' features were sized

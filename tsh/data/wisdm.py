@@ -2,19 +2,22 @@
 
 import re
 import shutil
+import sys
 import zipfile
-from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from tsh._errors import InputError
 from tsh._files import atomic, cache_folder, digest, progress
 from tsh.data.archive import Member, add_once, content_key, list_members
 from tsh.data.cohort import Cohort
-from tsh.data.staging import Rules, load_staged
-from tsh.data.units import UNITS
+from tsh.data.ingest import Recording, Source, cached, folder_of, ingest, regimes_of
+from tsh.data.regular import CHUNK, regular_blocks, row_type, typical_rate
+from tsh.data.report import REPEATED, describe_report
+from tsh.data.sensor import GRAVITY
 
 URL = (
     "https://archive.ics.uci.edu/static/public/507/wisdm+smartphone+and+smartwatch+activity+and+biometrics+dataset.zip"
@@ -24,7 +27,9 @@ _NAMES = (
     "walking jogging stairs sitting standing typing teeth soup chips pasta drinking sandwich kicking catch dribbling "
     "writing clapping folding"
 )
-_ACTIVITIES = dict(zip("ABCDEFGHIJKLMOPQRS", _NAMES.split(), strict=True))
+_ACTIVITIES = _NAMES.split()
+_LETTERS = {letter: label for label, letter in enumerate("ABCDEFGHIJKLMOPQRS")}
+_RATE = 20.0
 # The data set has no regimes. Ours: done at rest or at a table.
 _SEDENTARY = ("sitting", "standing", "typing", "writing", "soup", "chips", "pasta", "drinking", "sandwich")
 _COLUMNS = {"participant": str, "activity": str, "clock": "int64", "x": float, "y": float, "z": float}
@@ -37,16 +42,28 @@ def load(path: Path) -> Cohort:
             add_once(files, match[1], member)
     if not files:
         raise InputError(f"{path} is not WISDM: it must hold the watch files, data_<person>_accel_watch.txt.")
-    report: dict[str, Any] = {"files": len(files), "rows": 0}
+    content = content_key(sorted(files.items()))
+    if not (cohort := cached(folder_of("wisdm", content))):
+        people = {person: _read(files[person]) for person in progress(sorted(files), desc="Reading wisdm")}
+        cohort = ingest(_source(people, content))
+        print(describe_report(cohort), file=sys.stderr)
+    return cohort
 
-    def blocks() -> Iterator[pd.DataFrame]:
-        for _, member in progress(sorted(files.items()), desc="Reading wisdm"):
-            block = _read(member)
-            report["rows"] += len(block)
-            yield block
 
-    rules = Rules(rate=20, sedentary=_SEDENTARY, strict=False)
-    return load_staged("wisdm", content_key(sorted(files.items())), blocks(), rules, report)
+def _source(people: dict[str, np.ndarray], content: str) -> Source:
+    done = {_ACTIVITIES[label] for rows in people.values() for label in np.unique(rows["label"])}
+    activities, recordings, rates, repeated = tuple(sorted(done)), [], [], 0
+    codes = pd.Index(activities).get_indexer(_ACTIVITIES)
+    for person, rows in people.items():
+        steps = np.diff(rows["clock"])
+        kept = rows[np.r_[True, steps != 0]]
+        chunks = np.split(kept, range(CHUNK, len(kept), CHUNK))
+        recordings.append(Recording(person, partial(regular_blocks, chunks, codes, _RATE)))
+        rates.append(typical_rate(steps[steps > 0]))
+        repeated += len(rows) - len(kept)
+    report = {"files": len(people), "rows": sum(map(len, people.values())), "dropped": {REPEATED: repeated}}
+    report["recorded_rate"] = float(np.median(rates).round())
+    return Source("wisdm", content, _RATE, activities, regimes_of(activities, _SEDENTARY), recordings, report)
 
 
 def _members(path: Path) -> list[Member]:
@@ -62,14 +79,17 @@ def _members(path: Path) -> list[Member]:
     return list_members(copy)
 
 
-def _read(member: Member) -> pd.DataFrame:
+def _read(member: Member) -> np.ndarray:
     with member.open() as stream:
         try:
             rows = pd.read_csv(stream, names=list(_COLUMNS), dtype=_COLUMNS, comment=";")
         except ValueError as error:
             raise InputError(f"{member} is damaged ({error}). Download it again.") from error
-    rows = rows.assign(activity=rows.activity.map(_ACTIVITIES), clock=rows.clock // 1000)
-    rows[["x", "y", "z"]] /= UNITS["m/s^2"]
+    rows = rows.assign(activity=rows.activity.map(_LETTERS))
+    if len(rows) < 2:
+        raise InputError(f"{member} holds no recording. Download it again.")
     if (bad := rows.isna().any(axis=1)).any():
         raise InputError(f"{member}, row {bad.idxmax() + 1}: needs a person, a known letter, a time and three values.")
-    return rows
+    read = np.empty(len(rows), row_type(3))
+    read["clock"], read["xyz"], read["label"] = rows.clock // 1000, rows[["x", "y", "z"]] / GRAVITY, rows.activity
+    return read

@@ -13,10 +13,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from tsh._errors import Damaged, InputError, check_name
-from tsh._files import digest, progress, read_json, unsealed
+from tsh._files import digest, open_parquet, progress, read_json, unsealed, verify
 from tsh.answers.answer import ACTIVITY, Answer, write_answer
 from tsh.answers.clock import TIME, read_time
 from tsh.benchmark.authors.layout import LAYOUT_VERSION, QUERY_KEYS, TEXTS, folder_length, signal_columns
@@ -197,16 +196,12 @@ def _bare_cohort(source: dict[str, Any], rows: pa.Table) -> Cohort:
 
 def _index(path: Path, root: Path, key: tuple[str, float, str], source: dict[str, Any]) -> Iterator[tuple]:
     task, seconds, split = key
-    try:
-        file = pq.ParquetFile(path, page_checksum_verification=True)
+    with open_parquet(path, path) as file:
         signals = signal_columns(Sensor.stored(source.get("sensor")).channels)
         if missing := [name for name in (*signals, *TEXTS) if name not in file.schema_arrow.names]:
             raise InputError(f"{path} lacks the column {missing[0]}. Give files as the authors' generator writes them.")
         rows = file.read([*TEXTS, "rationale"]).to_pylist()
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise Damaged(path, str(error).strip()) from error
-    if (checksum := (file.metadata.metadata or {}).get(b"tsh_texts")) and checksum != digest(rows).encode():
-        raise Damaged(path)
+        verify(path, (file.metadata.metadata or {}).get(b"tsh_texts"), digest(rows))
     if source is _CAPTURE24 and rows and '"tsh":' in str(rows[0]["difficulty_config"]):
         raise Damaged(root, "it is an export, and lacks the metadata.json that gives its rate, activities and preset")
     for index, row in enumerate(rows):

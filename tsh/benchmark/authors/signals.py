@@ -10,7 +10,17 @@ import pyarrow.parquet as pq
 from isal.isal_zlib import crc32
 
 from tsh._errors import Damaged, InputError
-from tsh._files import atomic, cache_folder, digest, file_digest, progress, read_sealed, sealed, write_json
+from tsh._files import (
+    atomic,
+    cache_folder,
+    digest,
+    file_digest,
+    open_parquet,
+    progress,
+    read_sealed,
+    verify,
+    write_sealed,
+)
 from tsh.benchmark.authors.layout import signal_columns, signals_of
 
 _NOTE_VERSION = 1
@@ -20,7 +30,7 @@ def read_signal(path: Path, row: int, n: int, channels: tuple[str, ...]) -> np.n
     copy = _cached(path, "rows")
     record = np.dtype([("signal", "<f4", (n, len(channels))), ("crc", "<u4")])
     if (signal := _whole_row(copy, record, row)) is None:
-        _copy(path, copy, record, channels)
+        _copy(path, copy, n, channels)
         if (signal := _whole_row(copy, record, row)) is None:
             raise Damaged(path, f"it has no signal in row {row + 1}")
     return signal
@@ -32,7 +42,7 @@ def content_digest(path: Path) -> str:
     try:
         return read_sealed(note, _NOTE_VERSION)["digest"]
     except (FileNotFoundError, Damaged):
-        write_json(note, sealed({"version": _NOTE_VERSION, "digest": (content := file_digest(path))}))
+        write_sealed(note, {"version": _NOTE_VERSION, "digest": (content := file_digest(path))})
         return content
 
 
@@ -48,8 +58,8 @@ def _whole_row(copy: Path, record: np.dtype, row: int) -> np.ndarray | None:
     return found["signal"] if crc32(found["signal"]) == found["crc"] else None
 
 
-def _copy(path: Path, copy: Path, record: np.dtype, channels: tuple[str, ...]) -> None:
-    n, columns, checksum = record["signal"].shape[0], signal_columns(channels), 0
+def _copy(path: Path, copy: Path, n: int, channels: tuple[str, ...]) -> None:
+    columns, checksum = signal_columns(channels), 0
     with atomic(copy) as temporary, temporary.open("wb") as out:
         for batch in progress(_batches(path, max(1, 1_000_000 // n), columns), desc=f"Reading {path.parts[-3]}"):
             lengths = {length for name in columns for length in pc.list_value_length(batch[name]).to_pylist()}
@@ -58,13 +68,10 @@ def _copy(path: Path, copy: Path, record: np.dtype, channels: tuple[str, ...]) -
             checksum = crc32(signals, checksum)
             for signal in np.split(signals, len(batch)):
                 out.write(signal.tobytes() + crc32(signal).to_bytes(4, "little"))
-        if (pq.read_metadata(path).metadata or {}).get(b"tsh_signals") not in (None, b"%d" % checksum):
-            raise Damaged(path)
+        verify(path, (pq.read_metadata(path).metadata or {}).get(b"tsh_signals"), checksum)
 
 
 def _batches(path: Path, rows: int, columns: list[str]) -> Iterator[pa.RecordBatch]:
-    try:
-        with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20, page_checksum_verification=True) as file:
-            yield from file.iter_batches(rows, columns=columns, use_threads=False)
-    except (pa.ArrowException, OSError) as error:
-        raise Damaged(path, str(error).strip()) from error
+    """Apart from the writing, so that a full disk is not taken for damage."""
+    with open_parquet(path, path) as file:
+        yield from file.iter_batches(rows, columns=columns, use_threads=False)

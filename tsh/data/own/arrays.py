@@ -12,10 +12,10 @@ import pandas as pd
 from tsh._errors import InputError, check_kind, check_name
 from tsh._files import digest
 from tsh.data.cohort import Cohort
-from tsh.data.columns import plain
+from tsh.data.csv_reader import plain
 from tsh.data.ingest import Block, Recording, Source, ingest
+from tsh.data.own.staging import LONGEST_NAME, MOST_ACTIVITIES, RATES
 from tsh.data.sensor import Sensor
-from tsh.data.staging import LONGEST_NAME, MOST_ACTIVITIES, RATES
 
 _COLUMNS = ["recording", "start", "stop", "activity"]
 _BLOCK_VALUES = 1 << 20  # read at once, so that a memory-mapped array is never held whole

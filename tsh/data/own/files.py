@@ -15,15 +15,15 @@ from tsh._errors import InputError, check_kind, check_name
 from tsh._files import digest, progress
 from tsh.data.archive import Member, content_key, list_members
 from tsh.data.cohort import Cohort
-from tsh.data.columns import AXES, LABEL_ROLES, ROLES, NoRecording, Recogniser, same_person, signal_roles
 from tsh.data.csv_reader import check_encoding
+from tsh.data.own.columns import AXES, LABEL_ROLES, ROLES, NoRecording, Recogniser, same_person, signal_roles
 from tsh.data.own.intervals import Intervals
 from tsh.data.own.one_file import OwnFile, Reading
 from tsh.data.own.people import people_by_name, people_by_pattern
+from tsh.data.own.staging import RATES, Rules, load_staged
 from tsh.data.own.times import TIME_UNITS
+from tsh.data.own.units import size_of_gravity
 from tsh.data.sensor import WRIST, Sensor
-from tsh.data.staging import RATES, Rules, load_staged
-from tsh.data.units import size_of_gravity
 
 # Raise it when a file would be read differently. The older cohort stays in the cache, for the benchmarks saved on it.
 READER_VERSION = 3
@@ -100,7 +100,7 @@ def load(
     labelled = [(paths[member], label_files[member]) for member in members if member in label_files]
     content = content_key([*zip(paths.values(), members, strict=True), *labelled])
     key = digest(content, columns, person, bool(labels), vars(reading), READER_VERSION)
-    return load_staged("csv", key, blocks(), rules, report)
+    return load_staged(key, blocks(), rules, report)
 
 
 def _listed(path: Path) -> list[Member]:

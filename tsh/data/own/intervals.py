@@ -6,15 +6,17 @@ import pyarrow as pa
 
 from tsh._errors import InputError
 from tsh.data.archive import Member
-from tsh.data.columns import Recogniser, named_unit, same_person
 from tsh.data.csv_reader import read_header, read_rows
+from tsh.data.own.columns import Recogniser, named_unit, same_person
+from tsh.data.own.tidy import tidied
 from tsh.data.own.times import NO_TIME, SPELT_TIME_UNITS, UNIX_US, BadValue, TimeReader, numbers, unix_units
 
 
 class Intervals:
     def __init__(self, member: Member, finder: Recogniser, dayfirst: bool | None, encoding: str) -> None:
         self.member, header = member, read_header(member, finder, encoding)
-        rows = next(read_rows(member, dict.fromkeys(finder.patterns, pa.string()), finder, encoding, True), None)
+        kinds = dict.fromkeys(finder.patterns, pa.string())
+        rows = next(read_rows(member, kinds, finder, encoding, True, tidied), None)
         if rows is None:
             raise InputError(f"{member} has no rows. Give each label a row, with its start and stop.")
         texts = rows.table.to_pandas().fillna("").apply(lambda column: column.str.strip())

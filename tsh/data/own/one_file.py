@@ -2,24 +2,25 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from tsh._errors import InputError
+from tsh._files import open_parquet
 from tsh.data.archive import Member
-from tsh.data.columns import Recogniser, named_unit
 from tsh.data.csv_reader import Header, Rows, read_header, read_rows
+from tsh.data.own.columns import Recogniser, named_unit
 from tsh.data.own.intervals import Intervals
+from tsh.data.own.staging import MISSING_NAMES
+from tsh.data.own.tidy import tidied
 from tsh.data.own.times import NO_TIME, SPELT_TIME_UNITS, BadValue, TimeReader, numbers
-from tsh.data.staging import MISSING_NAMES
-from tsh.data.units import SPELT_UNITS, checked_size
+from tsh.data.own.units import SPELT_UNITS, checked_size
 
 _NO_VALUE = pa.array(["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "?"])
 _MISSING = "with a missing value"
@@ -44,7 +45,7 @@ class OwnFile:
         self.member, self.recogniser, self.reading = member, recogniser, reading
         self.is_parquet = member.name.suffix.lower() == ".parquet"
         if self.is_parquet:
-            with self._parquet() as file:
+            with self.member.open() as stream, open_parquet(stream, self.member) as file:
                 self.header = Header(file.schema_arrow.names, recogniser.roles(file.schema_arrow.names))
             recogniser.check(self.header.names, self.header.roles, str(member))
         else:
@@ -84,21 +85,14 @@ class OwnFile:
                     size = checked_size(xyz, block.participant, given, in_header, self.member)
                 yield block.assign(**dict(zip(roles, xyz.T / size, strict=True)))
 
-    @contextmanager
-    def _parquet(self) -> Iterator[pq.ParquetFile]:
-        with self.member.open() as stream:
-            try:
-                yield pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 20, page_checksum_verification=True)
-            except (pa.ArrowException, OSError) as error:
-                raise InputError(f"{self.member} is damaged, or is no Parquet of plain columns ({error}).") from error
-
     def _rows(self, names: Collection[str], dropped: Counter) -> Iterator[Rows]:
         kinds = {role: pa.string() for role, name in self.header.columns.items() if name in names}
         if not self.is_parquet:
-            yield from read_rows(self.member, kinds, self.recogniser, self.reading.encoding, dropped=dropped)
+            tidy = partial(tidied, dropped=dropped)
+            yield from read_rows(self.member, kinds, self.recogniser, self.reading.encoding, tidy=tidy)
             return
         wanted, row = {self.header.columns[role]: role for role in kinds}, 1
-        with self._parquet() as file:
+        with self.member.open() as stream, open_parquet(stream, self.member) as file:
             for batch in file.iter_batches(columns=list(wanted), use_threads=False):
                 table = pa.table({role: batch[name].cast(pa.string()) for name, role in wanted.items()})
                 yield Rows(table, np.arange(row, row := row + len(table)))

@@ -5,7 +5,7 @@ from itertools import zip_longest
 from pathlib import PurePosixPath
 
 from tsh._errors import InputError
-from tsh.data.columns import same_person
+from tsh.data.own.columns import same_person
 
 _PATTERNS = {"file": r"([^/]+)$", "folder": r"^([^/]+)/"}
 _TAG = r"(?i)(?:(?<![^/])p|(?<![a-z\d])(?:pid|sub|subj|subject|participant|user|person|patient))[-_ ]?\d+(?![a-z]?\d)"

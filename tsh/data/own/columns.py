@@ -3,10 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from tsh._errors import InputError
+from tsh.data.csv_reader import Exact, plain
 from tsh.data.sensor import WRIST, Sensor
 
 AXES = ("x", "y", "z")
@@ -35,11 +35,6 @@ def signal_roles(sensor: Sensor) -> list[str]:
     return list(AXES) if sensor == WRIST else [f"channel {name}" for name in sensor.channels]
 
 
-def plain(text: str) -> str:
-    """Without differences of letter case and spacing."""
-    return " ".join(text.casefold().split())
-
-
 def named_unit(name: str, known: Mapping[str, Any]) -> Any:
     """What `known` says of the unit in a column's name, as in `x (m/s^2)` or `time_ms`."""
     words = re.findall(r"(?<=[(\[]).*?(?=[)\]])", name) + re.split(r"[_ ]|(?<=[a-z])(?=[A-Z])", name)
@@ -52,34 +47,6 @@ def _count_numbers(fields: list[str]) -> int:
 
 class NoRecording(InputError):
     """A table of something else, such as the people's ages."""
-
-
-@dataclass
-class Exact:
-    """For files whose columns have known names."""
-
-    required: Collection[str]
-
-    def roles(self, names: list[str]) -> list[str]:
-        return [plain(name) for name in names]
-
-    def is_data(self, names: list[str]) -> bool:
-        return False
-
-    def missing(self, roles: list[str]) -> list[str]:
-        return [role for role in self.required if role not in roles]
-
-    def check(self, names: list[str], roles: list[str], place: str) -> None:
-        if missing := self.missing(roles):
-            raise InputError(
-                f"{place}: the header has no column {', '.join(missing)}. {self.remedy(missing[0], names)}"
-            )
-        for role in (role for role in dict.fromkeys([*self.required, "participant"]) if roles.count(role) > 1):
-            rivals = [name for name, its in zip(names, roles, strict=True) if its == role]
-            raise InputError(f"{place}: more than one column could be {role}. {self.remedy(role, rivals)}")
-
-    def remedy(self, role: str, names: list[str]) -> str:
-        return f"Save the file as UTF-8 CSV with one each of the columns {', '.join(self.required)}."
 
 
 class Recogniser(Exact):

@@ -1,11 +1,11 @@
-"""For data whose people, activities and rate are known only once it is read: sort it by person on disk, then ingest."""
+"""People, activities and rate are known only once the files are read: sort the rows by person on disk, then ingest."""
 
 import re
 import sys
 import tempfile
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -18,16 +18,18 @@ from tsh._errors import InputError, check_name
 from tsh._files import cache_folder, digest, make_folder
 from tsh._text import fold
 from tsh.data.cohort import Cohort
-from tsh.data.columns import NUMBER, same_person, signal_roles
-from tsh.data.ingest import Recording, Source, cached, folder_of, ingest
-from tsh.data.regular import regular_blocks, row_type, typical_rate, without_bursts
+from tsh.data.ingest import Recording, Source, cached, folder_of, ingest, regimes_of
+from tsh.data.own.bursts import without_bursts
+from tsh.data.own.columns import NUMBER, same_person, signal_roles
+from tsh.data.regular import CHUNK, regular_blocks, row_type, typical_rate
+from tsh.data.report import REPEATED, describe_report
 from tsh.data.sensor import WRIST, Sensor
 
 MOST_ACTIVITIES, MOST_PEOPLE, LONGEST_NAME = 200, 100_000, 100
 RATES = (0.1, 1000)  # Hz
 MISSING_NAMES = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None")  # as pandas reads them
+_NAME = "csv"
 _DISORDER = 0.25  # a greater share of steps that stand still or go back is no accident
-_REPEATED = "with a repeated time"
 
 
 @dataclass(frozen=True)
@@ -36,51 +38,25 @@ class Rules:
     recorded_rate: float | None = None
     sedentary: Sequence[str] = ()
     rename: Mapping[str, str | None] = field(default_factory=dict)
-    strict: bool = True  # off for a published data set, whose flaws are known
     sensor: Sensor = WRIST
 
 
-def load_staged(
-    name: str, content: str, blocks: Iterable[pd.DataFrame], rules: Rules, report: dict[str, Any]
-) -> Cohort:
+def load_staged(content: str, blocks: Iterable[pd.DataFrame], rules: Rules, report: dict[str, Any]) -> Cohort:
     """`blocks` have participant, clock, activity and the channels, and are read only if the cohort is not cached.
 
     `report` may be filled in as they are read.
     """
     content = digest(content, {key: value for key, value in vars(rules).items() if value != WRIST})
-    if known := cached(folder_of(name, content)):
+    if known := cached(folder_of(_NAME, content)):
         return known
     make_folder(cache_folder())
     with tempfile.TemporaryDirectory(prefix="staging-", dir=cache_folder()) as folder:
         stage = _Stage(Path(folder), rules, report.setdefault("dropped", Counter()))
         for block in blocks:
             stage.add(block)
-        cohort = ingest(stage.source(name, content, report))
+        cohort = ingest(stage.source(content, report))
     print(describe_report(cohort), file=sys.stderr)
     return cohort
-
-
-def describe_report(cohort: Cohort) -> str:
-    report, recordings = cohort.report, len({run.recording for run in cohort._runs})
-    dropped = ", ".join(f"{count:,} {reason}" for reason, count in report["dropped"].items() if count)
-    lines = [
-        f"Read {report['rows']:,} rows at about {report['recorded_rate']:g} Hz from {report['files']:,} file(s): "
-        f"{len(cohort.participants):,} people and {len(cohort.activities)} activities.",
-        f"Dropped rows: {dropped or 'none'}.",
-        f"Kept {len(cohort.signal):,} samples at {cohort.rate:g} Hz, in {recordings:,} unbroken recordings; "
-        f"{1 - cohort.bouts.seconds.sum() * cohort.rate / len(cohort.signal):.0%} unlabelled.",
-    ]
-    lines += [f"{title}: {', '.join(report[key])}." for key, title in _LISTS.items() if report.get(key)]
-    return "\n".join(lines)
-
-
-_LISTS = {
-    "columns": "Columns used",
-    "ignored_columns": "Columns ignored",
-    "skipped_files": "Files skipped, as they hold no recording",
-    "merged": "Spellings merged",
-    "evened": "Clocks evened out, as their rows came in bursts",
-}
 
 
 @dataclass
@@ -116,7 +92,7 @@ class _Stage:
         for index, own in block.groupby(people[indices], sort=False).indices.items():
             self._append(self._person(names[index]), rows[own])
 
-    def source(self, name: str, content: str, report: dict[str, Any]) -> Source:
+    def source(self, content: str, report: dict[str, Any]) -> Source:
         # A numeric code is named as an answer would spell it: 1, though pandas wrote 1.0.
         names = {
             key: key if re.match(NUMBER, key) else counts.most_common(1)[0][0] for key, counts in self.spellings.items()
@@ -143,16 +119,18 @@ class _Stage:
             )
         activities = tuple(sorted(names.values()))
         codes = np.array([*map(activities.index, names.values()), -1])
-        recordings = [
-            Recording(
-                person.name, partial(regular_blocks, person.path, self.row, codes, rate, self.rules.recorded_rate)
-            )
-            for person in people
-        ]
+        blocks = partial(regular_blocks, codes=codes, rate=rate, recorded_rate=self.rules.recorded_rate)
+        recordings = [Recording(person.name, partial(blocks, self._chunks(person))) for person in people]
         merged = [f"{s} into {names[key]}" for key, counts in self.spellings.items() for s in counts if s != names[key]]
         evened = [person.name for person in people if person.bursts]
         report = report | {"recorded_rate": recorded, "merged": merged + sorted(self.merged), "evened": evened}
-        return Source(name, content, rate, activities, self._regimes(activities), recordings, report, self.rules.sensor)
+        regimes = self._regimes(activities)
+        return Source(_NAME, content, rate, activities, regimes, recordings, report, self.rules.sensor)
+
+    def _chunks(self, person: _Person) -> Iterator[np.ndarray]:
+        with person.path.open("rb") as stream:
+            while len(rows := np.fromfile(stream, self.row, CHUNK)):
+                yield rows
 
     def _code(self, spelling: str, rows: int) -> int:
         self.labels.add(spelling)
@@ -188,7 +166,7 @@ class _Stage:
         steps = np.diff(both["clock"])
         fresh = np.r_[True, (steps != 0) | np.diff(both["xyz"], axis=0).any(axis=1)]  # not the same row again
         clock = both["clock"][fresh]
-        even = without_bursts(clock) if self.rules.strict else clock
+        even = without_bursts(clock)
         person.bursts |= not np.array_equal(even, clock)
         steps = np.diff(even)
         person.rows += len(rows)
@@ -198,7 +176,7 @@ class _Stage:
             self.rates[float(f"{typical_rate(steps[steps > 0]):.4g}")] += len(rows)
         fresh[fresh] = np.r_[True, steps != 0]
         kept = rows if self.rules.recorded_rate else rows[fresh[len(person.last) :]]
-        self.dropped[_REPEATED] += len(rows) - len(kept)
+        self.dropped[REPEATED] += len(rows) - len(kept)
         person.last = rows[-1:].copy()
         with person.path.open("ab") as out:
             kept.tofile(out)
@@ -210,7 +188,7 @@ class _Stage:
                 f"Participant {name}: the time goes back in {person.reversals / person.rows:.0%} of the rows. "
                 "Sort them by time; or, if they mix several people, pass columns={'participant': ...}."
             )
-        if person.standstills > _DISORDER * person.rows and self.rules.strict and not self.rules.recorded_rate:
+        if person.standstills > _DISORDER * person.rows and not self.rules.recorded_rate:
             raise InputError(
                 f"Participant {name}: {person.standstills / person.rows:.0%} of the rows repeat the time before them, "
                 "so the clock is too coarse for the rate. Pass recorded_rate, the sensor's rate in Hz."
@@ -219,13 +197,9 @@ class _Stage:
     def _regimes(self, activities: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
         names = {_same(name): name for name in activities}
         still = {names.get(_same(str(name)), name) for name in self.rules.sedentary}
-        for name in still if self.rules.strict else ():
+        for name in still:
             check_name("sedentary activity", name, activities)
-        regimes = {
-            "sedentary": tuple(name for name in activities if name in still),
-            "active": tuple(name for name in activities if name not in still),
-        }
-        return regimes if all(regimes.values()) else {}
+        return regimes_of(activities, still)
 
 
 def _same(name: str) -> str:

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from tsh._errors import InputError
+from tsh.data.sensor import GRAVITY
 
-UNITS = {"g": 1.0, "m/s^2": 9.80665, "mg": 1000.0}  # the size of gravity in each
+UNITS = {"g": 1.0, "m/s^2": GRAVITY, "mg": 1000.0}  # the size of gravity in each
 SPELT_UNITS = {
     **UNITS,
     **dict.fromkeys(["m/s2", "m/s²", "m/s/s", "ms2", "ms^-2", "ms-2", "mps2"], UNITS["m/s^2"]),
