@@ -221,6 +221,25 @@ def test_a_refusal_stops_the_run_at_once_and_no_key_is_shown(small, serve, statu
     assert KEY not in "".join([written, *capfd.readouterr(), *traceback.format_exception(failure.value)])
 
 
+@pytest.mark.slow
+def test_other_weights_in_the_same_folder_are_asked_afresh(small, serve, tmp_path):
+    from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig, set_seed
+
+    tokenizer = AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    tokenizer.save_pretrained(folder := tmp_path / "model")
+    replies = []
+    for seed in 0, 1, 0:
+        set_seed(seed)
+        AutoModelForCausalLM.from_config(LlamaConfig(vocab_size=len(tokenizer), **sizes)).save_pretrained(folder)
+        set_seed(len(replies))  # it samples, so only the cache repeats a reply
+        model = tsh.chat_model("hf/local", model_path=str(folder), tokens=200, max_tokens=4)
+        with pytest.warns(UserWarning, match="cut off"):
+            model([small[0].problem])
+        replies.append(model.records.transcript[0])
+    assert replies[0] == replies[2] != replies[1]
+
+
 def test_a_busy_server_is_asked_again(small, serve):
     seen = serve(lambda request: 429 if len(seen) < 3 else "Answer: No")
     assert tsh.chat_model(NAME)([small[0].problem]) == ["Answer: No"]
@@ -317,11 +336,11 @@ def test_bad_settings_are_named_before_any_request(small, serve, options, named)
     assert not seen and KEY not in str(failure.value) and "[bold]" not in str(failure.value)
 
 
-def test_a_chat_model_in_the_settings_is_planned_scored_with_its_control_and_stored(serve, tmp_path, capsys):
+def test_a_chat_model_in_the_settings_is_planned_scored_with_its_control_and_cached(serve, tmp_path, capsys):
     from tsh.make.plan import print_plan
 
     seen = serve(look_then_guess)
-    models = {"scripted": {"chat": NAME, "view": "tools", "calls": 3, "cache": False}}
+    models = {"scripted": {"chat": NAME, "view": "tools", "calls": 3}}
     run = run_in(tmp_path, models=models, train=[], contexts=[10], sizes={"test": 2})
     print_plan(run)
     problems, windows, requests = re.search(
@@ -330,7 +349,8 @@ def test_a_chat_model_in_the_settings_is_planned_scored_with_its_control_and_sto
     assert not seen and (int(problems), int(requests)) == (8, 4 * (8 + int(windows)))
     for _ in range(2):
         rows, predictions = run.score("scripted", run.own_models["scripted"])
-    assert len(seen) == 16 and set(rows.model) == {"scripted", "scripted-shuffled"}
+    assert len(seen) == 4 + 8  # a first turn holds no signal, so the control shares it
+    assert set(rows.model) == {"scripted", "scripted-shuffled"}
     assert predictions.transcript.nunique() == 8 and set(predictions.tool_calls) == {3}
     seen = serve(lambda request: 401)
     with pytest.raises(tsh.InputError, match="401"):

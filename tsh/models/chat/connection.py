@@ -1,6 +1,7 @@
 """Requests through Inspect, which is imported only when a model is loaded. A server's failure is never an answer."""
 
 import asyncio
+import os
 import re
 from collections.abc import Coroutine
 from contextlib import suppress
@@ -10,6 +11,8 @@ from threading import Thread
 from typing import Any
 
 from tsh._errors import InputError
+from tsh._files import digest
+from tsh.cache.identity import weights_of
 
 # Inspect's own would wait for a silent server, and retry a dead one, for ever.
 DEFAULTS = {"max_tokens": 2048, "max_retries": 6, "attempt_timeout": 600}
@@ -35,9 +38,20 @@ def connect(name: str, options: dict[str, Any], **arguments: Any) -> Any:
     config = {option: value for option, value in options.items() if option in GenerateConfig.model_fields}
     arguments |= {option: value for option, value in options.items() if option not in config}
     try:
-        return get_model(name, config=GenerateConfig(**config), memoize=False, **arguments)
+        model = get_model(name, config=GenerateConfig(**config), memoize=False, **arguments)
     except Exception as error:  # each provider has its own kinds
         raise InputError(f"Inspect cannot load {name}: {re.sub(r'.[/]?(bold|blue).', '', str(error))}") from None
+    cache_scopes(model)  # now, while the files are those that were loaded
+    return model
+
+
+def cache_scopes(model: Any) -> dict[str, str]:
+    """What Inspect's key leaves out: the servers that the environment names, and the weights behind a local name."""
+    if not hasattr(model, "tsh_scopes"):
+        servers = {name: url for name, url in os.environ.items() if name.endswith("_BASE_URL")}
+        weights = {"weights": weights_of(model.api.model.name_or_path)} if str(model).startswith("hf/") else {}
+        model.tsh_scopes = {"servers": digest(servers)} | weights
+    return model.tsh_scopes
 
 
 async def reply_of(model: Any, retries: int, *request: Any, **options: Any) -> Any:

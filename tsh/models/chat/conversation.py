@@ -1,7 +1,6 @@
 """One problem's exchange with an Inspect model, and the Inspect task that holds one for each sample."""
 
 import json
-import os
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
@@ -15,12 +14,11 @@ from inspect_ai.solver import Generate, TaskState, solver
 from inspect_ai.tool import ToolDef, ToolError
 
 from tsh._errors import InputError
-from tsh._files import digest
 from tsh.benchmark.evaluate import score
 from tsh.benchmark.sample import Problem, series_mark
 from tsh.benchmark.store import Benchmark
 from tsh.models.chat import views
-from tsh.models.chat.connection import DEFAULTS, STOPS, reply_of
+from tsh.models.chat.connection import DEFAULTS, STOPS, cache_scopes, reply_of
 from tsh.models.chat.views import View
 
 _TIMES = {end: f"A clock time like 02:09:52:000 PM, or empty for the recording's {end}." for end in ("start", "stop")}
@@ -120,11 +118,9 @@ def _stop(reply: chat.ModelOutput) -> str:
 
 
 async def _cached_reply(model: chat.Model, *request: Any) -> chat.ModelOutput:
-    """Inspect's key leaves out the servers that the environment names."""
-    scopes = {"servers": digest({name: url for name, url in os.environ.items() if name.endswith("_BASE_URL")})}
     retries = DEFAULTS["max_retries"] if model.config.max_retries is None else model.config.max_retries
     for further in {}, {"asked": "again"}:
-        cache = model.config.cache is not False and chat.CachePolicy(expiry=None, scopes=scopes | further)
+        cache = model.config.cache is not False and chat.CachePolicy(expiry=None, scopes=cache_scopes(model) | further)
         reply = await reply_of(model, retries, *request, cache=cache)
         if reply.stop_reason != "unknown":  # so an earlier release cached a server's failure; no fresh reply is
             break

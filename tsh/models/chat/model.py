@@ -1,18 +1,15 @@
 """A chat model as a model for `evaluate`. Inspect is imported only when one is asked."""
 
 import asyncio
-import os
 import re
 import warnings
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from tsh._errors import InputError
-from tsh._files import digest, file_digest
 from tsh.benchmark.sample import Problem
 from tsh.benchmark.store import Benchmark
 from tsh.models.chat.connection import DEFAULTS, check_installed, connect, finish, first_cause
@@ -30,12 +27,6 @@ class ChatModel:
     def records(self) -> pd.DataFrame:
         """For each id that it has answered, the latest exchange: how it stopped, its tokens, calls and transcript."""
         return pd.DataFrame([{"id": name} | record for name, record in self._records.items()])
-
-    @property
-    def identity(self) -> list[Any]:
-        weights = sorted(Path(self.view.segmenter).expanduser().glob("*.safetensors")) if self.view.segmenter else []
-        servers = {name: url for name, url in os.environ.items() if name.endswith("_BASE_URL")}
-        return [type(self), self.name, self.view, self.options, digest(servers), [*map(file_digest, weights)]]
 
     def __call__(self, problems: list[Problem]) -> list[str]:
         finish(self._ask(self.loaded, problems))
