@@ -21,6 +21,7 @@ model = None  # a model of your own, as module:function
 
 # %% tags=["draw"]
 from datetime import timedelta
+from textwrap import fill
 
 import numpy as np
 import pandas as pd
@@ -195,7 +196,8 @@ yours = run.read("your_model", *names)
 others = gather(run, "retrieval").query("preset == @yours.preset[0] and model not in @yours.model")
 shown = pd.concat([others[~others.model.str.contains("-shuffled|solver")], yours])
 figure = plots.plot_means(shown[shown.task.isin(run.tasks)])
-label = figure.supxlabel(f"{run.data_label}; {tables.results_note(shown)}", size=6, wrap=True)
+caption = fill(f"{run.data_label}; {tables.results_note(shown)}", 70)
+label = figure.axes[0].set_title(caption, size=6)
 
 # %% tags=["draw"]
 rows = run.read("retrieval/baselines", "your_model", *run.read("your_models"))

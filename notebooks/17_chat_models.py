@@ -156,9 +156,9 @@ run.save(figure, "chat_search", "a script's search, not a model's")
 # paid requests.
 
 # %%
-import os
+from transformers.utils.logging import disable_progress_bar
 
-os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"  # a saved notebook cannot show their widgets
+disable_progress_bar()  # also the Hub's: a saved notebook would show them stuck at the start
 chat = tsh.chat_model(
     "hf/HuggingFaceTB/SmolLM2-135M-Instruct",
     tokens=500,

@@ -7,7 +7,9 @@
 #let has(file) = file in given.files
 #let record(name) = if has(name + ".json") { json(folder + name + ".json") } else { (:) }
 
-#let printable(text) = given.unprintable.pairs().fold(text, (text, (old, new)) => text.replace(old, new))
+#let printable(text) = text.replace(regex("[\\p{Cc}--\n]"), found => (
+  "<U+" + upper(str(0x10000 + str.to-unicode(found.text), base: 16)).slice(1) + ">"
+))
 #let finding(name) = if has(name + ".txt") { printable(read(folder + name + ".txt").trim()) }
 // Without the apostrophe that keeps a spreadsheet from running a text like +stairs.
 #let as-written(text) = if text.starts-with(regex("'[-=+@\t\r]")) { text.slice(1) } else { text }

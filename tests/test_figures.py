@@ -1,10 +1,11 @@
 from itertools import combinations
 
+import pandas as pd
 import pytest
 from pypdf import PdfReader
 
 from tests.project import run_in
-from tsh.plots import WIDTH, legend_below, model_line, new_figure
+from tsh.plots import WIDTH, legend_below, model_line, new_figure, plot_means
 from tsh.printing import latex_table
 from tsh.run.settings import ANCHORED, TRAINED
 
@@ -51,6 +52,18 @@ def test_a_model_has_its_own_colour_which_its_control_shares():
         assert own["color"] == control["color"] and own["linestyle"] != control["linestyle"]
 
 
+@pytest.mark.parametrize("count", [2, 4, 9])
+def test_a_users_models_never_share_a_colour(count):
+    names = ["flamingo-big", "flamingo-small", "odd-stretch", "pooled-example", *"abcde"][:count]
+    cells = {"task": "existence", "context_seconds": 10, "n": 9, "accuracy": 0.5, "lenient": 0.5, "stitched": 0}
+    models = ["flamingo", *names, *(f"{name}-shuffled" for name in names)]
+    figure = plot_means(pd.DataFrame({"model": models, "status": "ok"} | cells))
+    colours = {line.get_label(): line[0].get_color() for line in figure.axes[0].containers}
+    assert len({*colours.values()}) == count + 1
+    assert all(colours[name] == colours[f"{name}-shuffled"] for name in names)
+    assert figure.legends[0].get_window_extent().height <= figure.bbox.height
+
+
 def test_a_variant_and_the_two_controls_differ_from_the_model_and_each_other():
     lines = [model_line(f"segmenter{end}") for end in ("", "-shuffled", "-lm", "-lm-shuffled")]
     assert len({str(line) for line in lines}) == 4
@@ -59,4 +72,4 @@ def test_a_variant_and_the_two_controls_differ_from_the_model_and_each_other():
 def test_a_users_text_is_escaped_in_latex():
     lines = latex_table(["a_b", "%"], [["[1] \\input{x}", "$1 & #2\a"]]).splitlines()
     assert lines[2] == r"a\_b & \% \\"
-    assert lines[4] == r"{[}1] \textbackslash{}input\{x\} & \$1 \& \#2\textless{}U+0007\textgreater{} \\"
+    assert lines[4] == r"{[}1] \textbackslash input\{x\} & \$1 \& \#2\textless{}U+0007\textgreater{} \\"

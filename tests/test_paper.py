@@ -11,7 +11,7 @@ from pypdf import PdfReader
 
 from tests.project import ROOT, copy_project, files_in, make, run
 from tsh.make.pdf import finished_run, pdf_path, set_pdf
-from tsh.printing import font_with, latex_table
+from tsh.printing import latex_table
 
 COMMITTED = ROOT / "figures/laptop"
 
@@ -71,14 +71,14 @@ def test_make_pdf_draws_everything_again_from_the_result_files_alone(clone, empt
 
 @pytest.mark.slow
 def test_the_sentences_follow_the_results(clone):
-    claims = "neither confirmed nor refuted", "most of the fall remains", "not interchangeable", "official archive"
+    claims = "neither confirmed nor refuted", "is not settled", "not interchangeable", "official archive"
     claims += ("in 1 of 10 comparisons: Flamingo’s at 1 h, by 3.0 points (0.7 to 5.3)",)
     text = text_of(clone)
     assert all(claim in text for claim in claims) and "by 19.3 and 21.7 points" in text
 
     means, contrasts = clone.read("figure02b"), clone.read("length_contrasts")
     means.loc[means.model == "flamingo", ["accuracy", "ci_low", "ci_high"]] += 0.5
-    contrasts.loc[contrasts.contrast.str.startswith("seconds, growing"), ["points", "ci_low", "ci_high"]] += 29
+    contrasts.loc[contrasts.contrast.str.match("share.*fixed less"), ["points", "ci_low", "ci_high"]] -= 9
     clone.save(means, "figure02b")
     clone.save(contrasts, "length_contrasts")
     clone.save(clone.read("data") | {"sensor": "airflow"}, "data")
@@ -105,11 +105,11 @@ def test_the_paper_is_set_without_any_one_kind_of_model(clone, missing):
 
 @pytest.mark.slow
 def test_odd_names_are_printed_as_they_were_written(clone):
-    names = ["+stairs", "bell\a", "#strong[x] $y$", "歩く"]
+    names = ["+stairs", "bell\a", "#strong[x] $y$", "Ходьба"]
     clone.save(pd.DataFrame({"Activity": names}), "cohort")
     text = text_of(clone)
     assert "Activity +stairs bell<U+0007> #strong[x] $y$" in text
-    assert ("歩く" if font_with("歩") else "<U+6B69>") in text.replace(" ", "")
+    assert "Ходьба" in text
     assert "\n+stairs" in clone.results.path("cohort", ".tex").read_text(encoding="utf-8")
 
 

@@ -1,12 +1,12 @@
 """One look for every figure, and the pictures that more than one notebook draws."""
 
+import re
 import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import cycle
 from textwrap import fill
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ try:
     import matplotlib.pyplot as plt
     import seaborn as sns
     from matplotlib.figure import Figure
+    from matplotlib.font_manager import get_font_names
     from matplotlib.patches import Patch
     from matplotlib.ticker import LogLocator
 except ImportError as error:
@@ -29,18 +30,7 @@ except ImportError as error:
 
 PALETTE = sns.color_palette("colorblind")
 _CHANNELS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
-_ACTIVITIES = (
-    "#1f77b4",
-    "#ff7f0e",
-    "#2ca02c",
-    "#d62728",
-    "#9467bd",
-    "#8c564b",
-    "#f7a8d8",
-    "#333333",
-    "#f0e442",
-    "#17becf",
-)
+_ACTIVITIES = (*sns.color_palette("tab10", 6), "#f7a8d8", "#333333", "#f0e442", "#17becf")
 _MODELS = {
     "flamingo": (PALETTE[0], "o"),
     "itformer": (PALETTE[1], "s"),
@@ -53,14 +43,18 @@ _MODELS = {
     "scanner": (PALETTE[5], "X"),
     **dict.fromkeys(("chance", "majority", "solver"), ("0.35", "")),
 }
+_VARIANT = re.compile("(-(untagged|lm|plain|hardened|growing-latents))?(-shuffled)?$")
+_OWN_COLOURS = ("k", "#56b4e9", "#e7298a", "#44aa99")
 _STITCHED = "mostly stitched"
 _COLUMNS = 400  # a long signal is drawn as the least and greatest value in each
 WIDTH = 5.5  # inches: the column of ICLR, where the paper appeared, and of NeurIPS
+_OTHER_SCRIPTS = ("Noto Sans CJK JP", "Noto Sans Devanagari", "Noto Sans Thai", "Arial Unicode MS")
 _STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlelocation": "left",
     "figure.dpi": 130,
+    "font.family": ["sans-serif", *(name for name in _OTHER_SCRIPTS if name in get_font_names())],
     "font.sans-serif": ["DejaVu Sans", "Verdana"],  # matplotlib's own, so that every machine draws the same
     **dict.fromkeys(("font.size", "axes.labelsize", "axes.titlesize", "figure.labelsize"), 7),
     **dict.fromkeys(("xtick.labelsize", "ytick.labelsize", "legend.fontsize", "legend.title_fontsize"), 6.5),
@@ -180,16 +174,24 @@ def activity_legend(figure: Figure, activities: Sequence[str], present: Collecti
     figure.legend(handles=handles, loc="outside right upper")
 
 
-def model_line(model: str) -> dict[str, Any]:
-    """A model keeps its colour in every figure. A control is hollow, and a variant half filled and dash-dotted."""
-    ours = [name for name in _MODELS if f"{model}-".startswith(f"{name}-")]
-    family = max(ours, key=len, default=model.removesuffix("-shuffled"))
-    seed = crc32(family.encode())
-    colour, marker = _MODELS.get(family, (("k", "#56b4e9", "#8c564b", "#44aa99")[seed % 4], "*Xh<>"[seed % 5]))
+def model_line(model: str, among: Iterable[str] = ()) -> dict[str, Any]:
+    """Our models keep their colours in every figure, and a user's differ from the others that they are drawn `among`.
+
+    A control is hollow, and a variant half filled and dash-dotted.
+    """
+    family = _family(model)
+    own = sorted({family, *map(_family, among)} - {*_MODELS})
+    colours = _OWN_COLOURS if len(own) <= len(_OWN_COLOURS) else sns.color_palette("husl", len(own))
+    colour, marker = (_MODELS | dict(zip(own, zip(colours, cycle("*Xh<>")), strict=False)))[family]
     line = {"color": colour, "marker": marker, "linestyle": ":" if model in ("chance", "majority") else "-"}
     if model.endswith("-shuffled"):
         return line | {"linestyle": "--" if model == f"{family}-shuffled" else "-.", "markerfacecolor": "white"}
     return line if model == family else line | {"linestyle": "-.", "fillstyle": "left", "markerfacecoloralt": "white"}
+
+
+def _family(model: str) -> str:
+    ours = _VARIANT.sub("", model)
+    return ours if ours in _MODELS else model.removesuffix("-shuffled")
 
 
 def errorbar(panel: Any, x: Any, share: Any, low: Any, high: Any, scale: float = 100, **line: Any) -> None:
@@ -217,16 +219,11 @@ def draw_scores(panel: Any, rows: pd.DataFrame, columns: Sequence[str], lengths:
     models = rows.groupby("model", sort=False)
     step = (2.25 * max(lengths) / min(lengths)) ** min(0.012, 0.05 / max(1, len(models)))
     for index, (model, own) in enumerate(models):
-        line = model_line(model) | {"label": model, "zorder": 3 if model == "blind" else 2}
+        line = model_line(model, rows.model) | {"label": model, "zorder": 3 if model == "blind" else 2}
         aside = step ** (index - (len(models) - 1) / 2)
         errorbar(panel, aside * own.context_seconds, *(own[column] for column in columns), **line)  # type: ignore[call-arg]
     length_axis(panel, lengths)
     panel.set_ylim(0, 103)
-    shade_stitched(panel, rows)
-
-
-def shade_stitched(panel: Any, rows: pd.DataFrame) -> None:
-    """Marks the lengths at which most samples are stitched."""
     shares = rows.stitched.astype(float).groupby(rows.context_seconds).mean()
     for index, seconds in enumerate(shares.index[shares > 0.5]):
         label = None if index else _STITCHED
@@ -258,7 +255,7 @@ def legend_below(figure: Figure, columns: int = 4) -> None:
 
 
 def plot_means(rows: pd.DataFrame) -> Figure:
-    figure, panel = new_figure()
+    figure, panel = new_figure(height=max(3, 0.2 * rows.model.nunique() + 0.6))  # the legend's
     draw_means(panel, rows)
     figure.legend(loc="outside right center", title="95% intervals")
     return figure
@@ -283,7 +280,7 @@ def plot_beside_published(rows: pd.DataFrame, tasks: Collection[str] | None = No
 def plot_learning(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> Figure:
     figure, panel = new_figure(height=2.6)
     for name, history in histories.items():
-        look = model_line(name)
+        look = model_line(name, histories)
         for key, label, line in ("loss", "training", {"marker": ""}), ("eval_loss", "validation", {"linestyle": ""}):
             steps, losses = ([entry[column] for entry in history if key in entry] for column in ("step", key))
             panel.plot(steps, losses, label=f"{name}, {label}", **look | line)

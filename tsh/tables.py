@@ -14,6 +14,13 @@ from tsh.benchmark.summary import CELL, wilson
 from tsh.tasks import TASKS
 
 COMPRESSION = ["kind", "varied", "context_seconds", "latents", "ratio", "n", "score", "ci_low", "ci_high", "stitched"]
+_SHORT, _LINE = 24, 130  # characters: in a cell that stays on one line, and across a notebook
+_COLUMNS = 13  # with more, even a word may be broken
+_STYLES = {
+    "td, th": "text-align: left",
+    "td.long": "overflow-wrap: anywhere; min-width: 8em",
+    "td.short": "white-space: nowrap",
+}
 
 
 def show(table: pd.DataFrame, percent: Collection[str] = ()) -> Any:
@@ -27,12 +34,16 @@ def show(table: pd.DataFrame, percent: Collection[str] = ()) -> Any:
         return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
 
     styled = table.reset_index(drop=True).style.hide().set_uuid("").format(text, na_rep="", escape="html")
-    styled = styled.format("{:.1%}", subset=list(percent), na_rep="").format_index(escape="html", axis=1)
-    short = [column for column in table if table[column].astype(str).str.len().max() < 24]
-    unbroken = {column: [{"selector": "td", "props": "white-space: nowrap"}] for column in short}
-    return styled.set_table_styles(unbroken).set_table_styles(
-        [{"selector": "td, th", "props": "text-align: left"}], overwrite=False
-    )
+    styled = styled.format("{:.1%}", subset=list(percent), na_rep="")
+    styled = styled.format_index(lambda name: str(name).replace("_", "_<wbr>"), escape="html", axis=1)
+    if len(table.columns) > _COLUMNS:
+        styled = styled.set_table_attributes('style="overflow-wrap: anywhere"')
+    # All tables share one id, and so their styles: only a class on the cell can tell short ones from long.
+    longest = table.map(lambda value: len(text(value))).max()
+    narrow = longest[longest < _SHORT].sum() + 20 * (longest >= _SHORT).sum() + 2 * len(longest) < _LINE
+    kinds = ["long" if length >= _SHORT else "short" if narrow else "" for length in longest]
+    styled = styled.set_td_classes(pd.DataFrame([kinds] * len(table), columns=table.columns))
+    return styled.set_table_styles([{"selector": selector, "props": style} for selector, style in _STYLES.items()])
 
 
 def length_name(seconds: float) -> str:

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import typst
+from matplotlib import get_data_path
 
 from tsh._errors import InputError
 from tsh._files import atomic, project_root, write_text
-from tsh.printing import font_with, latex_table, printable
+from tsh.printing import latex_table
 from tsh.run.record import installed_versions, read_record
 from tsh.run.results import Results
 from tsh.run.runs import Run, checked_name
@@ -54,13 +55,10 @@ def set_pdf(run: Run) -> None:
         "settings": run.settings.model_dump(mode="json"),  # a record may be older than some of them
         "configs": {name: config.model_dump(mode="json") for name, config in configs.items()},
     }
-    texts = [path.read_text(encoding="utf-8") for path in files if path.suffix != ".json"]
-    characters = sorted({character for text in texts for character in set(text)} - {"\n"})
-    given["unprintable"] = {c: printable(c) for c in characters if printable(c) != c}
     inputs = {"run": run.name, "given": json.dumps(given)}
-    fonts = sorted({Path(font).parent for font in map(font_with, characters) if font})
+    fonts = [Path(get_data_path(), "fonts/ttf")]  # those of the figures; the system's serve for other scripts
     source = run.root / "paper" / ("files.typ" if run.files else "main.typ")
-    compiler = typst.Compiler(source, run.root, fonts, ignore_system_fonts=True, sys_inputs=inputs)  # type: ignore[arg-type]
+    compiler = typst.Compiler(source, run.root, fonts, sys_inputs=inputs)  # type: ignore[arg-type]
     with atomic(pdf_path(run)) as temporary:
         compiler.compile(output=temporary, format="pdf", timestamp=0)
     for table in json.loads(compiler.query("<table>", field="value")):
