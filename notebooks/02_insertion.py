@@ -157,7 +157,7 @@ assert np.allclose(bent, theirs[place], atol=1e-5 * np.abs(bent).max())
 # cell is slow only once.
 
 # %%
-from tsh.analysis.insertion import detection, detector_scores, recognition
+from tsh.analysis.insertion import detection, detector_scores, draws
 
 plan, seed = run.settings.insertion, run.settings.seed
 scores = run.compute(detector_scores, cohort, plan.contexts, plan.train, plan.test, seed)
@@ -211,20 +211,74 @@ texts = [
 show(wide(texts, "Insertion", "Detector"))
 
 # %% [markdown]
-# On selfBACK the seamless insertion is still found at 10 s, where a needle lasts long enough to be measured. What gives
-# it away is mostly the needle, and not its ends. In a still window it is often the stillest stretch, because the crop
-# that fits best tends to be a quiet one. In a moving window, the size of the acceleration jumps where another person's
-# stride takes over. We tried two remedies, and neither helped; [the docs](../docs/audit.md#what-gives-it-away) have
-# the figures.
+# What gives a seamless insertion away at 10 s is mostly the needle's own energy, and not its ends, so fitting the ends
+# or the energy of a crop more closely does not hide it.
 #
 # ## Is the needle still itself?
 #
 # An insertion could hide a needle by erasing it. So we put needles into backgrounds of *another* activity, as the
 # benchmark does, cut them out again at their true ends, and train trees to name them. `recorded` needles were never
-# inserted, and keep their levels. The table gives the percent that are named rightly.
+# inserted, and keep their levels.
 
 # %%
-naming = run.compute(recognition, cohort, plan.naming_contexts, plan.train, plan.train, seed)
+from tsh.haystack.pool import Redraw
+from tsh.haystack.recipe import Recipe, build_signal
+
+
+def cut_out(draw, method):
+    for _ in range(200):
+        activity, host = draw.activities(2)
+        (needle,) = draw.needles([activity])
+        try:
+            background = draw.pool.crop(draw.rng, host, draw.n)
+        except Redraw:  # this activity has no bout as long as the window
+            continue
+        pieces = draw.crop(needle, background, method)
+        if method == "recorded":
+            return join(draw.pool.cohort, pieces), activity
+        recipe = Recipe(background, [(needle.start, pieces)], method)
+        return build_signal(draw.pool.cohort, recipe)[needle.start : needle.stop], activity
+    raise Redraw("no bout of the split is that long")
+
+
+# %% [markdown]
+# The trees learn from the training people and are scored on the test people. The table gives the percent of needles
+# that they name rightly.
+
+# %%
+from itertools import product
+
+from xgboost import XGBClassifier
+
+from tsh.benchmark.summary import wilson
+from tsh.models.classifiers import features
+
+TREES = {"n_estimators": 40, "max_depth": 5, "max_bin": 64, "colsample_bytree": 0.4}
+
+
+def needles_of(cohort, split, seconds, count, seed, method):
+    cut = [cut_out(draw, method) for draw in draws(cohort, split, seconds, count, seed)]
+    return np.stack([features(rows, cohort.rate) for rows, _ in cut]), [name for _, name in cut]
+
+
+def recognition(cohort, contexts, count, seed):
+    rows = []
+    for seconds, method in product(contexts, ["recorded", "paper", "seamless"]):
+        try:
+            known, names = needles_of(cohort, "train", seconds, count, seed, method)
+            unseen, truth = needles_of(cohort, "test", seconds, count, seed, method)
+        except Redraw as reason:
+            rows.append((method, seconds, *[np.nan] * 4, f"infeasible: {reason}"))
+            continue
+        classes, codes = np.unique(names, return_inverse=True)
+        trees = XGBClassifier(**TREES, random_state=0).fit(known, codes)
+        accuracy = np.mean(classes[trees.predict(unseen)] == truth)
+        rows.append((method, seconds, count, accuracy, *wilson(accuracy, count), "ok"))
+    columns = ["method", "context_seconds", "n", "accuracy", "ci_low", "ci_high", "status"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+naming = run.compute(recognition, cohort, plan.naming_contexts, plan.train, seed)
 naming = run.save(naming, "naming")
 
 # %% tags=["draw"]

@@ -84,10 +84,24 @@ show(run.save(tables.difficulty_table(hardened), "hardened_difficulty"))
 # | random needle | the needles' places; it answers with one at random, or with the background's label under it |
 # | positions | the same, and it learns which needle to pick |
 #
-# Scores are lenient: a Yes to an anomaly need not name it.
+# Scores are lenient: a Yes to an anomaly need not name it. Each view's gain over the constant is paired by sample,
+# and the task `mean` pools all tasks of a length.
 
 # %%
-from tsh.analysis.audit import audit, audit_results
+from tsh.analysis.audit import audit
+from tsh.benchmark.summary import CELL, wilson
+
+
+def audit_results(outcomes):
+    long = outcomes.melt(["id", *CELL], var_name="view", value_name="right")
+    long = long.merge(outcomes[["id", "constant"]]).astype({"right": float, "constant": float})
+    long["gain"] = long.right - long.constant
+    groups = pd.concat([long, long.assign(task="mean")]).groupby(["view", *CELL], sort=False)
+    table = groups.right.agg(n="size", accuracy="mean").assign(gain=groups.gain.mean())
+    table["ci_low"], table["ci_high"] = wilson(table.accuracy, table.n)
+    half = 1.96 * groups.gain.sem()
+    return table.assign(gain_low=table.gain - half, gain_high=table.gain + half).reset_index()
+
 
 sizes = dict.fromkeys(("train", "test"), run.settings.audit_samples)
 audits = {

@@ -16,7 +16,7 @@ from tsh.answers.answer import Answer
 from tsh.answers.scoring import MIN_IOU, agreement
 from tsh.benchmark.sample import Sample
 from tsh.benchmark.store import Benchmark
-from tsh.benchmark.summary import CELL, wilson
+from tsh.benchmark.summary import CELL
 from tsh.haystack.timeline import Span, activity_at, labels_of
 
 VIEWS = ("constant", "question", "background", "count", "random needle", "positions")
@@ -41,17 +41,6 @@ def audit(bench: Benchmark) -> pd.DataFrame:
             scores = _audit_cell([_facts(bench[i]) for i in train[cell].id], [_facts(bench[i]) for i in rows.id])
             cells.append(rows[["id", *CELL]].assign(**scores))
     return pd.concat(cells, ignore_index=True) if cells else pd.DataFrame(columns=["id", *CELL, *VIEWS])
-
-
-def audit_results(outcomes: pd.DataFrame) -> pd.DataFrame:
-    """Accuracy, and the gain over the constant paired by sample, for each cell; the task `mean` pools a length."""
-    long = outcomes.melt(["id", *CELL], VIEWS, "view", "right").merge(outcomes[["id", "constant"]])
-    long = long.assign(right=long.right.astype(float), gain=long.right.astype(float) - long.constant.astype(float))
-    groups = pd.concat([long, long.assign(task="mean")]).groupby(["view", *CELL], sort=False)
-    table = groups.agg(n=("right", "size"), accuracy=("right", "mean"), gain=("gain", "mean"), error=("gain", "sem"))
-    half = 1.96 * table.pop("error")
-    table["ci_low"], table["ci_high"] = wilson(table.accuracy, table.n)
-    return table.assign(gain_low=table.gain - half, gain_high=table.gain + half).reset_index()
 
 
 def _audit_cell(train: list[_Facts], test: list[_Facts]) -> dict[str, np.ndarray]:

@@ -56,15 +56,8 @@ def fit_cost(cost: pd.DataFrame, batch: int, free_gb: float) -> pd.DataFrame:
         (_, linear, square), _ = nnls(np.vander(lengths, 3, increasing=True), last.peak_gb.to_numpy())
         room = free_gb / batch  # the root below is written so that it holds for square = 0 too
         outgrows = 2 * room / (linear + np.sqrt(linear**2 + 4 * square * room)) if linear or square else np.nan
-        rows.append(
-            (
-                *key,
-                lengths.min(),
-                lengths.max(),
-                *exponents,
-                outgrows if key[2] == "training" and lengths.max() >= _FAR_ENOUGH else np.nan,
-            )
-        )
+        telling = key[2] == "training" and lengths.max() >= _FAR_ENOUGH
+        rows.append((*key, lengths.min(), lengths.max(), *exponents, outgrows if telling else np.nan))
     columns = ["fitted_from", "fitted_to", "time_exponent", "memory_exponent", "outgrows_at_seconds"]
     return pd.DataFrame(rows, columns=[*_SERIES, *columns])
 

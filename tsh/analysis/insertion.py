@@ -1,4 +1,4 @@
-"""Tests of an insertion: can it be detected (appendix B.3), and can the needle's activity still be told?"""
+"""Can an insertion be detected (appendix B.3)?"""
 
 from collections.abc import Iterator
 from random import Random
@@ -9,7 +9,6 @@ import pandas as pd
 from tsh._files import progress
 from tsh._process import in_own_process
 from tsh.analysis.detectors import DETECTORS, Trial
-from tsh.benchmark.summary import wilson
 from tsh.data.cohort import Cohort
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.draw import Draw
@@ -17,7 +16,6 @@ from tsh.haystack.pool import Pool, Redraw
 from tsh.haystack.recipe import INSERTIONS, Recipe, build_signal, insert, join, length_of
 from tsh.haystack.seamless import fitting_crop
 from tsh.haystack.timeline import run_at
-from tsh.models.classifiers import features
 
 _NEEDLE = Difficulty(duration=(0.02, 0.08))
 _ATTEMPTS = 200
@@ -32,7 +30,7 @@ def draw_recipes(
     cohort: Cohort, split: str, seconds: float, count: int, seed: int, method: str = "paper"
 ) -> list[Recipe]:
     """Pure backgrounds; every second one has a needle of the same activity from another participant."""
-    recipes = [_with_own_activity(draw, method) for draw in _draws(cohort, split, seconds, count, seed)]
+    recipes = [_with_own_activity(draw, method) for draw in draws(cohort, split, seconds, count, seed)]
     # Both classes are drawn alike, so that only the needle tells them apart.
     return [recipe if index % 2 else recipe._replace(needles=[]) for index, recipe in enumerate(recipes)]
 
@@ -85,33 +83,8 @@ def detection(scores: pd.DataFrame, train: int) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*_TRIAL[:3], "auc", "ci_low", "ci_high", "n_train", "n", "status"])
 
 
-def recognition(
-    cohort: Cohort, contexts: list[float], train: int, test: int, seed: int, split: str = "test"
-) -> pd.DataFrame:
-    """How often trees name a needle that is cut out again at its true ends: as recorded, and after each insertion."""
-    from xgboost import XGBClassifier
-
-    def needles(split: str, seconds: float, count: int, method: str) -> tuple[np.ndarray, np.ndarray]:
-        cut_out = [_cut_out(draw, method) for draw in _draws(cohort, split, seconds, count, seed)]
-        return np.stack([features(rows, cohort.rate) for rows, _ in cut_out]), np.array([name for _, name in cut_out])
-
-    rows = []
-    for seconds in progress(contexts, desc="Naming needles"):
-        for method in "recorded", *INSERTIONS:
-            try:
-                known, names = needles("train", seconds, train, method)
-                unseen, truth = needles(split, seconds, test, method)
-            except Redraw as reason:
-                rows.append((method, seconds, *[np.nan] * 4, f"infeasible: {reason}"))
-                continue
-            classes, codes = np.unique(names, return_inverse=True)
-            trees = XGBClassifier(n_estimators=40, max_depth=5, max_bin=64, colsample_bytree=0.4, random_state=0)
-            accuracy = np.mean(classes[trees.fit(known, codes).predict(unseen)] == truth)
-            rows.append((method, seconds, test, accuracy, *wilson(accuracy, test), "ok"))
-    return pd.DataFrame(rows, columns=["method", "context_seconds", "n", "accuracy", "ci_low", "ci_high", "status"])
-
-
-def _draws(cohort: Cohort, split: str, seconds: float, count: int, seed: int) -> Iterator[Draw]:
+def draws(cohort: Cohort, split: str, seconds: float, count: int, seed: int) -> Iterator[Draw]:
+    """One for each window, with its own seed and without stitching."""
     pool, n = Pool(cohort, split, stitch=False), max(1, round(seconds * cohort.rate))
     return (Draw(Random(f"{seed}/insertion/{seconds!r}/{split}/{index}"), pool, n, _NEEDLE) for index in range(count))
 
@@ -147,20 +120,3 @@ def _windows(cohort: Cohort, split: str, seconds: float, count: int, seed: int, 
             elif method == "unrounded":
                 insert(signal, join(cohort, pieces), position, grid=None)
     return signals, marks
-
-
-def _cut_out(draw: Draw, method: str) -> tuple[np.ndarray, str]:
-    """A needle in a background of another activity, as in the benchmark."""
-    for _ in range(_ATTEMPTS):
-        activity, host = draw.activities(2)
-        (needle,) = draw.needles([activity])
-        try:
-            background = draw.pool.crop(draw.rng, host, draw.n)
-        except Redraw:
-            continue
-        pieces = draw.crop(needle, background, method)
-        if method == "recorded":
-            return join(draw.pool.cohort, pieces), activity
-        signal = build_signal(draw.pool.cohort, Recipe(background, [(needle.start, pieces)], method))
-        return signal[needle.start : needle.stop], activity
-    raise Redraw("no bout of the split is that long")
