@@ -25,8 +25,9 @@ import numpy as np
 import pandas as pd
 
 from tsh import plots, tables
-from tsh.analysis.classification import confusion, interval, labelled, resampled_scores, summary
+from tsh.analysis.classification import confusion, labelled, resampled_scores, summary
 from tsh.analysis.published import published_facts, published_table
+from tsh.analysis.stats import interval
 from tsh.run import open_run
 from tsh.tables import length_name, listed, percent, show, wide
 

@@ -1,11 +1,11 @@
 # %% [markdown]
 # # 11. Accuracy against length
 #
-# **Does retrieval fall as the window grows, while classification rises, as the paper argues?** Our scaled-down
-# versions of its two architectures cannot show it, because they do not read the signal at any length. Their
-# [anchored versions](14_anchoring.ipynb), whose encoders are taught from timelines, do read it. The box below has this
-# run's figures, and its verdict on each of the paper's claims follows. [Notebook 15](15_length.ipynb) puts the thesis
-# to a test that the paper's design cannot make.
+# **Does length lose needles?** In the committed run it does, if they keep their length in seconds; how much of that is
+# due to compression is not settled ([notebook 15](15_length.ipynb)). The paper's own needles grow with the window, and
+# our scaled-down versions of its two architectures did not learn to read them at any length. Their
+# [anchored versions](14_anchoring.ipynb), whose encoders are taught from timelines, did. The box below has this run's
+# figures, and its verdict on each of the paper's claims follows.
 #
 # This notebook trains none of our models. It gathers the rows that the others have saved into our Table 2 and Figure
 # 2, so `make` runs it last. If this run has scored no model yet, it shows the committed results of `laptop`.
@@ -24,18 +24,16 @@ preset = None  # paper or hardened
 model = None  # a model of your own, as module:function
 
 # %% tags=["draw"]
-from html import escape
-
 import numpy as np
 import pandas as pd
-from IPython.display import HTML
+import yaml
 
 import tsh
 from tsh import plots, tables
 from tsh.analysis.claims import FAILS, HOLDS, LEVEL, UNTOLD, Claim, all_of, cell_draws, judge
-from tsh.analysis.classification import interval
-from tsh.analysis.published import published_facts, published_table, published_table2
+from tsh.analysis.published import published_facts, published_table2
 from tsh.analysis.retrieval import task_means
+from tsh.analysis.stats import interval
 from tsh.benchmark.summary import wilson
 from tsh.run import open_run
 from tsh.run.gather import gather, with_results
@@ -68,17 +66,14 @@ if run.has("length_arms"):
     shown[title] = arms.assign(model=arms.model.where(arms.latents == "fixed", growing))
 
 # %% tags=["draw"]
-widths = [3, 2][: len(shown)]
-figure, panels = plots.new_figure(
-    1, len(shown), 3.3, sharey=True, squeeze=False, width_ratios=widths
-)
+layout = {"sharey": True, "squeeze": False, "width_ratios": [3, 2][: len(shown)]}
+figure, panels = plots.new_figure(1, len(shown), 3.3, **layout)
 means = {}
 for panel, (title, own) in zip(panels.flat, shown.items(), strict=True):
     own = own[own.task.isin(run.tasks)] if panel is panels[0, 0] else own
     plots.draw_means(panel, own)
     count = own.task.nunique()
-    label = f"mean accuracy, {count} tasks (%)" if count > 1 else "accuracy (%)"
-    panel.set(title=title, ylabel=label)
+    panel.set(title=title, ylabel=f"mean accuracy, {count} task{'s' * (count > 1)} (%)")
     means[title] = task_means(own)
 plots.legend_below(figure, columns=3)
 run.save(pd.concat(means, names=["panel"]).reset_index("panel"), "main")
@@ -154,81 +149,41 @@ show(printed["models"])
 # ## Table 2
 #
 # Percent correct by the strict rule, for each task and length. A task that is out of line stands out in the pictures.
-
+# The file `table02.csv` adds 95% intervals. Those are over samples; they do not cover the choice of test participants
+# or of the seed.
 
 # %% tags=["draw"]
-def grid_of_panels(count, columns, height):
-    lines = -(-count // columns)
-    figure, panels = plots.new_figure(
-        lines, columns, lines * height + 0.2, sharey=True, squeeze=False
-    )
-    for panel in panels.flat[count:]:
-        panel.remove()
-    return figure, panels.flat[:count]
-
-
-figure, panels = grid_of_panels(rows.model.nunique(), 3, 1.85)
-for panel, (name, own) in zip(panels, rows.groupby("model", sort=False), strict=True):
+lines = -(-rows.model.nunique() // 3)
+figure, panels = plots.new_figure(lines, 3, 1.85 * lines + 0.2, sharey=True, squeeze=False)
+for panel in panels.flat[rows.model.nunique() :]:
+    panel.remove()
+for panel, (name, own) in zip(figure.axes, rows.groupby("model", sort=False), strict=True):
     cells = own.pivot(index="task", columns="context_seconds", values="accuracy")
     cells = cells.reindex(index=rows.task.unique(), columns=sorted(set(rows.context_seconds)))
-    plots.heat_map(panel, cells.rename(index=task_name, columns=length_name))
-    panel.set_xticklabels(
-        [label.get_text().replace(" ", "\n") for label in panel.get_xticklabels()]
-    )
+    cells.columns = [length_name(seconds).replace(" ", "\n") for seconds in cells]
+    plots.heat_map(panel, cells.rename(index=task_name))
     panel.tick_params(rotation=0)
     panel.set_title(name)
 run.save(rows[["model", "task", "context_seconds", "n", "accuracy"]], "heat_maps")
 run.save(figure, "heat_maps", f"percent correct; {note}")
 
 # %% [markdown]
-# The tables add 95% intervals. Those are over samples; they do not cover the choice of test participants or of the
-# seed. Click a name to open its table.
+# And here are the paper's own cells, as ours (lenient) / published.
 
 # %% tags=["draw"]
-folded = dict(list(printed["table02"].groupby("Model", sort=False)))
-folded["the paper's own cells, as ours (lenient) / published"] = printed["table02_published"]
-HTML(
-    "".join(
-        f"<details><summary><b>{escape(name)}</b></summary>{show(table).to_html()}</details>"
-        for name, table in folded.items()
-    )
-)
+show(printed["table02_published"])
 
 # %% [markdown]
 # ## Length, or compression?
 #
-# On the left, compression grows with the length, as in the paper. On the right the length is fixed, and only the
-# number of latents varies ([notebook 8](08_classification.ipynb)).
+# In Figure 2 compression grows with the length. Here the length is fixed, and only the number of Flamingo's latents
+# varies ([notebook 8](08_classification.ipynb)). `ratio` is patches a latent. The score is macro-F1 or accuracy, and
+# an accuracy at the level of `blind` says nothing about compression.
 
 # %% tags=["draw"]
-compression = run.save(
-    gather(run, "compression").reindex(columns=tables.COMPRESSION), "compression"
-)
-axes = [varied for varied in ("length", "latents") if varied in set(compression.varied)]
-if axes:
-    figure, panels = plots.new_figure(1, len(axes), 2.8, sharey=True, squeeze=False)
-    for panel, varied in zip(panels.flat, axes, strict=True):
-        for kind, r in compression[compression.varied == varied].groupby("kind"):
-            colour, marker = plots.model_line("flamingo")["color"], "o^"[kind == "retrieval"]
-            label = f"{kind} ({'accuracy' if kind == 'retrieval' else 'macro-F1'})"
-            line = {"color": colour, "marker": marker, "label": label}
-            plots.errorbar(panel, r.ratio, r.score, r.ci_low, r.ci_high, **line)
-            seams = r[r.stitched > 0.5]
-            panel.plot(seams.ratio, 100 * seams.score, marker, color=colour, mfc="white", zorder=3)
-        blind = 100 * task_means(rows[rows.model == "blind"], run.tasks).accuracy
-        band = {"color": plots.model_line("blind")["color"], "alpha": 0.5, "zorder": 0}
-        panel.axhspan(blind.min(), blind.max(), label="blind, in retrieval", **band)
-        fixed = (
-            length_name(r.context_seconds.max())
-            if varied == "latents"
-            else f"{r.latents.max()} latents"
-        )
-        panel.set(title=f"Varying the {varied}, at {fixed}", xscale="log", ylim=(0, 103))
-        panel.set(xlabel="compression (patches a latent)", ylabel="Flamingo's score (%)")
-        plots.plain_ticks(panel.xaxis)
-    legend = {"loc": "outside lower center", "ncols": 3, "title": "hollow: mostly stitched"}
-    figure.legend(*panels[0, 0].get_legend_handles_labels(), **legend)
-    run.save(figure, "compression", f"95% intervals; {tables.results_note(originals)}")
+compression = gather(run, "compression").reindex(columns=tables.COMPRESSION)
+swept = run.save(compression, "compression").query("varied == 'latents'").drop(columns="varied")
+show(swept.sort_values(["kind", "latents"]), percent=["score", "ci_low", "ci_high", "stitched"])
 
 # %% [markdown]
 # ## Where is the needle, and how long is it?
@@ -245,26 +200,13 @@ if len(needles):
     for panel, (axis, label) in zip(panels, labels.items(), strict=True):
         for index, (name, own) in enumerate(shown[shown.axis == axis].groupby("model", sort=False)):
             sums = own.groupby("fifth")[["right", "n"]].sum().astype(float)
-            share, line = (sums.right / sums.n).clip(0, 1), plots.model_line(name)
+            share, line = (sums.right / sums.n).clip(0, 1), plots.model_line(name, rows.model)
             across = sums.index + 0.03 * (index - shown.model.nunique() / 2)
             plots.errorbar(panel, across, share, *wilson(share, sums.n), label=name, **line)
         panel.set(title=f"By {axis}", xlabel=label, xticks=range(1, 6), ylim=(0, 103))
     panels[0].set_ylabel("accuracy (%), with 95% intervals")
     plots.legend_below(figure, columns=5)
     run.save(figure, "needles", note)
-
-# %% tags=["draw"]
-if len(needles):
-    places = shown.query("axis == 'position' and model not in ('chance', 'oracle', 'segmenter-lm')")
-    figure, panels = grid_of_panels(places.model.nunique(), 2, 1.3)
-    for panel, (name, own) in zip(panels, places.groupby("model", sort=False), strict=True):
-        cells = own.pivot(index="fifth", columns="context_seconds", values="accuracy")
-        cells = cells.reindex(range(1, 6)).rename(index=lambda k: f"{20 * k - 20}–{20 * k}%")
-        plots.heat_map(panel, cells.rename(columns=length_name))
-        title = f"{name} (n = {own.n.min()} to {own.n.max()})"
-        panel.set(title=title, ylabel="needle's place")
-    run.save(places, "needle_maps")
-    run.save(figure, "needle_maps", f"percent correct; {note}")
 
 # %% [markdown]
 # ## The paper, claim by claim
@@ -277,11 +219,12 @@ if len(needles):
 
 # %% tags=["draw"]
 facts, published = published_facts(), published_table2()
+KEYS, LENGTHS = ["model", "task", "context_seconds"], sorted(set(published.context_seconds))
 cells = everything.query("status == 'ok' and preset == 'paper'")
-draws, cells = cell_draws(cells), cells.set_index(["model", "task", "context_seconds"])
+draws, cells = cell_draws(cells), cells.set_index(KEYS)
 
 
-def side(model, lengths, tasks=tsh.TASKS):
+def side(model, lengths=LENGTHS, tasks=tsh.TASKS):
     return pd.MultiIndex.from_product([[model], tasks, lengths])
 
 
@@ -291,12 +234,7 @@ def ours(keys):  # missing unless this run has every cell
 
 def theirs(keys):  # the anchored models stand against the paper's own
     keys = [(model.removesuffix("-anchored"), *cell) for model, *cell in keys]
-    return 100 * published.set_index(["model", "task", "context_seconds"]).accuracy[keys].mean()
-
-
-def seams(keys):
-    share = cells.stitched.reindex(keys).mean(skipna=False)
-    return "not run" if np.isnan(share) else f"{share:.0%} stitched" if share else ""
+    return 100 * published.set_index(KEYS).accuracy[keys].mean()
 
 
 # %% [markdown]
@@ -306,126 +244,60 @@ def seams(keys):
 
 
 # %% tags=["draw"]
-def at_chance(keys):
-    model, lengths = keys[0][0], keys.unique(level=2)
+def at_chance(model, lengths):
     lead = ours(side(model, lengths)) - ours(side("blind", lengths))
     return "" if interval(lead)[1] > LEVEL else f"{model} is at the level of blind"
 
 
-def unequal_training(*sides):
+def caveats(*sides):
     counts = [cells.n_train.astype(float).reindex(keys).max() for keys in sides]
-    unequal = max(counts) > 2 * min(counts)
-    return (
-        {"note": f"trained on {min(counts):,.0f} to {max(counts):,.0f} a cell", "confounded": True}
-        if unequal
-        else {}
-    )
+    if max(counts) > 2 * min(counts):
+        trained = f"trained on {min(counts):,.0f} to {max(counts):,.0f} a cell"
+        return {"note": trained, "confounded": True}
+    share = cells.stitched.reindex(sides[0]).mean(skipna=False)
+    return {"note": "not run" if np.isnan(share) else f"{share:.0%} stitched" if share else ""}
 
 
-def change(text, quantity, one, other, **bounds):
-    difference = theirs(one) - theirs(other), ours(one) - ours(other)
-    claim = Claim(
-        text, quantity, *difference, note=seams(one), doubt=at_chance(one.union(other)), **bounds
-    )
-    return claim._replace(**unequal_training(one, other))
+def difference(text, quantity, one, other, **bounds):
+    doubt = at_chance(one[0][0], one.union(other).unique(level=2))
+    points = theirs(one) - theirs(other), ours(one) - ours(other)
+    return Claim(text, quantity, *points, doubt=doubt, **bounds, **caveats(one, other))
 
 
-# %% tags=["draw"]
-lengths = sorted(set(published.context_seconds))
-RANGES, flat = ["localization", "comparison", "multi_hop"], {"least": -LEVEL, "most": LEVEL}
-
-
-def against_chance(text, quantity, model, lengths, tasks=tsh.TASKS, **bounds):
-    own, guess = side(model, lengths, tasks), side("chance", lengths, tasks)
-    difference = theirs(own) - theirs(guess), ours(own) - ours(guess)
-    return Claim(text, quantity, *difference, note=seams(own), doubt=at_chance(own), **bounds)
-
-
-def architecture_claims(flamingo, itformer):
-    F, IT = ({s: side(name, [s]) for s in lengths} for name in (flamingo, itformer))
-    state = {s: side(flamingo, [s], ["state_query"]) for s in lengths}
-    return [
-        change(
-            "Flamingo retrieves worse with length",
-            "mean, 15 min less 2.56 s",
-            F[900],
-            F[2.56],
-            most=0,
-        ),
-        change("It is worse by 100 s", "mean, 100 s less 2.56 s", F[100], F[2.56], most=0),
-        change("It then stays level", "mean, 2 h less 15 min", F[7200], F[900], **flat),
-        change("State query falls", "15 min less 2.56 s", state[900], state[2.56], most=0),
-        against_chance(
-            "Time ranges stay hard",
-            "Flamingo's three range tasks, less chance",
-            flamingo,
-            lengths,
-            RANGES,
-            most=LEVEL,
-        ),
-        against_chance(
-            "ITFormer is below a random guess",
-            "mean to 100 s, less chance",
-            itformer,
-            lengths[:3],
-            most=0,
-        ),
-        change("Its accuracy is flat", "mean, 100 s less 2.56 s", IT[100], IT[2.56], **flat),
-    ]
+# %% [markdown]
+# The claims about the two architectures are such differences. `paper/published/claims.yaml` gives each one's sides and
+# range. Those about the oracle are of other kinds. Its widest gap between two lengths is that of the two ends that we
+# saw, so that noise alone does not widen it.
 
 
 # %% tags=["draw"]
-oracle = {name: 100 * value for name, value in facts["oracle"].items()}
-told, each_length = side("oracle", lengths), [side("oracle", [seconds]) for seconds in lengths]
-# The widest gap between two lengths. Its ends are those seen, so that noise alone does not widen it.
-by_length = np.stack([ours(keys) for keys in each_length])
-gap = pd.Series(by_length[by_length[:, 0].argmax()] - by_length[by_length[:, 0].argmin()])
-spread, card = (
-    oracle["highest"] - oracle["lowest"],
-    f"needs the full model on a {facts['card_gb']} GB card",
-)
-other_data = "" if run.settings.dataset == "capture24" else "that level is from other data"
-small = "a small model may only have trained too little" * (
-    run.settings.flamingo.backbone == "builtin"
-)
+def architecture_claims(suffix):
+    for stated in yaml.safe_load((run.root / "paper/published/claims.yaml").read_text()):
+        one = stated["one"] | {"model": stated["one"]["model"] + suffix}
+        sides = side(**one), side(**one | stated["less"])
+        yield difference(stated["claim"], stated["quantity"], *sides, **stated["needs"])
 
 
 def oracle_claims(flamingo):
-    untold = side(flamingo, lengths)
-    lead = oracle["mean"] - theirs(untold), ours(told) - ours(untold)
-    stable = Claim(
-        "It is stable across lengths",
-        "best length less worst",
-        spread,
-        gap,
-        most=spread,
-        note=seams(told),
+    mean, lowest, highest = (100 * facts["oracle"][key] for key in ("mean", "lowest", "highest"))
+    told, each = side("oracle"), [side("oracle", [seconds]) for seconds in LENGTHS]
+    doubt = "" if run.settings.dataset == "capture24" else "that level is from other data"
+    yield Claim("The oracle does well", "its mean", mean, ours(told), lowest, doubt=doubt)
+
+    means, spread = [ours(keys) for keys in each], highest - lowest
+    gap = max(means, key=lambda own: own[0]) - min(means, key=lambda own: own[0])
+    limits = {"most": spread, **caveats(told, *each)}
+    yield Claim("It is stable across lengths", "best length less worst", spread, gap, **limits)
+
+    lead = mean - theirs(side(flamingo)), ours(told) - ours(side(flamingo))
+    small = run.settings.flamingo.backbone == "builtin"
+    limits = {"least": 0, "doubt": "a small model may only have trained too little" * small}
+    yield Claim(
+        "So the encoder is the bottleneck", "oracle's mean less Flamingo's", *lead, **limits
     )
-    return [
-        Claim(
-            "The oracle does well",
-            "its mean",
-            oracle["mean"],
-            ours(told),
-            oracle["lowest"],
-            doubt=other_data,
-        ),
-        stable._replace(**unequal_training(*each_length)),
-        Claim(
-            "So the encoder is the bottleneck",
-            "oracle's mean less Flamingo's",
-            *lead,
-            least=0,
-            doubt=small,
-        ),
-        Claim(
-            "ITFormer runs out of memory at 15 min",
-            card,
-            np.nan,
-            None,
-            note="see the measured cost",
-        ),
-    ]
+
+    card, note = f"needs the full model on a {facts['card_gb']} GB card", "see the measured cost"
+    yield Claim("ITFormer runs out of memory at 15 min", card, np.nan, None, note=note)
 
 
 # %% [markdown]
@@ -433,8 +305,8 @@ def oracle_claims(flamingo):
 
 
 # %% tags=["draw"]
-def all_claims(flamingo, itformer, rises):
-    falls = judge([*architecture_claims(flamingo, itformer), *oracle_claims(flamingo)])
+def all_claims(suffix, rises):
+    falls = judge([*architecture_claims(suffix), *oracle_claims(f"flamingo{suffix}")])
     thesis = {
         "claim": "Classification and retrieval diverge",
         "quantity": "Flamingo's gain in one and loss in the other, to 15 min",
@@ -446,115 +318,53 @@ def all_claims(flamingo, itformer, rises):
 
 rises = gather(run, "claims")
 unknown = rises.assign(ours=np.nan, ci_low=np.nan, ci_high=np.nan, verdict=UNTOLD, note="not run")
-anchored = all_claims("flamingo-anchored", "itformer-anchored", unknown)
-anchored = anchored[["ours", "ci_low", "ci_high", "verdict", "note"]].add_prefix("anchored_")
-verdicts = run.save(all_claims("flamingo", "itformer", rises).join(anchored), "claims")
+anchored = all_claims("-anchored", unknown)[["ours", "ci_low", "ci_high", "verdict", "note"]]
+verdicts = run.save(all_claims("", rises).join(anchored.add_prefix("anchored_")), "claims")
 
 
 # %% tags=["draw"]
-def in_points(value, form="{:.1f}", *more):
-    return "" if pd.isna(value) else form.format(value, *more).replace("-", "−")
+def in_points(value, low, high):
+    return "" if pd.isna(value) else f"{value:.1f} ({low:.1f} to {high:.1f})".replace("-", "−")
 
 
-def judged(row, kind):
-    ours, low, high, verdict, note = (
-        row[kind + part] for part in ("ours", "ci_low", "ci_high", "verdict", "note")
-    )
-    note = f" ({note})" if isinstance(note, str) and note else ""
-    return in_points(ours, "{:.1f} ({:.1f} to {:.1f})", low, high), verdict.removesuffix(
-        " at this scale"
-    ) + note
-
-
-lines = [
-    (
-        r.claim,
-        r.quantity,
-        r.needs.replace("-", "−"),
-        in_points(r.published),
-        *judged(r, ""),
-        *judged(r, "anchored_"),
-    )
-    for _, r in verdicts.iterrows()
-]
-columns = [
-    "Claim",
-    "Quantity (points)",
-    "Needs",
-    "Published",
-    "Ours",
-    "Verdict",
-    "Anchored",
-    "Its verdict",
-]
-show(run.save(pd.DataFrame(lines, columns=columns), "claims_text"))
+table = verdicts[["claim", "quantity", "needs"]].rename(columns=str.capitalize)
+table["Published"] = verdicts.published.map("{:.1f}".format, na_action="ignore")
+table[["Needs", "Published"]] = table[["Needs", "Published"]].replace("-", "−", regex=True)
+for score, verdict, own in ("Ours", "Verdict", verdicts), ("Anchored", "Its verdict", anchored):
+    table[score] = [*map(in_points, own.ours, own.ci_low, own.ci_high)]
+    notes = [f" ({note})" if note else "" for note in own.note.fillna("")]
+    table[verdict] = own.verdict.str.removesuffix(" at this scale") + notes
+show(run.save(table.rename(columns={"Quantity": "Quantity (points)"}), "claims_text"))
 
 # %% [markdown]
 # ## The paper against itself
 #
-# Some statements in the paper do not match its own tables. We recompute them from `paper/published/`.
+# Some statements in the paper do not match its own tables. These depend on no run, so they are kept beside those
+# tables, and a test recomputes each number.
 
 # %% tags=["draw"]
-table2 = published_table(2).set_index(["model", "task"])
-tasks, counts = (
-    table2.loc["flamingo"].drop("average"),
-    published_table(3).set_index("context_seconds"),
-)
-fall = tasks.rsub(tasks["2.56"], axis=0)
-share, state = 100 * fall.loc["state_query"] / fall.sum(), tasks.loc["state_query"]
-anomaly, splits = (
-    table2.xs("anomaly_localization", level="task"),
-    counts[["train", "val", "test"]].sum(),
-)
-in_code, in_text = facts["participants_in_authors_code"], facts["participants"]
-
-
-def shares(values, total=100):
-    return ", ".join(f"{100 * value / total:.1f}" for value in values)
-
-
-# %% tags=["draw"]
-errata = {
-    "State query falls to 24.7% at 15 min, and makes 78% of Flamingo's decline (section 4).": (
-        f"Those are Table 2's figures for 100 s: {state['100']}% and {share['100']:.0f}%. "
-        f"At 15 min it gives {state['900']}% and {share['900']:.0f}%."
-    ),
-    "Flamingo's retrieval declines with length (Table 2).": (
-        f"Without state query its averages are {shares(tasks.drop('state_query').mean())}."
-    ),
-    f"Chance in anomaly localization is {anomaly.loc['chance'].max()}% (Table 2).": (
-        "Half the samples are negative, so a constant No scores 50%; the best published figure "
-        f"is {np.nanmax(anomaly)}%."
-    ),
-    f"Participants are split {'/'.join(map(str, in_text))} (appendix A.1).": (
-        f"That is {shares(in_text, sum(in_text))}%. Table 3's windows divide "
-        f"{shares(splits, splits.sum())}%, and the {'/'.join(map(str, in_code))} of the authors' "
-        f"code is {shares(in_code, sum(in_code))}%."
-    ),
-    "There are fewer than 6,500 windows at 15 min (appendix A.2).": (
-        f"Table 3 has {counts.total[900]:,}; its training split alone has {counts.train[900]:,}."
-    ),
-    "An anomaly's answer names its activity (Table 1).": (
-        "The authors' scorer checks yes or no alone, and Table 2's chance for detection, "
-        f"{table2.loc['chance', 'anomaly_detection'].max():g}%, is that of a yes or no."
-    ),
-}
-columns = ["The paper says", "Recomputed from its published tables"]
-show(run.save(pd.DataFrame(errata.items(), columns=columns), "errata"))
+show(run.save(pd.read_csv(run.root / "paper/published/errata.csv"), "errata"))
 
 # %% [markdown]
 # ## What we found
 
 # %% tags=["draw"]
-courses = []
-for name, own in task_means(rows, run.tasks).groupby("model", sort=False):
-    if (
-        name not in ("chance", "solver", "oracle-untagged", "segmenter-lm")
-        and "-shuffled" not in name
-    ):
-        ends = own.sort_values("context_seconds").iloc[[0, -1]].drop_duplicates().itertuples()
-        scores = listed(f"{r.accuracy:.1%} at {length_name(r.context_seconds)}" for r in ends)
-        courses.append(f"{name} {scores}")
+length = "This run lacks the experiment of notebook 15, so it cannot say if length loses needles."
+if run.has("length_arms"):
+    fall = run.read("length_contrasts").query("contrast.str.startswith('seconds, fixed')").iloc[0]
+    span = " to ".join(map(length_name, arms.context_seconds.agg(["min", "max"])))
+    length = (
+        f"Length {'loses' if fall.ci_high < 0 else 'is not shown to lose'} needles that keep their length in "
+        f"seconds: from {span}, a small anchored Flamingo's accuracy changes by "
+        f"{in_points(fall.points, fall.ci_low, fall.ci_high)} points. That does not say how much compression explains."
+    )
+
+courses, aside = [], "chance|solver|oracle-untagged|segmenter-lm|.*-shuffled"
+means = task_means(rows, run.tasks)
+for name, own in means[~means.model.str.fullmatch(aside)].groupby("model", sort=False):
+    ends = own.sort_values("context_seconds").iloc[[0, -1]].drop_duplicates().itertuples()
+    scores = listed(f"{r.accuracy:.1%} at {length_name(r.context_seconds)}" for r in ends)
+    courses.append(f"{name} {scores}")
 
 
 def tally(column):
@@ -564,7 +374,7 @@ def tally(column):
 
 run.conclude(
     "claims",
-    f"Mean retrieval accuracy, at the shortest and the longest length: {'; '.join(courses)}. "
+    f"{length} Mean accuracy in Table 2, at the shortest and the longest length: {'; '.join(courses)}. "
     f"Of {len(verdicts)} claims, this run {tally('verdict')} on the paper's architectures; on the anchored ones it "
     f"{tally('anchored_verdict')}. On the paper's, the thesis that classification and retrieval diverge with length "
     f"{verdicts.verdict.iloc[-1]}.",

@@ -29,6 +29,7 @@ import pandas as pd
 
 import tsh
 from tsh import plots, tables
+from tsh.analysis.stats import interval, resampled_accuracy
 from tsh.run import open_run
 from tsh.tables import length_name, listed, percent, show
 
@@ -265,17 +266,8 @@ run.save(figure, "natural", note, data=facts["data"])
 # %% tags=["draw"]
 def mean_of_tasks(rows):
     units = rows.participant if rows.name[2] == "natural" else rows.id
-    right, n = (
-        rows.correct.groupby([units, rows.task]).agg(how).unstack(fill_value=0)
-        for how in ("sum", "size")
-    )
-    draws = np.random.default_rng(0).multinomial(len(n), np.full(len(n), 1 / len(n)), 2000)
-    totals = pd.DataFrame(draws @ n.to_numpy())
-    means = (draws @ right.to_numpy() / totals).mean(axis=1, skipna=False)
-    low, high = means.quantile([0.025, 0.975])
-    return pd.Series(
-        {"n": len(rows), "accuracy": (right.sum() / n.sum()).mean(), "ci_low": low, "ci_high": high}
-    )
+    scores = interval(resampled_accuracy(rows.assign(participant=units)))
+    return pd.Series([len(rows), *scores], ["n", "accuracy", "ci_low", "ci_high"])
 
 
 said = run.read("predictions/natural").query("compared").astype({"correct": int})

@@ -18,8 +18,6 @@
 #together(
   shows("heat_maps", [every model in every cell])[Percent correct by the strict rule. Compare each panel with _blind_: a row of 50 is what a constant answer gets in a balanced task.],
   shows("needles", [whether a needle's place or duration matters])[Accuracy on the samples that turn on one needle, with all lengths pooled. A model that favoured the ends of its window would show a U on the left.],
-  shows("needle_maps", [the place at each length])[Percent correct by the needle's place and the window's length. Cells are small, so look for whole rows that differ.],
-  shows("compression", [Flamingo's scores against compression])[Compression, varied by the length and, in runs with a sweep, by the number of latents alone. A retrieval curve at the level of _blind_ says nothing about compression.],
   shows("cost", [what length costs each encoder])[Time and memory of each encoder alone, at the original's layer sizes, for one signal in single precision. A steeper line grows faster; it ends where the next length was not tried.],
 )
 #let outgrown = rows("cost_fits").filter(row => row.outgrows_at_seconds != "")
@@ -41,9 +39,8 @@
 #together(
   if anchored != () { shows("anchoring_tasks", [the anchored models task by task])[The anchored models, with accuracy on the left. On the right is how often the model gives its commonest answer: 100 is a constant answer, and about 50 is right for a balanced Yes or No.] },
   shows("anchoring_attention", [what an anchor does])[Where free and anchored latents look in one window, above its signal and its timeline. A diagonal means that each latent reads its own stretch.],
-  shows("folds", [other splits and seeds])[The anchored Flamingo, by the person whose recording is the background. The spread between people is what intervals over samples leave out.],
   if length.tested { contrasts() },
-  if length.tested { gives("length_text", [each of its models], size: 7.5pt)[The length experiment: percent correct in each task, the percent of signal that repeats, and the probe's scores. The last two columns are the probe's false alarms, in percent of latents without a needle: where they differ, seams look like needles.] },
+  if length.tested { gives("length_text", [each of its models], size: 7.5pt)[The length experiment: percent correct in each task, and the probe's scores. The two columns of alarms are its false ones, in percent of latents without a needle: where they differ, seams look like needles.] },
   shows("scanner", [the scanner at every length])[The scanner beside its controls. It learns from timelines, recognises our wordings and uses the solver. A level line means that length costs it little.],
   shows("natural", [natural events task by task])[Accuracy on natural events, for the models that learnt from natural events. These intervals are over samples, and so narrower than those over people.],
   shows("segmenter", [the segmenter under each preset])[A segmenter is trained on each preset. The hardened one weakens the marks of insertion and the shortcuts, so its score is the more cautious.],

@@ -107,7 +107,7 @@ and each model was trained once.
 ]
 
 *Keep the needle's size fixed.* When a needle is a share of its window, it covers as many latents in two hours as in ten seconds, and it holds more signal. Such a benchmark varies the time scale, but never makes the needle a smaller part of the haystack. A test of long contexts should keep needles in seconds, and vary the latents at one length.
-#if length.mostly-remains [When we do so, most of the fall remains without added compression. So the original's advice, to keep temporal detail as windows grow, is not enough for our models. A longer window has more places that look like a needle, and it may need more training than ours had. Our experiment does not separate those two causes.]
+#if length.both-fall [When we do so, accuracy also falls where the latents grow with the window. So at our budget of training, the original's advice to keep temporal detail is not enough. A longer window has more places that look like a needle, and it may need more training than ours had. Our experiment does not separate those two causes.]
 
 *Check inserted needles against natural ones.* Insertion gives exact labels and any number of samples. It can also leave marks and change what a needle looks like, so a score on inserted needles is evidence about natural events only as far as the two have been compared.
 #if natural.one-way [In our one comparison, a model that had learnt natural events did poorly on inserted ones, so the benchmark could also underrate a useful model.]

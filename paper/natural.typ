@@ -30,8 +30,6 @@
   #for model in models [
     Trained on natural events, #titles.at(model) scores #listed(compared(model, "natural", "natural").map(row => [#scored(row) at #at(row)])), which leads _blind_ by #listed(compared(model, "natural", "natural").map(row => points(lead(row)))) points.
   ]
-  #let short = compared("scanner", "natural", "natural").filter(row => lead(row) < 0.2)
-  #if short != () and "SIMULATED" not in facts.data [We had aimed at 20 for the scanner, and miss that at #listed(short.map(at)).]
   These intervals resample people. Counting each model at each length as a case, they clear both controls in #cases(clear(pooled("natural", "natural"))).
   #for row in score("blind", "natural", "natural").filter(row => row.context_seconds not in shared) [
     At #at(row) the test people give #counted(row.n, "question")#if clear(rows("transfer", tested_on: "natural", context_seconds: row.context_seconds, model: models)) == () [, and no model clears the controls].

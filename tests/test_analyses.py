@@ -1,11 +1,16 @@
+import re
+
+import numpy as np
 import pandas as pd
 import pytest
 
 import tsh
+from tests.project import ROOT
 from tsh.analysis.claims import FAILS, HOLDS, UNTOLD, Claim, all_of, cell_draws, judge
 from tsh.analysis.cost import fit_cost, measure_cost
 from tsh.analysis.needles import needle_bins
-from tsh.analysis.published import published_table, published_table2
+from tsh.analysis.published import published_facts, published_table, published_table2
+from tsh.analysis.stats import interval, resampled_accuracy
 
 
 def test_published_averages_and_totals_add_up():
@@ -21,6 +26,37 @@ def test_published_averages_and_totals_add_up():
     f1, table9 = published_table(8).set_index("activity"), published_table(9).query("model == 'flamingo'")
     assert list(f1.iloc[:10].mean()) == pytest.approx(list(f1.loc["macro_f1"]), abs=0.06)
     assert f1.iloc[10:].T.values.tolist() == table9[["macro_f1", "balanced_accuracy"]].values.tolist()
+
+
+def test_each_number_in_the_errata_follows_from_the_published_tables():
+    facts, table2 = published_facts(), published_table(2).set_index(["model", "task"])
+    tasks, windows = table2.loc["flamingo"].drop("average"), published_table(3).set_index("context_seconds")
+    state, fall = tasks.loc["state_query"], tasks.rsub(tasks["2.56"], axis=0)
+    part = (100 * fall.loc["state_query"] / fall.sum()).round()
+    anomaly = table2.xs("anomaly_localization", level="task")
+    in_text, in_code = (np.array(facts[key]) for key in ("participants", "participants_in_authors_code"))
+    shares = [100 * counts / counts.sum() for counts in (in_text, windows[["train", "val", "test"]].sum(), in_code)]
+    expected = [
+        [24.7, 15, 78, 100, state["100"], part["100"], 15, state["900"], part["900"]],
+        [*tasks.drop("state_query").mean()],
+        [anomaly.loc["chance"].max(), 50, np.nanmax(anomaly)],
+        [*in_text, *shares[0], *shares[1], *in_code, *shares[2]],
+        [6500, 15, windows.total[900], windows.train[900]],
+        [table2.loc["chance", "anomaly_detection"].max()],
+    ]
+    errata = pd.read_csv(ROOT / "paper/published/errata.csv").agg(" ".join, axis=1)
+    for text, numbers in zip(errata, expected, strict=True):
+        found = re.findall(r"\d+(?:\.\d+)?", re.sub(r"(Table|section|appendix) [A\d.]+|,", "", text))
+        assert [*map(float, found)] == pytest.approx(numbers, abs=0.0501)
+
+
+def test_an_accuracy_weighs_tasks_alike_and_its_interval_is_as_wide_as_people_differ():
+    def scores(correct):
+        rows = pd.DataFrame({"participant": np.repeat([*"pqrs"], 300), "task": [*"abb"] * 400, "correct": correct})
+        return interval(resampled_accuracy(rows))
+
+    assert scores([True, False, False] * 400) == (0.5, 0.5, 0.5)
+    assert scores([True] * 600 + [False] * 600) == (0.5, 0, 1)
 
 
 def fall(first, last, n, **options):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tsh.analysis.classification import interval
+from tsh.analysis.stats import interval
 
 HOLDS, FAILS, UNTOLD = "holds", "does not hold", "cannot be told at this scale"
 _DRAWS = 4000
