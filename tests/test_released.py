@@ -18,6 +18,22 @@ ARGUMENTS = {
     "selfback": {"contexts": [10, 900], "sizes": {"test": 2}, "seed": 3},
     "hardened": {"contexts": [10], "sizes": {"test": 2}, "seed": 4, "preset": "hardened"},
 }
+FURTHER = {  # kinds of sample that the first release lacked
+    "seconds": {
+        "contexts": [100, 300],
+        "sizes": {"train": 30, "val": 1, "test": 2},
+        "seed": 5,
+        "difficulty": {"duration_seconds": (3, 10)},
+    },
+    "fold": {"contexts": [10], "sizes": {"test": 2}, "seed": 6, "fold": 2},
+    "natural": {
+        "contexts": [30],
+        "tasks": ["existence", "localization", "counting"],
+        "sizes": {"train": 40, "val": 2, "test": 5},
+        "seed": 7,
+        "preset": "natural",
+    },
+}
 
 
 @pytest.fixture(params=[folder.name for folder in RELEASED.glob("*/")] or [None])
@@ -27,19 +43,33 @@ def release(request, tmp_path):
     return shutil.copytree(RELEASED / request.param, tmp_path / "release", copy_function=shutil.copyfile)
 
 
+def further(release, name):
+    if not (release / f"further-{name}.csv").exists():
+        pytest.skip("this release had no such samples or models")
+    return pd.read_csv(release / f"further-{name}.csv", dtype={"answer": str}, keep_default_na=False)
+
+
 def generated(name, release, request):
     if name == "own":
         sedentary = ["sitting", "standing", "lying", "reading"]
         cohort = tsh.load_cohort("csv", release / "recordings.csv.gz", sedentary=sedentary)
     elif name == "simulated":
         cohort = request.getfixturevalue("cohort")
+    elif name == "natural":
+        recordings = {f"r{k}": row for k, row in enumerate(np.load(release / "pulses.npy"))}
+        cohort = tsh.make_cohort(recordings, pd.read_csv(release / "pulses.csv"), rate=20)
     else:
         cohort = tsh.load_cohort("selfback", request.getfixturevalue("real_data") / "selfback.zip")
-    return tsh.generate(cohort, **ARGUMENTS[name])
+    return tsh.generate(cohort, **(ARGUMENTS | FURTHER)[name])
 
 
-def assert_same_samples(bench, release, name, spelling=str):
-    expected = pd.read_csv(release / "samples.csv", dtype={"answer": str}).query("benchmark == @name")
+def samples_of(release, name):
+    if name in FURTHER:
+        return further(release, "samples").query("benchmark == @name")
+    return pd.read_csv(release / "samples.csv", dtype={"answer": str}).query("benchmark == @name")
+
+
+def assert_same_samples(bench, expected, spelling=str):
     assert sorted(bench.table.id) == sorted(expected.id)
     for row in expected.itertuples():
         sample = bench[row.id]
@@ -50,16 +80,17 @@ def assert_same_samples(bench, release, name, spelling=str):
         )
 
 
-@pytest.mark.parametrize("name", ARGUMENTS)
+@pytest.mark.parametrize("name", ARGUMENTS | FURTHER)
 def test_a_seed_gives_the_same_samples(release, name, request):
-    assert_same_samples(generated(name, release, request), release, name)
+    expected = samples_of(release, name)
+    assert_same_samples(generated(name, release, request), expected)
 
 
 def test_a_saved_benchmark_and_an_export_open(release, monkeypatch):
     monkeypatch.setenv("TSH_CACHE", str(release / "cache"))
-    assert_same_samples(tsh.load_benchmark(release / "benchmark"), release, "own")
+    assert_same_samples(tsh.load_benchmark(release / "benchmark"), samples_of(release, "own"))
     assert_same_samples(
-        tsh.load_benchmark(release / "export"), release, "own", lambda text: re.sub("[.:]", "", text.lower())
+        tsh.load_benchmark(release / "export"), samples_of(release, "own"), lambda text: re.sub("[.:]", "", text.lower())
     )
 
 
@@ -77,6 +108,17 @@ def test_a_checkpoint_gives_the_same_outputs(release, name, request):
     bench, replies = generated("simulated", release, request), pd.read_csv(release / "replies.csv", index_col="id")
     outputs = tsh.evaluate(tsh.load_model(release / "checkpoints" / name, bench), bench).set_index("id").output
     assert (outputs == replies[name][outputs.index]).mean() >= 0.9
+
+
+@pytest.mark.parametrize("benchmark", ["seconds", "natural"])
+def test_the_further_checkpoints_give_the_same_outputs(release, benchmark, request):
+    replies = further(release, "replies")
+    assert {*replies.benchmark} == {"seconds", "natural"}
+    bench, shares = generated(benchmark, release, request), {}
+    for name, own in replies[replies.benchmark == benchmark].groupby("checkpoint"):
+        outputs = tsh.evaluate(tsh.load_model(release / "checkpoints" / name), bench).set_index("id").output
+        shares[name] = (outputs[own.id].to_numpy() == own.output).mean()
+    assert min(shares.values()) >= 0.9, shares
 
 
 def test_the_public_names_and_result_columns_stay():
