@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 
 import tsh
 from tests.project import ROOT
+from tsh.answers.clock import Clock
 from tsh.models.shipped import SHIPPED, WEIGHTS
 
 NEEDLES = {"flamingo-anchored": None, "scanner": {"duration_seconds": (3, 10)}}
@@ -20,9 +22,14 @@ def test_they_are_small():
 
 
 @pytest.mark.parametrize("name", SHIPPED)
-def test_they_answer_on_selfbacks_files(name, short_bouts):
-    bench = tsh.generate(short_bouts, [2.56], ["existence"], {"test": 4})
-    assert tsh.evaluate(tsh.load_model(name), bench).parsed.all()
+def test_they_find_a_run_in_a_still_window(name, short_bouts):
+    model, problem = tsh.load_model(name), tsh.generate(short_bouts, [2.56], ["localization"], {"test": 1})[0].problem
+    clock = Clock.starting(problem.start, problem.rate)
+    for first in 2000, 7000:
+        signal = np.random.default_rng(0).normal([0.3, -0.9, 0.2], 0.005, (10_000, 3)).astype(np.float32)
+        signal[first : first + 700] += np.sin(np.arange(700) * 0.17)[:, None] * [0.6, 1.2, 0.4]  # 2.7 steps a second
+        (output,) = model([replace(problem, signal=signal, question="When did the jogging bout occur?")])
+        assert tsh.score("localization", clock.span(first, first + 700), output).iou > 0.7
 
 
 @pytest.mark.parametrize(
