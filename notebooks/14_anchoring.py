@@ -45,7 +45,7 @@ run.show("14_anchoring")
 # %%
 import torch
 
-from tsh.models.language.anchored import Resampler
+from tsh.models.language.encoders import Resampler
 
 study = run.settings.anchored
 sample = tables.example(run.bench, "localization", near=study.ablation.seconds)
@@ -54,7 +54,8 @@ one_length = run.benchmark(contexts=[sample.context_seconds], sizes=sizes)
 shape = run.settings.model("flamingo-anchored").encoder
 
 torch.manual_seed(0)
-frames = Resampler(shape, channels=sample.signal.shape[1]).measure(sample.signal)
+encoder = Resampler(shape, channels=sample.signal.shape[1])
+frames = encoder.measure_once(torch.from_numpy(sample.signal))
 print(f"{sample.signal.shape} becomes {tuple(frames.shape)}: frames, statistics of a frame")
 sample.plot()
 
@@ -67,7 +68,7 @@ sample.plot()
 # of the stretch, one its neighbours, and one much of the window.
 
 # %%
-from tsh.models.language.anchored import HEADS, anchor_bias
+from tsh.models.language.encoders import HEADS, anchor_bias
 
 latents, patches, head = 10, 40, 2
 centre, width = HEADS[head]
@@ -246,12 +247,12 @@ from tsh.models.language.layers import split_heads
 @torch.no_grad()
 def attention(encoder):
     encoder, heads = encoder.cpu(), encoder.shape.heads
-    layer, measured = encoder.layers[0], encoder.measure(sample.signal)[None]
-    tokens = encoder.embed(measured)[0] + stretch(encoder.positions, encoder.patches)
+    layer, measured = encoder.layers[0], encoder.measure_once(torch.from_numpy(sample.signal))
+    tokens = encoder.embed([measured])[0] + stretch(encoder.positions, encoder.patches)
     queries = split_heads(layer.to_query(layer.latent_norm(encoder.latents)), heads)
     keys = split_heads(layer.to_memory(layer.patch_norm(tokens)).chunk(2, dim=-1)[0], heads)
     scores = queries @ keys.mT / keys.shape[-1] ** 0.5
-    scores += encoder.bias(encoder.places, encoder.patches, heads)[0]
+    scores += encoder.bias()[0]
     return (1000 * scores.softmax(dim=-1).mean(dim=0)).round().int().tolist()
 
 

@@ -69,8 +69,7 @@ demo[len(demo) - 1].plot()
 import torch
 from sklearn.linear_model import LogisticRegression
 
-from tsh.models.language.teaching import place_labels
-from tsh.models.language.tiled import stretches
+from tsh.models.language.teaching import place_labels, stretches
 
 timeline = [Segment("a", 0, 30), Segment("b", 30, 34, True), Segment("a", 34, 100)]
 labels, latents = place_labels(timeline, ["a", "b"], places=100), 4
@@ -202,17 +201,22 @@ show(run.save(contrasts.round(1), "length_contrasts"))
 def latents_to_probe(bridge, sample, rng):
     count, tiles, rows, taken = len(bridge.places), bridge.tiles(sample.signal), [], set()
     for activity, start, stop, _ in (s for s in sample.timeline if s.inserted):
-        at = np.minimum([start, (start + stop) // 2, stop], sample.scene.n - 1) * 100 // bridge.tile
+        at = (
+            np.minimum([start, (start + stop) // 2, stop], sample.scene.n - 1)
+            * 100
+            // len(tiles[0])
+        )
         places = (2 * at + 1) * count // 200
         rows += zip(["start", "middle", "stop"], places, at, [activity] * 3, strict=True)
         taken.update(range(places[0], places[2] + 1))
-    seams = np.cumsum([b - a for a, b in sample.recipe.background])[:-1] * count // bridge.tile
+    seams = np.cumsum([b - a for a, b in sample.recipe.background])[:-1] * count // len(tiles[0])
     for other in np.unique(rng.integers(len(tiles), size=2)):
         free = sorted({*range(other * count, (other + 1) * count)} - taken)
         rows += [("empty", place, 0, "") for place in free]
     table = pd.DataFrame(rows, columns=["part", "place", "hundredth", "activity"])
     wanted, index = np.unique(table.place // count, return_inverse=True)
-    read = bridge.encoder(bridge.measure(tiles[wanted]).to(bridge.places.device))
+    frames = [bridge.encoder.measure_once(torch.from_numpy(tile)) for tile in tiles[wanted]]
+    read = bridge.encoder.encode_stretches([one.to(bridge.places.device) for one in frames])
     latents = list(read.numpy(force=True)[index, table.place % count])
     return table.assign(latent=latents, seam=table.place.isin(seams))
 

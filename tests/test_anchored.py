@@ -13,7 +13,7 @@ import tsh
 from tsh._files import read_json
 from tsh.haystack.timeline import Segment
 from tsh.models.language import training
-from tsh.models.language.anchored import anchor_bias
+from tsh.models.language.encoders import anchor_bias
 from tsh.models.language.examples import batches, compact_text, drill, prompt_of
 from tsh.models.language.network import SeriesLM, build_network
 from tsh.models.language.teaching import place_labels
@@ -53,7 +53,7 @@ def test_an_event_changes_the_latents_at_its_place_if_they_are_anchored(text, na
     signal = np.random.default_rng(0).normal(0, 0.01, (100_000, 3)).astype(np.float32)
     loud = signal.copy()
     loud[70_000:75_000] *= 100
-    before, after = encoder(torch.stack([encoder.measure(signal), encoder.measure(loud)]))
+    before, after = encoder.encode_stretches([encoder.measure_once(torch.from_numpy(one)) for one in (signal, loud)])
     change = (after - before).norm(dim=1)
     there = change[int(0.72 * len(change))] > 2 * change.median()
     assert there == (anchors or name == "itformer-anchored")  # whose encoder keeps a vector for each patch anyway

@@ -130,7 +130,7 @@ def test_a_damaged_checkpoint_is_refused(tmp_path):
     from tsh.models.checkpoint import read_checkpoint, write_checkpoint
 
     def read():
-        settings, weights = read_checkpoint(tmp_path)
+        _, settings, weights = read_checkpoint(tmp_path)
         return settings, weights["layer"].tolist()
 
     write_checkpoint(tmp_path, {"layer": torch.arange(1.0, 500)}, {"config": {"width": 64}})

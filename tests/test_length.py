@@ -12,8 +12,7 @@ from tsh.analysis.claims import FAILS, HOLDS, UNTOLD, Claim, judge
 from tsh.benchmark import evaluate as evaluation
 from tsh.haystack.timeline import Segment
 from tsh.models.language.examples import compact_text, prompt_of
-from tsh.models.language.teaching import place_labels
-from tsh.models.language.tiled import stretches
+from tsh.models.language.teaching import place_labels, stretches
 from tsh.models.language.training import starting_network
 from tsh.models.segmenter.scanner import Scanner
 
@@ -101,7 +100,7 @@ def test_tiles_give_latents_that_grow_and_stand_for_the_signal(slow_cohort, tmp_
     network = starting_network(config, bench, {}).eval()
     kept = network.bridge.prepare(config, bench, tmp_path / "encoder", 0, ())
     for sample_id, latents in zip(bench.rows_of("val").id, (4, 12), strict=True):
-        read = network.bridge.read([torch.from_numpy(bench[sample_id].signal)])
+        read = network.bridge.read([network.bridge.measure_once(torch.from_numpy(bench[sample_id].signal))])
         assert read.shape[1] == latents and torch.equal(read, network.bridge.read(kept([sample_id])))
     problems = [bench[i].problem for i in bench.rows_of("val").id]
     trained = tsh.train(config, bench, tmp_path / "model")

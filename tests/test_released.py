@@ -90,7 +90,9 @@ def test_a_saved_benchmark_and_an_export_open(release, monkeypatch):
     monkeypatch.setenv("TSH_CACHE", str(release / "cache"))
     assert_same_samples(tsh.load_benchmark(release / "benchmark"), samples_of(release, "own"))
     assert_same_samples(
-        tsh.load_benchmark(release / "export"), samples_of(release, "own"), lambda text: re.sub("[.:]", "", text.lower())
+        tsh.load_benchmark(release / "export"),
+        samples_of(release, "own"),
+        lambda text: re.sub("[.:]", "", text.lower()),
     )
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import tsh
 from tsh.analysis.segmentation import fate
 from tsh.haystack.timeline import Segment
-from tsh.models.frames import feature_count, frame_features
+from tsh.models.frames import Framing, feature_count
 from tsh.models.segmenter.config import SegmenterConfig
 from tsh.models.segmenter.layouts import Layouts
 from tsh.models.segmenter.training import train
@@ -48,8 +48,19 @@ def test_it_refuses_other_wordings_and_other_cohorts(learnt):
 
 @given(n=st.integers(1, 5000), rate=st.sampled_from([1, 20, 100]))
 def test_features_are_finite_at_any_length_and_rate(n, rate):
-    features = frame_features(np.random.default_rng(n).normal(size=(n, 3)).astype(np.float32), rate, 32)
+    features = Framing(32, rate, None, 40).features(np.random.default_rng(n).normal(size=(n, 3)).astype(np.float32))
     assert features.shape == (feature_count(3), 32) and np.isfinite(features).all()
+
+
+def test_a_tile_has_a_fixed_length_or_is_the_whole_window():
+    whole, tiled, signal = Framing(4, 10, None, 40), Framing(4, 10, 2, 40), np.arange(50.0)[:, None]
+    assert whole.tiles(signal).shape == (1, 50, 1) and tiled.tiles(signal).shape == (3, 20, 1)
+    assert tiled.tiles(signal)[2, :, 0].tolist() == [*range(40, 50), *[49] * 10]
+    assert (whole.to_frames(50, 50), tiled.to_frames(50, 50)) == (4, 10)
+    assert [framing.to_rows(np.array([0, 2, 11]), 50).tolist() for framing in (whole, tiled)] == [
+        [0, 25, 50],
+        [0, 10, 50],
+    ]
 
 
 def test_the_decoder_sums_the_odds_of_all_layouts():

@@ -10,6 +10,7 @@ from transformers import TrainerCallback
 
 import tsh
 from tests.project import run_in
+from tsh.models.checkpoint import read_checkpoint
 from tsh.models.language import training
 from tsh.models.language.examples import batches, compact_text
 from tsh.models.language.model import load_network
@@ -88,10 +89,10 @@ def test_a_checkpoint_answers_at_new_lengths_and_starts_new_training(trained, co
     with pytest.raises(tsh.InputError, match="no words for these activities"):
         tsh.evaluate(tsh.load_model(trained), tsh.generate(short_bouts, [3], ["counting"], {"test": 1}))
     saved = load_file(trained / "model.safetensors")
-    longer = load_network(trained, model_config("flamingo", encoder={"positions": 31})).state_dict()
+    longer = load_network(read_checkpoint(trained), model_config("flamingo", encoder={"positions": 31})).state_dict()
     torch.testing.assert_close(longer | {"bridge.positions": longer["bridge.positions"][::2]}, saved)
     with pytest.raises(tsh.InputError, match="does not fit"):
-        load_network(trained, model_config("flamingo", encoder={"latents": 3}))
+        load_network(read_checkpoint(trained), model_config("flamingo", encoder={"latents": 3}))
     with pytest.raises(tsh.InputError, match="no whole checkpoint"):
         tsh.load_model(trained / "nowhere")
 

@@ -20,7 +20,7 @@ from tsh.tasks import TASKS
 from tsh.tasks.task import Ambiguous, Task
 
 if TYPE_CHECKING:
-    from tsh.models.language.layers import Bridge as Bridge
+    from tsh.models.language.bridge import Bridge as Bridge
     from tsh.run.fitting import Fitted as _Fitted
 
 __all__ = [
@@ -83,6 +83,6 @@ _Benchmark.export = _export
 def __getattr__(name: str) -> Any:
     if name != "Bridge":  # it needs torch, so it is imported only when asked for, and `import *` leaves it out
         raise AttributeError(f"module 'tsh' has no attribute {name!r}")
-    from tsh.models.language.layers import Bridge
+    from tsh.models.language.bridge import Bridge
 
     return Bridge

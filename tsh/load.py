@@ -17,6 +17,7 @@ from tsh.data.cohort import Cohort
 from tsh.data.download import download
 from tsh.data.ingest import ingest
 from tsh.data.own import files
+from tsh.models.shipped import SHIPPED, WEIGHTS, Shipped
 from tsh.tasks.task import Task
 
 _PUBLISHED = {"capture24": capture24, "selfback": selfback, "wisdm": wisdm}
@@ -78,23 +79,18 @@ def load_model(folder: str | Path, bench: Benchmark | None = None, architecture:
 
     An oracle needs `bench`, to read its true timelines. An encoder that is not ours needs its class, as `architecture`.
     """
-    from tsh.models.shipped import SHIPPED, WEIGHTS, Shipped
+    from tsh.models.checkpoint import read_checkpoint  # these bring in torch
+    from tsh.models.language.model import load_language_model
+    from tsh.models.segmenter.scanner import load_segmenter
 
-    if folder not in SHIPPED or Path(folder).is_dir():
-        return _load_checkpoint(Path(folder).expanduser(), bench, architecture)
-    model = Shipped(str(folder), _load_checkpoint(WEIGHTS / folder, bench, None))
-    if bench is not None:
-        model.check(bench.cohort)
+    shipped = folder in SHIPPED and not Path(folder).is_dir()
+    checkpoint = read_checkpoint(WEIGHTS / folder if shipped else Path(folder).expanduser())
+    if "encoder" in checkpoint.settings["config"]:
+        model: Model = load_language_model(checkpoint, bench, architecture)
+    else:
+        model = load_segmenter(checkpoint, bench)
+    if shipped:
+        model = Shipped(str(folder), model, checkpoint.settings)
+        if bench is not None:
+            model.check(bench.cohort)
     return model
-
-
-def _load_checkpoint(folder: Path, bench: Benchmark | None, architecture: type | None) -> Model:
-    from tsh.models.checkpoint import read_checkpoint
-    from tsh.models.language.model import load_language_model  # these bring in torch
-    from tsh.models.segmenter.model import load_segmenter
-    from tsh.models.segmenter.priors import STORED_PRIORS
-    from tsh.models.segmenter.scanner import load_scanner
-
-    if STORED_PRIORS in (stored := read_checkpoint(folder)[0]):
-        return load_scanner(folder) if "tile_seconds" in stored["config"] else load_segmenter(folder)
-    return load_language_model(folder, bench, architecture)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from safetensors import SafetensorError
@@ -17,6 +17,12 @@ from tsh.benchmark.summary import CELL
 CHECKPOINT_VERSION = 2  # which adds the checksums
 
 
+class Checkpoint(NamedTuple):
+    folder: Path
+    settings: dict[str, Any]
+    weights: dict[str, Tensor]
+
+
 def write_checkpoint(folder: Path, weights: Mapping[str, Tensor], settings: Mapping[str, Any]) -> None:
     with atomic(folder / "model.safetensors") as temporary:
         temporary.touch()
@@ -28,13 +34,13 @@ def write_checkpoint(folder: Path, weights: Mapping[str, Tensor], settings: Mapp
     write_json(folder / "settings.json", sealed({**settings, **own}))
 
 
-def read_checkpoint(folder: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
+def read_checkpoint(folder: Path) -> Checkpoint:
     path = folder / "model.safetensors"
     try:
         stored = read_sealed(folder / "settings.json", CHECKPOINT_VERSION)
         if "weights_checksum" in stored and stored["weights_checksum"] != file_digest(path):
             raise Damaged(path, "it does not match the checksum in settings.json")
-        return stored, load_file(path)
+        return Checkpoint(folder, stored, load_file(path))
     except SafetensorError as error:
         raise Damaged(path, error) from error
     except OSError as error:

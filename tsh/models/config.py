@@ -2,15 +2,7 @@
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    PositiveFloat,
-    PositiveInt,
-    ValidationError,
-    model_validator,
-)
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
 from tsh._errors import InputError, check_name
 
@@ -55,8 +47,10 @@ class Optimization(Strict):
 class Trainable(Strict):
     """Settings that `train` accepts. The functions are named, so that nothing imports torch before it must."""
 
-    trainer: ClassVar[str]  # (config, bench, folder, seed), which leaves a checkpoint in the folder
-    loader: ClassVar[str]  # (folder, bench), which gives a model
+    trainer: ClassVar[
+        str
+    ]  # (config, bench, folder, seed, rationales, callbacks), which leaves a checkpoint in the folder
+    loader: ClassVar[str]  # what `load_model` calls for this family
 
     def changed(self, **changes: Any) -> Self:
         """A copy with some settings replaced, such as `training={"epochs": 2}`."""

@@ -1,12 +1,12 @@
-"""Describes a signal of any length as a fixed number of frames. Needles are shares of the window, so that suffices."""
+"""How a window is cut into frames, and the statistics that describe a frame."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, lru_cache
 
 import numpy as np
 from scipy.fft import rfft
 
-POINTS = 40  # at which a frame is measured, at most; more would cost time and add little
 _SUBFRAMES = 4
 _SPECTRUM_SECONDS = 2.56
 _BAND_EDGES_HZ = np.r_[(np.arange(17) + 0.5) / _SPECTRUM_SECONDS, 9, 15, 1000]  # fine enough to tell cadences apart
@@ -19,35 +19,66 @@ def feature_count(channels: int) -> int:
     return 34 * (channels + 1) + 3 * channels + len(_LOG_SECONDS)
 
 
-def frame_features(
-    signal: np.ndarray, rate: float, frames: int, turn: np.ndarray | None = None, points: int = POINTS
-) -> np.ndarray:
-    """(features, frames), of the signal rotated by `turn`. All but the first few ignore a shift of level."""
-    turn = np.eye(signal.shape[1], dtype=np.float32) if turn is None else turn
+@dataclass(frozen=True)
+class Framing:
+    """A window is cut into tiles, and each of those into `frames` equal parts.
 
-    def channels(rows: np.ndarray) -> np.ndarray:
-        axes = turn @ signal.take(rows.ravel(), axis=0, mode="clip").T
-        return np.vstack([axes, np.sqrt(np.einsum("ct,ct->t", axes, axes))]).reshape(-1, *rows.shape)
+    Without `tile_seconds` the whole window is one tile, which resolves needles that are a share of it at any length.
+    """
 
-    n = len(signal)
-    measured = _spread(n, min(n, points * frames))
-    beside = cache(lambda offset: channels(measured + offset))
-    fine = _pool(beside(0), _SUBFRAMES * frames)
-    level = _pool(beside(0), frames)
-    steps = np.diff(fine, prepend=fine[:, :1]).reshape(-1, frames, _SUBFRAMES).transpose(0, 2, 1).reshape(-1, frames)
-    length = np.exp(-(((np.log(n / rate) - _LOG_SECONDS) / 1.6) ** 2))
-    width, stride = max(4, round(_SPECTRUM_SECONDS * rate)), max(1, round(rate / 50))
-    middles = _spread(n, min(frames, 1 + 4 * n // width))
-    windows = channels(middles[:, None] + np.arange(0, width, stride) - width // 2)
-    parts = [
-        level,
-        np.arcsinh((level - np.median(level, axis=1, keepdims=True)) / 0.02) / 3,
-        np.arcsinh(steps / 0.01) / 2,
-        np.broadcast_to(length[:, None], (len(length), frames)),
-        *_movement(beside, rate, frames),
-        _spectrum(windows, rate / stride, frames),
-    ]
-    return np.concatenate(parts, dtype=np.float32)
+    frames: int
+    rate: float
+    tile_seconds: float | None
+    points: int  # at which a frame is measured, at most; more cost time and add little
+
+    def tile(self, n: int) -> int:
+        """Its rows, in a window of `n`."""
+        return max(1, round(self.tile_seconds * self.rate)) if self.tile_seconds else n
+
+    def tiles(self, signal: np.ndarray) -> np.ndarray:
+        """(tiles, rows, channels). The last is filled out with the last row."""
+        tile = self.tile(len(signal))
+        if missing := -len(signal) % tile:
+            signal = np.pad(signal, ((0, missing), (0, 0)), "edge")
+        return signal.reshape(-1, tile, signal.shape[1])
+
+    def to_frames(self, rows: float, n: int) -> int:
+        return round(rows * self.frames / self.tile(n))
+
+    def to_rows(self, edges: np.ndarray, n: int) -> np.ndarray:
+        return np.rint(edges * self.tile(n) / self.frames).astype(int).clip(0, n)
+
+    def patches(self, tile: np.ndarray, size: int) -> np.ndarray:
+        """(frames, size, channels): raw rows from the middle of each frame."""
+        return tile.take(_spread(len(tile), self.frames)[:, None] + np.arange(size) - size // 2, axis=0, mode="clip")
+
+    def features(self, tile: np.ndarray, turn: np.ndarray | None = None) -> np.ndarray:
+        """(features, frames), of a tile rotated by `turn`. All but the first few ignore a shift of level."""
+        n, rate, frames = len(tile), self.rate, self.frames
+        turn = np.eye(tile.shape[1], dtype=np.float32) if turn is None else turn
+
+        def channels(rows: np.ndarray) -> np.ndarray:
+            axes = turn @ tile.take(rows.ravel(), axis=0, mode="clip").T
+            return np.vstack([axes, np.sqrt(np.einsum("ct,ct->t", axes, axes))]).reshape(-1, *rows.shape)
+
+        measured = _spread(n, min(n, self.points * frames))
+        beside = cache(lambda offset: channels(measured + offset))
+        fine = _pool(beside(0), _SUBFRAMES * frames)
+        level = _pool(beside(0), frames)
+        steps = np.diff(fine, prepend=fine[:, :1]).reshape(-1, frames, _SUBFRAMES).transpose(0, 2, 1)
+        length = np.exp(-(((np.log(n / rate) - _LOG_SECONDS) / 1.6) ** 2))
+        width, stride = max(4, round(_SPECTRUM_SECONDS * rate)), max(1, round(rate / 50))
+        middles = _spread(n, min(frames, 1 + 4 * n // width))
+        windows = channels(middles[:, None] + np.arange(0, width, stride) - width // 2)
+        parts = [
+            level,
+            np.arcsinh((level - np.median(level, axis=1, keepdims=True)) / 0.02) / 3,
+            np.arcsinh(steps.reshape(-1, frames) / 0.01) / 2,
+            np.broadcast_to(length[:, None], (len(length), frames)),
+            *_movement(beside, rate, frames),
+            _spectrum(windows, rate / stride, frames),
+        ]
+        return np.concatenate(parts, dtype=np.float32)
 
 
 def _movement(beside: Callable[[int], np.ndarray], rate: float, frames: int) -> list[np.ndarray]:

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from tsh._errors import InputError
-from tsh._files import read_json
 from tsh.benchmark.evaluate import Model
 from tsh.benchmark.sample import Problem
 from tsh.data.cohort import Cohort
@@ -23,22 +21,18 @@ class Shipped:
 
     name: str
     model: Model
+    learnt: dict[str, Any]  # its checkpoint's settings
 
     def __call__(self, problems: list[Problem]) -> Sequence[str]:
         for problem in problems:
             self.check(problem)
         return self.model(problems)
 
-    @cached_property
-    def _learnt(self) -> dict[str, Any]:
-        return read_json(WEIGHTS / self.name / "settings.json")
-
     def check(self, data: Cohort | Problem) -> None:
-        learnt = self._learnt
         facts = [
             ("a signal of", f"{WRIST.name} {WRIST.described}", f"{data.sensor} {data._sensor.described}"),
-            ("a rate of", f"{learnt['rate']:g} Hz", f"{data.rate:g} Hz"),
-            ("the activities", ", ".join(sorted(learnt["activities"])), ", ".join(sorted(data.activities))),
+            ("a rate of", f"{self.learnt['rate']:g} Hz", f"{data.rate:g} Hz"),
+            ("the activities", ", ".join(sorted(self.learnt["activities"])), ", ".join(sorted(data.activities))),
         ]
         for what, wanted, found in facts:
             if found != wanted:

@@ -40,6 +40,13 @@ class Setup:
     keep_best: bool = True  # stop early, and end with the weights of the best validation loss
 
 
+def one_pass(network: torch.nn.Module, training: Any, validation: Any, collate: Callable, **settings: Any) -> Setup:
+    """For a small network that learns from timelines: Muon, over batches in their order, to the last one."""
+    settings |= {"optimizer": "muon", "schedule": "plateau", "clip": 1.0, "checkpointing": False}
+    optimization = Optimization(epochs=1, accumulation=1, patience=settings["checks"], **settings)
+    return Setup(network, training, validation, collate, optimization, shuffle=False, keep_best=False)
+
+
 def make_trainer(setup: Setup, folder: Path, seed: int) -> Any:
     network, settings, gpu = setup.network, setup.settings, devices.gpu_count() > 0
     precision = devices.training_precision(setup.precision)

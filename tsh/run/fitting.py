@@ -197,8 +197,8 @@ def _parts_of(config: Trainable, bench: Benchmark) -> list[Any]:
     """What a model is made of that its settings only name."""
     if not isinstance(config, ModelConfig):
         return []
-    encoder = Named(config.architecture) if isinstance(config.architecture, str) else config.architecture
-    parts = [encoder, config.backbone != BUILTIN and weights_of(config.backbone)]
+    classes = [Named(cls) if isinstance(cls, str) else cls for cls in config.classes]
+    parts = [*classes, config.backbone != BUILTIN and weights_of(config.backbone)]
     return [*parts, _first_weights(config, bench)] if isinstance(config.encoder, OwnEncoder) else parts
 
 

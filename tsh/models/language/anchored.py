@@ -1,4 +1,4 @@
-"""Both architectures with `anchoring`: each latent is tied to a place in the window, and learns what is there."""
+"""Both architectures with `anchoring`: an encoder, ours or a user's, is taught from timelines, frozen, and read."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -6,136 +6,45 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from tsh._errors import InputError
+from tsh._files import progress
+from tsh.benchmark.sample import Sample
 from tsh.benchmark.store import Benchmark
-from tsh.models.frames import feature_count, frame_features
-from tsh.models.language.config import FlamingoShape, ITFormerShape, ModelConfig
-from tsh.models.language.flamingo import GatedCrossAttention, ResamplerLayer, stretch
-from tsh.models.language.itformer import FusionLayer, SelfAttention
-from tsh.models.language.layers import Bridge, feed_forward, sinusoids
-from tsh.models.language.teaching import prepare_signals
+from tsh.data.sensor import WRIST
+from tsh.haystack.timeline import Segment
+from tsh.models.devices import device
+from tsh.models.language.bridge import Bridge, measured
+from tsh.models.language.config import FlamingoShape, ITFormerShape
+from tsh.models.language.encoders import Encoder, PatchTransformer, Resampler, anchor_bias, with_neighbours
+from tsh.models.language.examples import training_rows
+from tsh.models.language.flamingo import GatedCrossAttention
+from tsh.models.language.itformer import FusionLayer
+from tsh.models.language.layers import sinusoids
+from tsh.models.language.teaching import BATCH, Lessons, Pupil, TilePupil, place_labels, stretches, teach, try_out
 from tsh.models.language.text import STEPS
 
-# Where each head looks: its centre and its width, in units of one latent's stretch of the window.
-HEADS = ((-0.25, 0.35), (0.25, 0.35), (0.0, 2.0), (0.0, 20.0))
-_POINTS = 25  # at which a frame is measured, at most
-_LIMIT = 10  # of a frame's numbers, which keeps a signal in large units from swamping the first layer
-
-
-def anchor_bias(latents: int, patches: int, heads: int) -> Tensor:
-    """(heads, latents, patches), to add to attention scores: a Gaussian of the distance from each latent's place."""
-    distance = (torch.arange(patches) + 0.5) * latents / patches - (torch.arange(latents)[:, None] + 0.5)
-    centre, width = torch.tensor([HEADS[head % len(HEADS)] for head in range(heads)]).T[..., None, None]
-    bias = -(((distance - centre) / width) ** 2) / 2
-    # Weights far below e^-30 are denormal numbers, on which a CPU is slow.
-    return (bias - bias.amax(dim=2, keepdim=True)).clamp(min=-30)
-
-
-def with_neighbours(tokens: Tensor, reach: int = 1) -> Tensor:
-    """Each token beside the one `reach` before and after it. A linear layer on this is a convolution."""
-    padded = F.pad(tokens, (0, 0, reach, reach))
-    return torch.cat([padded[:, : -2 * reach], tokens, padded[:, 2 * reach :]], dim=-1)
-
-
-class Convolution(nn.Module):
-    def __init__(self, width: int, reach: int) -> None:
-        super().__init__()
-        self.reach, self.norm = reach, nn.LayerNorm(width)
-        self.mix = nn.Sequential(nn.Linear(3 * width, width), nn.GELU(), nn.Linear(width, width))
-
-    def forward(self, tokens: Tensor) -> Tensor:
-        return tokens + self.mix(with_neighbours(self.norm(tokens), self.reach))
-
-
-class Encoder(nn.Module):
-    """From a signal of any length to (batch, places, width). It never sees the question."""
-
-    rate: Tensor
-
-    def __init__(self, shape: FlamingoShape | ITFormerShape, channels: int) -> None:
-        super().__init__()
-        assert shape.anchoring
-        self.shape, self.anchoring, width = shape, shape.anchoring, shape.width
-        self.places = self.patches = self.anchoring.frames // 2
-        self.register_buffer("rate", torch.tensor(100.0))  # that of the training samples
-        numbers = feature_count(channels) if self.anchoring.statistics else channels * shape.patch
-        self.from_frame = nn.Sequential(nn.Linear(numbers, width), nn.GELU())
-        self.from_pair = nn.Linear(2 * width, width)
-        reaches = (2 ** (index % 4) for index in range(self.anchoring.convolutions))
-        self.convolutions = nn.Sequential(*(Convolution(width, reach) for reach in reaches))
-        self.norm = nn.LayerNorm(width)
-
-    def measure(self, signal: np.ndarray) -> Tensor:
-        """(frames, numbers): the statistics of equal parts of the window, or a raw patch from the middle of each."""
-        frames, patch = self.anchoring.frames, self.shape.patch
-        if self.anchoring.statistics:
-            numbers = frame_features(signal, float(self.rate), frames, points=_POINTS).T
-        else:
-            middles = (2 * np.arange(frames) + 1) * len(signal) // (2 * frames)
-            numbers = signal.take(middles[:, None] + np.arange(patch) - patch // 2, axis=0, mode="clip")
-        return torch.from_numpy(numbers.reshape(frames, -1).clip(-_LIMIT, _LIMIT)).half().contiguous()
-
-    def embed(self, frames: Tensor) -> Tensor:
-        """A patch is two frames, in the light of those around it."""
-        pairs = self.from_frame(frames.float()).reshape(len(frames), self.patches, -1)
-        return self.convolutions(self.from_pair(pairs))
-
-    def bias(self, queries: int, keys: int, heads: int) -> Tensor:
-        bias = anchor_bias(queries, keys, heads) if self.anchoring.anchors else torch.zeros(heads, queries, keys)
-        return bias[None].to(self.rate.device)
-
-
-class Resampler(Encoder):
-    def __init__(self, shape: FlamingoShape, channels: int) -> None:
-        super().__init__(shape, channels)
-        self.places = shape.latents
-        self.positions = nn.Parameter(0.2 * sinusoids(shape.positions, shape.width + 1)[:, : shape.width])
-        self.latents = nn.Parameter(0.1 * torch.randn(shape.latents, shape.width))
-        narrow = shape.model_copy(update={"head_width": max(1, shape.width // shape.heads)})
-        self.layers = nn.ModuleList(ResamplerLayer(narrow) for _ in range(shape.depth))
-
-    def forward(self, frames: Tensor) -> Tensor:
-        return self.resample(self.embed(frames))
-
-    def resample(self, patches: Tensor) -> Tensor:
-        tokens = patches + stretch(self.positions, self.patches)
-        latents, bias = (
-            self.latents.expand(len(patches), -1, -1),
-            self.bias(self.places, self.patches, self.shape.heads),
-        )
-        for layer in self.layers:
-            latents = layer(latents, tokens, bias)
-        return self.norm(latents)
-
-
-class PatchTransformer(Encoder):
-    """ITFormer's encoder. A frame holds every channel, so no attention across channels is needed."""
-
-    def __init__(self, shape: ITFormerShape, channels: int) -> None:
-        super().__init__(shape, channels)
-        self.attentions = nn.ModuleList(SelfAttention(shape.width, shape.heads, 0) for _ in range(shape.depth))
-        self.feed_forwards = nn.ModuleList(feed_forward(shape.width, 2) for _ in range(shape.depth))
-
-    def forward(self, frames: Tensor) -> Tensor:
-        tokens, bias = self.embed(frames), self.bias(self.places, self.patches, self.shape.heads)
-        for attention, mix in zip(self.attentions, self.feed_forwards, strict=True):
-            tokens = tokens + attention(tokens, bias)
-            tokens = tokens + mix(tokens)
-        return self.norm(tokens)
+_TILTED = 0.7  # the share of training samples
+_TILES_A_SAMPLE = 4  # with needles, at most, that the encoder is taught from
+_ALIGNING_WINDOWS, _ALIGNING_TILES = 2000, 3000
 
 
 class Anchored(Bridge):
-    def __init__(self, encoder: Encoder, width: int) -> None:
+    """Without `tile_seconds`, a window is one tile. With it, each tile gets the same number of latents."""
+
+    def __init__(self, encoder: Any, shape: Any, width: int) -> None:
         super().__init__()
-        self.taught = encoder.anchoring.teaching_steps > 0  # and then frozen; else it learns with the language model
-        self.encoder = encoder.requires_grad_(not self.taught)
-        self.from_latents = nn.Linear(3 * encoder.shape.width, width)
-        self.places = nn.Parameter(0.5 * torch.randn(encoder.places, width))
+        self.encoder, self.shape, self.anchoring = encoder, shape, shape.anchoring
+        self.tiled = bool(self.anchoring.tile_seconds)
+        self.taught = self.anchoring.teaching_steps > 0  # and then frozen; else it learns with the language model
+        self.from_latents = nn.Linear(3 * shape.width, width)
+        self.places = nn.Parameter(0.5 * torch.randn(encoder.prefix, width))
+        self.tile_places: nn.Parameter
         self.words: Mapping[str, Tensor] = {}
 
-    @torch.no_grad()
     def learn_words(self, embeddings: Mapping[str, Tensor]) -> None:
         if len(embeddings["<p0>"]) == self.places.shape[1]:
             self.words = embeddings  # views of the table, which follow a checkpoint that is loaded into it
@@ -145,27 +54,101 @@ class Anchored(Bridge):
     def learn_places(self) -> None:
         count = len(self.places)
         self.places.copy_(self.embedded(f"<p{(2 * index + 1) * STEPS // (2 * count)}>" for index in range(count)))
-
-    def prepare(
-        self, config: ModelConfig, bench: Benchmark, folder: Path, seed: int, callbacks: Sequence[Any]
-    ) -> Callable[[list[str]], Any]:
-        kept = prepare_signals(self.encoder, config, bench, folder, seed, callbacks)
-        if self.aligns and not config.training.init:
-            latents, labels = kept.some_for_training()
-            words = F.pad(self.embedded(bench.cohort.activities), (0, 0, 1, 0))
-            background, needle = labels[:, 0].flatten().long(), labels[:, 1].flatten().long()
-            self.align(latents, 1.5 * torch.where(needle[:, None] > 0, words[needle], words[background] / 2))
-        return kept
-
-    @property
-    def aligns(self) -> bool:
-        return bool(self.words) and self.taught and self.encoder.anchoring.aligned
+        if self.tiled:
+            self.places.mul_(min(1, 2 * count / STEPS))  # the middle of a long stretch says little
+            self.tile_places.copy_(self.embedded(f"<f{index}>" for index in range(STEPS)))
 
     def embedded(self, words: Iterable[str]) -> Tensor:
         return torch.stack([self.words[word.lower()] for word in words])
 
+    def tiles(self, signal: np.ndarray) -> np.ndarray:
+        tiles = self.encoder.framing.tiles(signal) if self.tiled else signal[None]
+        if len(tiles) > STEPS:
+            raise InputError(f"A window has at most {STEPS} tiles. Set a longer tile_seconds, and train again.")
+        return tiles
+
     @torch.no_grad()
-    def align(self, latents: Tensor, wanted: Tensor) -> None:
+    def latents(self, tiles: Sequence[Tensor]) -> Tensor:
+        """(tiles, latents, width), from what the encoder has measured."""
+        where = next(self.encoder.parameters()).device
+        parts = ([tile.to(where) for tile in tiles[first : first + BATCH]] for first in range(0, len(tiles), BATCH))
+        return torch.cat([self.encoder.encode_stretches(part).half().cpu() for part in parts])
+
+    def measure_once(self, signal: Tensor) -> Tensor:
+        tiles = [measured(self.encoder, tile) for tile in self.tiles(signal.cpu().numpy())]
+        return self.latents(tiles).flatten(0, 1) if self.tiled else tiles[0]
+
+    def read(self, signals: list[Tensor] | Tensor) -> Tensor:
+        """(batch, latents, width). One tensor in place of the signals is the latents that `prepare` has computed."""
+        if not isinstance(signals, Tensor):
+            signals = torch.stack(signals) if self.tiled else self.encoder.encode_stretches(signals)
+        places: Tensor = self.places
+        if self.tiled:
+            places = (self.tile_places[: signals.shape[1] // len(places), None] + places).flatten(0, 1)
+        return self.from_latents(with_neighbours(signals.float())) + places
+
+    def prepare(self, config: Any, bench: Benchmark, folder: Path, seed: int, callbacks: Sequence[Any]) -> Callable:
+        """Teach the encoder, and compute each sample's latents once."""
+        ids, rng = list(training_rows(bench, config).id), np.random.default_rng(seed)
+        first, activities = bench[ids[0]], bench.cohort.activities
+        if isinstance(self.encoder.eval().to(device()), Encoder):
+            self.encoder.rate.fill_(first.rate)
+        try_out(self.encoder, measured(self.encoder, self.tiles(first.signal)[0]), self.shape.width)
+        lessons = self._lessons(map(bench.__getitem__, progress(ids, desc="Measuring")), rng)
+        if not self.taught:
+            kept = dict(zip(ids, lessons.signals, strict=True))
+            return lambda ids: [kept[sample_id].clone() for sample_id in ids]
+        pupil = (TilePupil if self.tiled else Pupil)(self.encoder, self.shape.width, len(activities))
+        teach(pupil, lessons, config.anchoring, folder, seed, callbacks)
+        aligns, rows = self.words and self.anchoring.aligned, np.flatnonzero(lessons.training)
+        if self.tiled:
+            if aligns:
+                rows = rng.permutation(rows)[:_ALIGNING_TILES]
+                self._align_tiles(self.latents([lessons.signals[r] for r in rows]), lessons.labels[rows], activities)
+            samples = map(bench.__getitem__, progress(ids, desc="Encoding"))
+            kept = {s.id: self.measure_once(torch.from_numpy(self._tilted(s.signal, s, rng))) for s in samples}
+        else:
+            latents, rows = self.latents(lessons.signals), rows[:: 1 + len(rows) // _ALIGNING_WINDOWS]
+            if aligns and not config.training.init:
+                self._align_windows(latents[rows], lessons.labels[rows], activities)
+            kept = dict(zip(ids, latents, strict=True))
+        return lambda ids: torch.stack([kept[sample_id] for sample_id in ids])
+
+    def _lessons(self, samples: Iterable[Sample], rng: np.random.Generator) -> Lessons:
+        signals, labels, training = [], [], []
+        for sample in samples:
+            tiles, places = self.tiles(sample.signal), STEPS if self.tiled else self.encoder.prefix
+            timeline = [*sample._marked, Segment(None, sample._marked[-1].stop, tiles.shape[0] * tiles.shape[1])]
+            marks = place_labels(timeline, sample.cohort.activities, len(tiles) * places)
+            marks = marks.view(4, len(tiles), places).transpose(0, 1)
+            for index in _tiles_to_teach(marks, rng) if self.tiled else [0]:
+                signals.append(measured(self.encoder, self._tilted(tiles[index], sample, rng)))
+                labels.append(marks[index])
+                training.append(sample.split == "train")
+        return Lessons(signals, torch.stack(labels), np.array(training))
+
+    def _tilted(self, signal: np.ndarray, sample: Sample, rng: np.random.Generator) -> np.ndarray:
+        """Straps sit differently, so a wrist's training samples are turned a little."""
+        radians = self.anchoring.tilt
+        if radians and sample.split == "train" and sample.cohort._sensor == WRIST and rng.random() < _TILTED:
+            return signal @ Rotation.from_rotvec(rng.normal(0, radians, 3)).as_matrix().astype(np.float32)
+        return signal
+
+    def _align_windows(self, latents: Tensor, labels: Tensor, activities: Sequence[str]) -> None:
+        words = F.pad(self.embedded(activities), (0, 0, 1, 0))
+        background, needle = labels[:, 0].flatten().long(), labels[:, 1].flatten().long()
+        self._align(latents, 1.5 * torch.where(needle[:, None] > 0, words[needle], words[background] / 2))
+
+    def _align_tiles(self, latents: Tensor, labels: Tensor, activities: Sequence[str]) -> None:
+        """Also with the words for times. Each latent stands alone, as its neighbours may be in other tiles."""
+        truth, words = stretches(labels, len(self.places), len(activities)), self.embedded(activities)
+        empty = 1 - truth.needles.sum(dim=-1, keepdim=True)
+        wanted = 1.5 * (truth.needles + empty * truth.background[..., 1:] / 2) @ words
+        wanted += (truth.starts + truth.stops) @ self.embedded(f"<p{index}>" for index in range(STEPS))
+        self._align(latents.flatten(0, 1)[:, None], wanted.flatten(0, 1))
+
+    @torch.no_grad()
+    def _align(self, latents: Tensor, wanted: Tensor) -> None:
         """Start a latent near the word for what is there, so that a question's word can find it by likeness.
 
         It is a ridge regression for the first weights of one layer, which then trains like any other.
@@ -176,22 +159,15 @@ class Anchored(Bridge):
         self.from_latents.weight.mul_(0.3).add_(fitted[:, :-1])  # the random part keeps what the words do not say
         self.from_latents.bias.copy_(fitted[:, -1])
 
-    def read(self, signals: Sequence[Tensor] | Tensor) -> Tensor:
-        """(batch, places, width). One tensor in place of the signals is what `prepare` has computed from them."""
-        if isinstance(signals, Tensor):
-            latents = signals.float() if self.taught else self.encoder(signals)
-        else:
-            frames = torch.stack([self.encoder.measure(signal.cpu().numpy()) for signal in signals])
-            latents = self.encoder(frames.to(self.places.device))
-        return self.from_latents(with_neighbours(latents)) + self.places
-
 
 class AnchoredFlamingo(Anchored):
-    def __init__(self, text_width: int, channels: int, **settings: Any) -> None:
+    def __init__(self, text_width: int, channels: int, own: Bridge | None = None, **settings: Any) -> None:
         shape = FlamingoShape.checked({"architecture": "flamingo", **settings}, "Flamingo")
-        super().__init__(Resampler(shape, channels), text_width)
-        self.shape, self.norm = shape, nn.LayerNorm(text_width)
+        super().__init__(own or Resampler(shape, channels), shape, text_width)
+        self.norm = nn.LayerNorm(text_width)
         self.nothing = nn.Parameter(0.5 * torch.randn(1, 1, text_width))  # where attention rests if no latent fits
+        if self.tiled:
+            self.tile_places = nn.Parameter(0.5 * torch.randn(STEPS, text_width))
         self.blocks: Any = nn.ModuleList()
 
     def attach(self, decoder_layers: Sequence[nn.Module]) -> None:
@@ -204,7 +180,7 @@ class AnchoredFlamingo(Anchored):
                 block.gates.data.fill_(0.5)
                 _start_copying(block.to_query.weight, block.to_memory.weight, block.to_output.weight)
 
-    def forward(self, signals: Sequence[Tensor] | Tensor, question: Tensor, question_mask: Tensor) -> Tensor:
+    def forward(self, signals: list[Tensor] | Tensor, question: Tensor, question_mask: Tensor) -> Tensor:
         latents = self.norm(torch.cat([self.read(signals), self.nothing.expand(len(question), -1, -1)], dim=1))
         for block in self.blocks:
             block.remember(latents)
@@ -212,10 +188,10 @@ class AnchoredFlamingo(Anchored):
 
 
 class AnchoredITFormer(Anchored):
-    def __init__(self, text_width: int, channels: int, **settings: Any) -> None:
+    def __init__(self, text_width: int, channels: int, own: Bridge | None = None, **settings: Any) -> None:
         shape = ITFormerShape.checked({"architecture": "itformer", **settings}, "ITFormer")
-        super().__init__(PatchTransformer(shape, channels), shape.fusion_width)
-        self.shape, self.prefix, width = shape, shape.instruct_tokens, shape.fusion_width
+        super().__init__(own or PatchTransformer(shape, channels), shape, shape.fusion_width)
+        self.prefix, width = shape.instruct_tokens, shape.fusion_width
         self.from_text = nn.Linear(text_width, width)
         nn.init.eye_(self.from_text.weight)
         self.asked = nn.Parameter(torch.randn(width))
@@ -227,7 +203,7 @@ class AnchoredITFormer(Anchored):
         # So that a patch's place reaches the language model as the word for that place.
         self.to_text[1].weight.data.copy_(0.5 * torch.eye(text_width, width))  # type: ignore[operator]
 
-    def forward(self, signals: Sequence[Tensor] | Tensor, question: Tensor, question_mask: Tensor) -> Tensor:
+    def forward(self, signals: list[Tensor] | Tensor, question: Tensor, question_mask: Tensor) -> Tensor:
         series, words = self.read(signals), self.from_text(question)
         # A patch is marked as far as it resembles some word of the question. The language model cannot do this itself:
         # looking for a word among its tokens, it always finds the question's own.
@@ -235,14 +211,20 @@ class AnchoredITFormer(Anchored):
         series = (series + likeness.amax(dim=-1, keepdim=True) ** 2 * self.asked)[:, None]
         words = words + 0.2 * sinusoids(words.shape[1], words.shape[2], words.device)
         instruct = self.instruct.expand(len(words), -1, -1)
-        if self.encoder.anchoring.anchors:  # each starts as the mean of its own stretch, which attention would blur
+        if self.anchoring.anchors:  # each starts as the mean of its own stretch, which attention would blur
             instruct = instruct + F.adaptive_avg_pool1d(series[:, 0].mT, self.prefix).mT
         tokens = torch.cat([instruct, words], dim=1)
         mask = torch.cat([question_mask.new_ones(len(words), self.prefix), question_mask], dim=1)
-        bias = self.encoder.bias(self.prefix, self.encoder.places, self.shape.fusion_heads)
+        bias = anchor_bias(self.prefix, len(self.places), self.shape.fusion_heads, self.anchoring.anchors)
         for layer in self.fusion:
-            tokens = self.run(layer, tokens, mask, series, bias)
+            tokens = self.run(layer, tokens, mask, series, bias[None].to(tokens.device))
         return self.to_text(tokens[:, : self.prefix])
+
+
+def _tiles_to_teach(labels: Tensor, rng: np.random.Generator) -> np.ndarray:
+    """Those where a needle starts or stops, and one other. Most tiles of a long window hold nothing to learn."""
+    order, has_end = rng.permutation(len(labels)), labels[:, 2:].flatten(1).any(dim=1).numpy()
+    return np.r_[order[has_end[order]][:_TILES_A_SAMPLE], order[~has_end[order]][:1]]
 
 
 @torch.no_grad()

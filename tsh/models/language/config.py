@@ -2,21 +2,11 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Discriminator,
-    Field,
-    PlainSerializer,
-    PositiveFloat,
-    PositiveInt,
-    Tag,
-    model_validator,
-)
+from pydantic import BaseModel, Discriminator, Field, PlainSerializer, PositiveFloat, PositiveInt, Tag, model_validator
 
 from tsh._errors import InputError, check_name
 from tsh._imports import name_of
-from tsh.models.config import Optimization, Share, Strict, Trainable
+from tsh.models.config import Optimization, Share, Strict, Trainable, merged
 
 ARCHITECTURES = {
     "flamingo": "tsh.models.language.flamingo:Flamingo",
@@ -30,7 +20,7 @@ BUILTIN = "builtin"
 
 
 class Anchoring(Strict):
-    """Ties each latent to a place in the window. docs/anchoring.md explains the parts."""
+    """Ties each latent to a place in the window."""
 
     anchors: bool = True
     tile_seconds: PositiveFloat | None = None  # Flamingo alone: each tile of a window gets the frames and the latents
@@ -58,11 +48,8 @@ class FlamingoShape(Strict):
 
     @model_validator(mode="after")
     def _tiles_are_taught(self) -> Self:
-        if (
-            self.anchoring
-            and self.anchoring.tile_seconds
-            and not (self.anchoring.teaching_steps and self.latents <= 100)
-        ):
+        tiled = self.anchoring and self.anchoring.tile_seconds
+        if self.anchoring and tiled and not (self.anchoring.teaching_steps and self.latents <= 100):
             raise InputError("tile_seconds needs some teaching_steps, and at most 100 latents a tile.")
         return self
 
@@ -89,20 +76,23 @@ class ITFormerShape(Strict):
         return self
 
 
-class OwnEncoder(BaseModel):
+class OwnEncoder(BaseModel, frozen=True, extra="allow"):
     """A user's Bridge, as a class or as `module:name`. Any further settings are keywords of its constructor."""
 
-    model_config = ConfigDict(frozen=True, extra="allow")
     architecture: Annotated[Any, PlainSerializer(name_of)]
+    anchoring: Anchoring | None = None
+    reader: FlamingoShape | ITFormerShape | None = None  # the anchored model of ours whose encoder it replaces
 
     @model_validator(mode="after")
     def _a_class_or_its_name(self) -> Self:
         if not isinstance(self.architecture, type) and ":" not in str(self.architecture):
             check_name("architecture", self.architecture, [*ARCHITECTURES, "a subclass of tsh.Bridge", "module:name"])
+        if self.anchoring and (self.anchoring.tile_seconds or not self.reader):
+            raise InputError("To teach your own encoder, start from flamingo-anchored or itformer-anchored, untiled.")
         return self
 
 
-def _encoder_tag(encoder: Any) -> str:
+def _tag(encoder: Any) -> str:
     name = encoder.get("architecture") if isinstance(encoder, dict) else getattr(encoder, "architecture", None)
     return name if isinstance(name, str) and name in ARCHITECTURES else "own"
 
@@ -111,7 +101,7 @@ Encoder = Annotated[
     Annotated[FlamingoShape, Tag("flamingo")]
     | Annotated[ITFormerShape, Tag("itformer")]
     | Annotated[OwnEncoder, Tag("own")],
-    Discriminator(_encoder_tag),
+    Discriminator(_tag),
 ]
 
 
@@ -149,14 +139,27 @@ class ModelConfig(Trainable):
 
     @property
     def anchoring(self) -> Anchoring | None:
-        return None if isinstance(self.encoder, OwnEncoder) else self.encoder.anchoring
+        return self.encoder.anchoring
 
     @property
     def architecture(self) -> Any:
         """The encoder's class, or `module:name` of it."""
-        if self.anchoring and self.anchoring.tile_seconds:
-            return "tsh.models.language.tiled:TiledFlamingo"
         return (ANCHORED if self.anchoring else ARCHITECTURES).get(self.encoder.architecture, self.encoder.architecture)
+
+    @property
+    def classes(self) -> list[Any]:
+        """`architecture`, and then the class of ours that reads it, if it is a user's and is anchored."""
+        reader = getattr(self.encoder, "reader", None) if self.anchoring else None
+        return [self.architecture, *([ANCHORED[reader.architecture]] if reader else [])]
+
+    def changed(self, **changes: Any) -> Self:
+        """An anchored model stays so when it is given a user's encoder."""
+        encoder = changes.get("encoder")
+        if self.anchoring and isinstance(encoder, dict) and "architecture" in encoder and _tag(encoder) == "own":
+            reader = getattr(self.encoder, "reader", self.encoder).model_dump(exclude={"anchoring"})
+            kept = {"architecture": encoder["architecture"], "anchoring": dict(self.anchoring), "reader": reader}
+            changes["encoder"] = merged(kept, encoder)
+        return super().changed(**changes)
 
 
 def batch_size(limits: Training | Scoring, seconds: float) -> int:

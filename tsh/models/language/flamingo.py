@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from tsh.models.language.bridge import Bridge
 from tsh.models.language.config import FlamingoShape
-from tsh.models.language.layers import Bridge, attend, by_length, feed_forward, patches
+from tsh.models.language.layers import attend, by_length, feed_forward, patches
 
 _PATCHES_AT_ONCE = 200_000  # bounds the resampler's keys and values: one axis of 2 h
 

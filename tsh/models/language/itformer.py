@@ -6,8 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from tsh.models.language.bridge import Bridge
 from tsh.models.language.config import ITFormerShape
-from tsh.models.language.layers import Bridge, attend, by_length, feed_forward, patches, sinusoids, split_heads
+from tsh.models.language.layers import attend, by_length, feed_forward, patches, sinusoids, split_heads
 
 
 class ITFormer(Bridge):

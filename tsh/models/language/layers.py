@@ -1,43 +1,11 @@
 """Pieces that both architectures use."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.utils.checkpoint import checkpoint
-
-
-class Bridge(nn.Module):
-    """An encoder, which carries signals into a language model. Subclass it to add your own.
-
-    It is built as `cls(text_width, channels, **settings)`. `forward(signals, question, question_mask)` gets a list of
-    (n, channels) tensors, the question's embeddings (batch, tokens, text_width) and which of those are real. It
-    returns (batch, prefix, text_width): tokens that the language model reads between the question and its reply.
-    """
-
-    prefix = 0
-    checkpointing = False
-
-    def attach(self, decoder_layers: Sequence[nn.Module]) -> None:
-        """Called once. An encoder that enters inside the language model, as Flamingo does, hooks its layers here."""
-
-    def learn_words(self, embeddings: Mapping[str, Tensor]) -> None:
-        """Called once by the built-in language model, with its embedding of each word."""
-
-    def prepare(
-        self, config: Any, bench: Any, folder: Path, seed: int, callbacks: Sequence[Any]
-    ) -> Callable[[list[str]], Any] | None:
-        """Called before training. It may return a function from a batch's ids to a stand-in for its `signals`."""
-        return None
-
-    def run(self, layer: nn.Module, *inputs: Tensor) -> Tensor:
-        if self.checkpointing and self.training:
-            return checkpoint(layer, *inputs, use_reentrant=False)
-        return layer(*inputs)
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, mask: Tensor | None = None) -> Tensor:

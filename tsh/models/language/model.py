@@ -2,23 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from accelerate.utils import send_to_device
 
 from tsh._errors import InputError
-from tsh._files import read_json
 from tsh._imports import name_of
 from tsh.answers.clock import Clock
 from tsh.benchmark.sample import Problem
 from tsh.benchmark.store import Benchmark
 from tsh.data.sensor import scaled
 from tsh.haystack.timeline import Segment
-from tsh.models.checkpoint import read_checkpoint
+from tsh.models.checkpoint import Checkpoint
 from tsh.models.devices import device, occupy, scoring_precision
 from tsh.models.language.config import ModelConfig, OwnEncoder
 from tsh.models.language.flamingo import stretch
+from tsh.models.language.frozen import CHECKSUM
 from tsh.models.language.network import SeriesLM, build_network
 from tsh.models.language.text import CompactText, Prompt, Ticks
 
@@ -36,9 +35,9 @@ def describe_network(network: SeriesLM) -> dict[str, Any]:
     }
 
 
-def load_network(folder: Path, config: ModelConfig | None = None, architecture: Any = None) -> SeriesLM:
+def load_network(checkpoint: Checkpoint, config: ModelConfig | None = None, architecture: Any = None) -> SeriesLM:
     """The checkpoint's network; or, to train on from it, its weights in the network that `config` asks for."""
-    stored, weights = read_checkpoint(folder)
+    folder, stored, weights = checkpoint
     saved = ModelConfig.checked(stored["config"], folder / "settings.json")
     name = saved.encoder.architecture
     if config and (config.backbone, name_of(config.encoder.architecture)) != (saved.backbone, name):
@@ -50,20 +49,16 @@ def load_network(folder: Path, config: ModelConfig | None = None, architecture: 
     words, ticks = stored["vocabulary"], Ticks(*stored["ticks"]) if stored.get("ticks") else None
     compact = CompactText(words, stored["activities"], (config or saved).terse, ticks) if words else None
     network = build_network(config or saved, compact, stored.get("channels", 3))
-    wanted = network.state_dict()
-    if (
-        name == "flamingo"
-        and _POSITIONS in weights.keys() & wanted
-        and len(weights[_POSITIONS]) != len(wanted[_POSITIONS])
-    ):
+    wanted = network.tensors()
+    if name == "flamingo" and _POSITIONS in weights.keys() & wanted:
         weights[_POSITIONS] = stretch(weights[_POSITIONS], len(wanted[_POSITIONS]))
     if config and config.anchoring and config.anchoring.tile_seconds:  # it may have any number of latents
         weights = {name: weight for name, weight in weights.items() if not name.startswith(_OF_LATENTS)}
-    misfits = [name for name in weights if name not in wanted or weights[name].shape != wanted[name].shape]
-    if misfits := misfits or ([] if config else sorted(wanted.keys() - weights.keys())):
-        raise InputError(f"{folder} does not fit the model at {misfits[0]}. Use its encoder sizes and tuning.")
-    network.load_state_dict(weights)
-    if config and compact and "bridge.places" in wanted.keys() - weights.keys():
+    misfits = [n for n in weights if n != CHECKSUM and (n not in wanted or weights[n].shape != wanted[n].shape)]
+    missing = misfits or network.load_state_dict(weights).missing_keys
+    if misfits or (missing and not config):
+        raise InputError(f"{folder} does not fit the model at {missing[0]}. Use its encoder sizes and tuning.")
+    if compact and "bridge.places" in missing:
         network.bridge.learn_places()  # type: ignore[operator]
     return network
 
@@ -97,9 +92,9 @@ class LanguageModel:
         return Prompt(problem.question, clock, len(problem.signal), timeline, kind == "tagged", problem._sensor)
 
 
-def load_language_model(folder: Path, bench: Benchmark | None, architecture: Any = None) -> LanguageModel:
-    network = load_network(folder, architecture=architecture)
+def load_language_model(checkpoint: Checkpoint, bench: Benchmark | None, architecture: Any) -> LanguageModel:
+    network = load_network(checkpoint, architecture=architecture)
     if network.settings.timeline != "none" and bench is None:
-        raise InputError(f"{folder} is an oracle. Pass bench=, so that it can read the true timelines.")
+        raise InputError(f"{checkpoint.folder} is an oracle. Pass bench=, so that it can read the true timelines.")
     timeline_of = None if bench is None else lambda problem: bench[problem.id].timeline
-    return LanguageModel(network, timeline_of, read_json(folder / "settings.json").get("scaling"))
+    return LanguageModel(network, timeline_of, checkpoint.settings.get("scaling"))

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,16 +15,17 @@ from transformers.utils import logging
 
 from tsh._errors import InputError
 from tsh._imports import import_named, name_of
+from tsh.models.language.bridge import Bridge, defines, measured
 from tsh.models.language.builtin import builtin_model
-from tsh.models.language.config import ModelConfig
-from tsh.models.language.layers import Bridge
+from tsh.models.language.config import ModelConfig, OwnEncoder
+from tsh.models.language.frozen import Checkpointed, with_frozen_parts
 from tsh.models.language.text import STEPS, CompactText, PretrainedText, Text, Tokens
 
 _IGNORED = -100
 _PLACE_WEIGHT = 0.4  # in the loss of terse text: a place is often off by one, and that noise would drown the verdicts
 
 
-class SeriesLM(nn.Module):
+class SeriesLM(Checkpointed):
     word_weights: Tensor | None
 
     def __init__(self, config: ModelConfig, lm: Any, text: Text, channels: int = 3) -> None:
@@ -63,7 +65,7 @@ class SeriesLM(nn.Module):
         inputs = {
             "ids": padded(rows, self.text.end),
             "question": padded([t.question for t in tokens], -1, "right"),
-            "signals": [torch.from_numpy(signal) for signal in signals],
+            "signals": [measured(self.bridge, signal) for signal in signals],
         }
         if side == "left":
             return inputs | {"mask": padded([[1] * len(row) for row in rows], 0)}
@@ -89,16 +91,11 @@ class SeriesLM(nn.Module):
         self.bridge.checkpointing = True
         self.lm.activation_checkpointing_enable(**options)
 
-    def state_dict(self, *args: Any, **kwargs: Any) -> Any:
-        """All that the backbone's name cannot bring back, with tied weights once."""
+    def tensors(self) -> dict[str, Tensor]:
+        """All that the backbone's name cannot bring back."""
         everything = isinstance(self.text, CompactText)
-        kept = {name: p for name, p in self.named_parameters() if p.requires_grad or everything}
-        kept |= dict([*self.bridge.named_parameters("bridge"), *self.bridge.named_buffers("bridge")])  # type: ignore[list-item]
-        return {name: tensor.detach() for name, tensor in kept.items()}
-
-    def load_state_dict(self, state_dict: Any, strict: bool = False, assign: bool = False) -> Any:
-        result = super().load_state_dict(state_dict, strict=False, assign=assign)
-        return result._replace(missing_keys=sorted(self.state_dict().keys() - state_dict.keys()))
+        kept = [(name, p) for name, p in self.named_parameters() if p.requires_grad or everything]
+        return dict([*kept, *self.bridge.named_parameters("bridge"), *self.bridge.named_buffers("bridge")])
 
     def _embed(self, ids: Tensor, question: Tensor, signals: list[Tensor]) -> Tensor:
         table = self.lm.get_input_embeddings()
@@ -116,17 +113,32 @@ class SeriesLM(nn.Module):
 
 
 def build_bridge(config: ModelConfig, text_width: int, channels: int) -> Bridge:
-    cls = import_named(config.architecture) if isinstance(config.architecture, str) else config.architecture
+    shape = config.encoder
+    if not isinstance(shape, OwnEncoder):
+        return import_named(config.architecture)(text_width, channels, **dict(shape))
+    if not (shape.anchoring and shape.reader):
+        return _own_bridge(shape, text_width, channels)
+    own, settings = _own_bridge(shape, shape.reader.width, channels), dict(shape.reader, anchoring=shape.anchoring)
+    return import_named(config.classes[1])(text_width, channels, own, **settings)
+
+
+def _own_bridge(shape: OwnEncoder, text_width: int, channels: int) -> Bridge:
+    cls = import_named(shape.architecture) if isinstance(shape.architecture, str) else shape.architecture
     if not (isinstance(cls, type) and issubclass(cls, Bridge)):
-        raise InputError(f"The architecture {name_of(config.architecture)} must be a subclass of tsh.Bridge.")
-    settings = {name: value for name, value in config.encoder if name != "architecture"}
+        raise InputError(f"The architecture {name_of(shape.architecture)} must be a subclass of tsh.Bridge.")
+    settings = shape.model_extra or {}
     try:
         inspect.signature(cls).bind(text_width, channels, **settings)
     except TypeError as error:
         raise InputError(f"{cls.__name__}(text_width, channels, **{settings}) cannot be built: {error}.") from None
-    bridge = cls(text_width, channels, **settings)
-    if not bridge.prefix and cls.attach is Bridge.attach:
-        raise InputError(f"Set {cls.__name__}.prefix to the number of tokens that its forward returns for a sample.")
+    bridge = with_frozen_parts(partial(cls, text_width, channels, **settings))
+    if shape.anchoring and not defines(bridge, "encode_stretches"):
+        raise InputError(
+            f"{cls.__name__} cannot be taught from timelines. Define its method encode_stretches(signals), which "
+            "gives a vector for each stretch of the window; or start from a model that is not anchored."
+        )
+    if not bridge.prefix and (shape.anchoring or not defines(bridge, "attach")):
+        raise InputError(f"Set {cls.__name__}.prefix to the number of vectors that it returns for a sample.")
     return bridge
 
 

@@ -1,33 +1,33 @@
-"""Teaches an anchored encoder from the timelines of training samples, and computes each sample's latents once."""
+"""Teaches an encoder from the timelines of training samples to say what is in each stretch of the window."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tsh._files import progress
-from tsh.benchmark.sample import Sample
-from tsh.benchmark.store import Benchmark
-from tsh.data.sensor import WRIST
+from tsh._errors import InputError
 from tsh.haystack.timeline import Segment
 from tsh.models.checkpoint import read_checkpoint
-from tsh.models.config import Optimization
 from tsh.models.devices import device
-from tsh.models.language.config import ModelConfig
-from tsh.models.language.examples import training_rows
-from tsh.models.trainer import Setup, fit, make_trainer
+from tsh.models.language.config import Anchoring
+from tsh.models.language.frozen import Checkpointed
+from tsh.models.language.text import STEPS
+from tsh.models.trainer import fit, make_trainer, one_pass
 
-_BATCH, _VALIDATION_BATCHES = 32, 12
-_TILTED = 0.7  # the share of training samples
-_OPTIMIZATION: dict[str, Any] = {"optimizer": "muon", "schedule": "plateau", "warmup": 0.02, "clip": 1.0}
-_OPTIMIZATION |= {"epochs": 1, "checks": 4, "patience": 4, "accumulation": 1, "checkpointing": False}
-_OPTIMIZATION |= {"weight_decay": 0.03}
+BATCH = 32
+_VALIDATION_BATCHES = 12
+
+
+class Lessons(NamedTuple):
+    """A row for each tile that is taught from."""
+
+    signals: list[Tensor]  # as `measure_once` gives them
+    labels: Tensor
+    training: np.ndarray  # which rows are of training samples; the others validate
 
 
 def place_labels(timeline: Sequence[Segment], activities: Sequence[str], places: int) -> Tensor:
@@ -44,16 +44,16 @@ def place_labels(timeline: Sequence[Segment], activities: Sequence[str], places:
     return torch.from_numpy(labels)
 
 
-class Pupil(nn.Module):
+class Pupil(Checkpointed):
     """An encoder under a linear layer that names what is at each place. The layer is dropped after teaching."""
 
-    def __init__(self, encoder: Any, activities: int) -> None:
+    def __init__(self, encoder: Any, width: int, activities: int) -> None:
         super().__init__()
         self.encoder, self.sizes = encoder, [activities + 1, activities + 1, 2, 2]
-        self.head = nn.Linear(encoder.shape.width, sum(self.sizes))
+        self.head = nn.Linear(width, sum(self.sizes))
 
-    def forward(self, frames: Tensor, labels: Tensor) -> dict[str, Tensor]:
-        return {"loss": self.naming_loss(self.encoder(frames), labels)}
+    def forward(self, signals: list[Tensor], labels: Tensor) -> dict[str, Tensor]:
+        return {"loss": self.naming_loss(self.encoder.encode_stretches(signals), labels)}
 
     def naming_loss(self, latents: Tensor, labels: Tensor) -> Tensor:
         scores = self.head(latents).mT.contiguous().split(self.sizes, dim=1)
@@ -65,90 +65,92 @@ class Pupil(nn.Module):
         return (background / 2 + needle * (1 + 2 * (labels[:, 1] > 0)) + 4 * (starts + stops)).mean()
 
 
-@dataclass(frozen=True)
-class Prepared:
-    """All that the language model's training cannot change: latents, or an untaught encoder's frames."""
+class Stretches(NamedTuple):
+    """What each latent's stretch holds. Each is (tiles, latents, classes), and sums to 1 or, without any, to 0."""
 
-    values: Tensor
-    labels: Tensor
-    training: np.ndarray  # which rows are training samples
-    row_of: Mapping[str, int]
-
-    def __call__(self, ids: list[str]) -> Tensor:
-        return self.values[[self.row_of[sample_id] for sample_id in ids]]
-
-    def some_for_training(self, most: int = 2000) -> tuple[Tensor, Tensor]:
-        rows = np.flatnonzero(self.training)
-        rows = rows[:: 1 + len(rows) // most]
-        return self.values[rows], self.labels[rows]
+    background: Tensor
+    needles: Tensor  # every activity that is inserted there, however briefly
+    starts: Tensor  # over the hundredths of the tile
+    stops: Tensor
 
 
-def prepare_signals(
-    encoder: Any, config: ModelConfig, bench: Benchmark, folder: Path, seed: int, callbacks: Sequence[Any] = ()
-) -> Prepared:
-    rows = training_rows(bench, config)
-    encoder.rate.fill_(bench[rows.id.iloc[0]].rate)
-    training, row_of = (rows.split == "train").to_numpy(), {sample_id: row for row, sample_id in enumerate(rows.id)}
-    kept, labels = _measure(encoder, bench, list(rows.id), seed)
-    if encoder.anchoring.teaching_steps:
-        pupil = Pupil(encoder.requires_grad_(True), len(bench.cohort.activities))
-        teach(pupil, kept, labels, training, folder, seed, callbacks)
-        kept = latents_of(encoder, kept)
-    return Prepared(kept, labels, training, row_of)
+def stretches(labels: Tensor, latents: int, activities: int) -> Stretches:
+    """From `place_labels` of each hundredth of some tiles."""
+    owner = (2 * torch.arange(STEPS, device=labels.device) + 1) * latents // (2 * STEPS)
+    own = F.one_hot(owner, latents).T.float()
+    background, needles = (own @ F.one_hot(row, activities + 1).float() for row in labels[:, :2].long().unbind(dim=1))
+    parts = background, needles[..., 1:].clamp(max=1), own * labels[:, 2, None], own * labels[:, 3, None]
+    return Stretches(*(F.normalize(part, p=1, dim=-1) for part in parts))
 
 
-def teach(
-    pupil: Pupil,
-    frames: Tensor,
-    labels: Tensor,
-    training: np.ndarray,
-    folder: Path,
-    seed: int,
-    callbacks: Sequence[Any],
-) -> None:
+class TilePupil(Pupil):
+    """A latent learns what is in its stretch, and where. Patches learn to name theirs, however few the latents."""
+
+    def __init__(self, encoder: Any, width: int, activities: int) -> None:
+        super().__init__(encoder, width, activities)
+        self.activities, self.patch_norm = activities, nn.LayerNorm(width)
+        self.stretch_sizes = [activities + 1, activities + 1, 2, STEPS, STEPS]
+        self.stretch_head = nn.Linear(width, sum(self.stretch_sizes))
+
+    def forward(self, signals: list[Tensor], labels: Tensor) -> dict[str, Tensor]:
+        patches, truth = self.encoder.embed(signals), stretches(labels, self.encoder.prefix, self.activities)
+        scores = self.stretch_head(self.encoder.resample(patches)).split(self.stretch_sizes, dim=-1)
+        background, needles, ends, starts, stops = scores
+        held = truth.needles.sum(dim=-1, keepdim=True)
+        has_ends = torch.stack([truth.starts.sum(dim=-1), truth.stops.sum(dim=-1)], dim=-1)
+        loss = _surprise(background, truth.background).mean() / 2
+        loss = loss + _surprise(needles, torch.cat([1 - held, 3 * truth.needles], dim=-1)).mean()
+        loss = loss + 8 * F.binary_cross_entropy_with_logits(ends, has_ends)
+        places = _surprise(starts, _blurred(truth.starts)) + _surprise(stops, _blurred(truth.stops))
+        loss = loss + places.sum() / has_ends.sum().clamp(min=1) / 2
+        hundredths = F.adaptive_avg_pool1d(self.patch_norm(patches).mT, STEPS).mT
+        return {"loss": loss + self.naming_loss(hundredths, labels)}
+
+
+def _surprise(scores: Tensor, truth: Tensor) -> Tensor:
+    return -(scores.log_softmax(dim=-1) * truth).sum(dim=-1)
+
+
+def _blurred(places: Tensor) -> Tensor:
+    """A place that is off by one is nearly right."""
+    return 0.7 * places + 0.15 * (F.pad(places[..., 1:], (0, 1)) + F.pad(places[..., :-1], (1, 0)))
+
+
+def try_out(encoder: Any, signal: Tensor, width: int) -> None:
+    """Check its vectors, and freeze the parameters that they do not use: several GPUs would wait for a gradient."""
+    latents, wanted = encoder.encode_stretches([signal.to(device())]), (1, encoder.prefix, width)
+    if getattr(latents, "shape", None) != wanted or not latents.requires_grad:
+        raise InputError(
+            f"For one signal, {type(encoder).__name__}.encode_stretches must return a tensor of shape "
+            f"(batch, prefix, text_width) = {wanted}, which some trainable parameter has a part in."
+        )
+    latents.sum().backward()
+    for parameter in encoder.parameters():
+        parameter.requires_grad_(parameter.grad is not None)
+    encoder.zero_grad()
+
+
+def teach(pupil: Pupil, lessons: Lessons, settings: Anchoring, folder: Path, seed: int, callbacks: Sequence) -> None:
     """Leaves the pupil's encoder taught and frozen."""
+    rng = np.random.default_rng(seed)
+
+    def batches(rows: np.ndarray, count: int) -> list[list[int]]:
+        passes = [rng.permutation(rows) for _ in range(1 + count * BATCH // len(rows))]
+        return np.concatenate(passes)[: count * BATCH].reshape(count, BATCH).tolist()
+
     if not (folder / "settings.json").exists():
-        setup = _lessons(pupil, frames, labels, training, seed)
+        setup = one_pass(
+            pupil,
+            batches(np.flatnonzero(lessons.training), settings.teaching_steps),
+            batches(np.flatnonzero(~lessons.training), min(settings.teaching_steps, _VALIDATION_BATCHES)),
+            lambda rows: {"signals": [lessons.signals[row].clone() for row in rows], "labels": lessons.labels[rows]},
+            learning_rate=settings.teaching_rate,
+            weight_decay=0.03,
+            warmup=0.02,
+            checks=4,
+        )
         trainer = make_trainer(setup, folder, seed)
         fit(trainer, setup, {}, callbacks)
         trainer.accelerator.wait_for_everyone()
-    pupil.load_state_dict(read_checkpoint(folder)[1])
-    pupil.encoder.requires_grad_(False).eval().to(device())
-
-
-def latents_of(encoder: Any, frames: Tensor) -> Tensor:
-    return torch.cat([encoder(part.to(encoder.rate.device)).half().cpu() for part in frames.split(_BATCH)])
-
-
-def tilted(signal: np.ndarray, sample: Sample, radians: float, rng: np.random.Generator) -> np.ndarray:
-    """Straps sit differently, so a wrist's training samples are turned a little."""
-    if radians and sample.split == "train" and sample.cohort._sensor == WRIST and rng.random() < _TILTED:
-        return signal @ Rotation.from_rotvec(rng.normal(0, radians, 3)).as_matrix().astype(np.float32)
-    return signal
-
-
-def _measure(encoder: Any, bench: Benchmark, ids: list[str], seed: int) -> tuple[Tensor, Tensor]:
-    rng, labels = np.random.default_rng(seed), []
-    frames = torch.empty(len(ids), *encoder.measure(bench[ids[0]].signal).shape, dtype=torch.half)
-    for row, sample in enumerate(progress((bench[i] for i in ids), total=len(ids), desc="Measuring")):
-        frames[row] = encoder.measure(tilted(sample.signal, sample, encoder.anchoring.tilt, rng))
-        labels.append(place_labels(sample._marked, bench.cohort.activities, encoder.places))
-    return frames, torch.stack(labels)
-
-
-def _lessons(pupil: Pupil, frames: Tensor, labels: Tensor, training: np.ndarray, seed: int) -> Setup:
-    rng, settings = np.random.default_rng(seed), pupil.encoder.anchoring
-
-    def batches(rows: np.ndarray, count: int) -> list[list[int]]:
-        passes = [rng.permutation(rows) for _ in range(1 + count * _BATCH // len(rows))]
-        return np.concatenate(passes)[: count * _BATCH].reshape(count, _BATCH).tolist()
-
-    return Setup(
-        pupil,
-        batches(np.flatnonzero(training), settings.teaching_steps),
-        batches(np.flatnonzero(~training), min(settings.teaching_steps, _VALIDATION_BATCHES)),
-        lambda rows: {"frames": frames[rows], "labels": labels[rows]},
-        Optimization(**_OPTIMIZATION, learning_rate=settings.teaching_rate),
-        shuffle=False,
-        keep_best=False,
-    )
+    pupil.load_state_dict(read_checkpoint(folder).weights)
+    pupil.encoder.requires_grad_(False).eval()

@@ -10,7 +10,7 @@ from transformers import set_seed
 
 from tsh._errors import InputError
 from tsh.benchmark.store import Benchmark
-from tsh.models.checkpoint import describe_data
+from tsh.models.checkpoint import describe_data, read_checkpoint
 from tsh.models.language.config import BUILTIN, ModelConfig
 from tsh.models.language.examples import Example, batches, compact_text, training_rows
 from tsh.models.language.model import describe_network, load_network
@@ -54,7 +54,7 @@ def train(
 
 def starting_network(config: ModelConfig, bench: Benchmark, rationales: Mapping[str, str]) -> SeriesLM:
     if config.training.init:
-        return load_network(Path(config.training.init), config)
+        return load_network(read_checkpoint(Path(config.training.init)), config)
     compact = compact_text(bench, rationales, config) if config.backbone == BUILTIN else None
     return build_network(config, compact, bench.cohort.signal.shape[1])
 

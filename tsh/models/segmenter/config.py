@@ -2,18 +2,14 @@
 
 from typing import Annotated
 
-from pydantic import (
-    Field,
-    PositiveFloat,
-    PositiveInt,
-)
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from tsh.models.config import Share, Trainable
 
 
 class SegmenterConfig(Trainable):
     trainer = "tsh.models.segmenter.training:train"
-    loader = "tsh.models.segmenter.model:load_segmenter"
+    loader = "tsh.models.segmenter.scanner:load_segmenter"
     frames: Annotated[int, Field(gt=0, le=4096, multiple_of=16)]  # labelled in each window, whatever its length
     width: Annotated[int, Field(gt=0, multiple_of=4)]
     steps: PositiveInt
@@ -23,5 +19,4 @@ class SegmenterConfig(Trainable):
 
 
 class ScannerConfig(SegmenterConfig):
-    loader = "tsh.models.segmenter.scanner:load_scanner"
     tile_seconds: PositiveFloat  # the stretch that gets `frames`

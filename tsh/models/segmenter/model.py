@@ -1,11 +1,10 @@
 """From a segmenter's labels to a timeline, and to the likeliest answer. It is given problems and nothing else."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,17 +18,13 @@ from tsh.answers.answer import Answer, write_answer
 from tsh.answers.clock import Clock
 from tsh.answers.scoring import agreement
 from tsh.benchmark.sample import Problem
-from tsh.benchmark.store import Benchmark
 from tsh.data.sensor import scaled
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.timeline import Segment, Span, overlay
-from tsh.models import devices
-from tsh.models.checkpoint import read_checkpoint
-from tsh.models.frames import frame_features
+from tsh.models.frames import Framing
 from tsh.models.segmenter.layouts import Layouts, Script, by_start_to_stop, frame_range, pick
 from tsh.models.segmenter.network import Segmenter, needle_log_odds
 from tsh.models.segmenter.priors import ANSWER, STORED_PRIORS, STORED_REGIME_COUNTS, UNNAMED, regime_asked, variant
-from tsh.tasks import BY_NAME
 from tsh.tasks.questions import read_question
 from tsh.tasks.task import Ambiguous, Query, Scene, Task
 
@@ -45,7 +40,6 @@ class Evidence(NamedTuple):
     shares: np.ndarray  # (activities, frames + 1, longest): the probability of each activity for that needle
     background: np.ndarray  # (activities + 1, equal parts of the window), log probabilities
     edges: np.ndarray  # (frames + 1,), the sample at each
-    tile: int  # samples that get the network's number of frames; `n` for the segmenter
     skipped: float = 0  # the log of the window's frames over those kept here, if only promising ones are
 
 
@@ -54,6 +48,7 @@ class SegmenterModel:
     """A model for `evaluate`. It recognises this benchmark's wordings, and no others."""
 
     network: Segmenter
+    framing: Framing
     stored: dict[str, Any]
     tasks: Sequence[Task]
 
@@ -61,21 +56,16 @@ class SegmenterModel:
         return [self.answer(problem, self.evidence(problem)) for problem in problems]
 
     def evidence(self, problem: Problem) -> Evidence:
-        n, frames = len(problem.signal), self.frames
-        signal = self.signal_of(problem)
-        edges, needle, background = (s[0] for s in self.label([frame_features(signal, problem.rate, frames)]))
-        background = log_softmax(background.numpy(), axis=0)
-        return Evidence(n, *self.weigh(edges, needle), background, equal_edges(n, frames), n)
-
-    @property
-    def frames(self) -> int:
-        return self.stored["config"]["frames"]
+        n, features = len(problem.signal), self.framing.features(self.signal_of(problem))
+        edges, needle, background = (scores[0] for scores in self.label([features]))
+        rows = self.framing.to_rows(np.arange(self.framing.frames + 1), n)
+        return Evidence(n, *self.weigh(edges, needle), log_softmax(background.numpy(), axis=0), rows)
 
     @property
     def longest(self) -> int:
         """The most frames of a needle."""
         learnt = self.stored[STORED_PRIORS].values()
-        return max(frame_range(task["difficulty"]["duration"], self.frames)[1] for task in learnt)
+        return max(frame_range(task["difficulty"]["duration"], self.framing.frames)[1] for task in learnt)
 
     def signal_of(self, problem: Problem) -> np.ndarray:
         if (list(problem.activities), problem.rate) != (self.stored["activities"], self.stored["rate"]):
@@ -96,7 +86,7 @@ class SegmenterModel:
 
     def timeline(self, evidence: Evidence) -> list[Segment]:
         """The likeliest timeline, whatever the question."""
-        learnt, frames = self.stored[STORED_PRIORS].values(), self.frames
+        learnt, frames = self.stored[STORED_PRIORS].values(), self.framing.frames
         allowed = _allowed(evidence, (min(frame_range(h["difficulty"]["duration"], frames)[0] for h in learnt), frames))
         counts: Counter = Counter()
         for script, count in (item for h in learnt for scripts in h["scripts"].values() for item in scripts.items()):
@@ -109,32 +99,46 @@ class SegmenterModel:
 
     def name(self, evidence: Evidence, needles: Sequence[Span]) -> list[str]:
         """For the audit's ceiling: the likeliest activity of needles whose boundaries are given."""
-        spans = np.array(frame_spans(needles, evidence.n, self.frames))
+        spans = np.array(frame_spans(needles, evidence.n, self.framing))
         spans[:, 0] = spans[:, 0].clip(spans[:, 1] - evidence.odds.shape[1])  # no longer than it has learnt
         return [self.stored["activities"][code] for code in _shares_of(evidence, spans).argmax(axis=-1)]
 
-    def answer(self, problem: Problem, evidence: Evidence) -> str:
-        """Draw timelines that could have led to this question, solve each, and give the answer that suits most."""
+    def answer(self, problem: Problem, evidence: Any) -> str:
+        """Solve each timeline that it believes, and give the answer that suits most."""
         task, query = read_question(problem.question, problem.activities, self.tasks)
-        if task.name not in self.stored[STORED_PRIORS]:
-            raise InputError(f"This segmenter was not trained on {task.name}. Train one with that task.")
+        timelines, difficulty = self.voters(problem, evidence, task, query)
         clock, answers = Clock.starting(problem.start, problem.rate), []
-        difficulty = Difficulty.stored(self.stored[STORED_PRIORS][task.name]["difficulty"])
-        if difficulty.adjacency is not None:  # edges are known only to a frame
-            widest = np.rint(self._near(evidence, difficulty.adjacency)[-1] * evidence.tile / self.frames) + 1
-            difficulty = replace(difficulty, adjacency=int(widest))
-        rng = np.random.default_rng(int(digest(problem.id), 16))
-        for timeline in self._likely_timelines(evidence, task, query, rng):
+        for timeline in timelines:
             with suppress(Ambiguous):
                 answers.append(task.solve(Scene(timeline, clock, self.stored["regimes"], difficulty), query))
-        if not answers:
-            answers = [self._guess(evidence, task)]
+        if not (answers := self.votes(answers, evidence, task)):
+            return ""
         return f"Answer: {write_answer(answers[agreement(answers, answers).sum(axis=1).argmax()], clock)}"
+
+    def voters(self, problem: Problem, evidence: Evidence, task: Task, query: Query) -> tuple[Iterable, Difficulty]:
+        """Timelines that could have led to this question, and the difficulty at which to solve them."""
+        if task.name not in self.stored[STORED_PRIORS]:
+            raise InputError(f"This segmenter was not trained on {task.name}. Train one with that task.")
+        difficulty = Difficulty.stored(self.stored[STORED_PRIORS][task.name]["difficulty"])
+        if difficulty.adjacency is not None:  # edges are known only to a frame
+            widest = self._near(evidence, difficulty.adjacency)[-1] * self.framing.tile(evidence.n)
+            difficulty = replace(difficulty, adjacency=round(widest / self.framing.frames) + 1)
+        rng = np.random.default_rng(int(digest(problem.id), 16))
+        return self._likely_timelines(evidence, task, query, rng), difficulty
+
+    def votes(self, answers: list[Answer], evidence: Evidence, task: Task) -> list[Answer]:
+        """If no drawn timeline answers the question, a guess from the likeliest one."""
+        if answers:
+            return answers
+        timeline = self.timeline(evidence)
+        needle = next((segment for segment in timeline if segment.inserted), timeline[0])
+        parts: dict = {"count": 1, "activity": needle.activity or self.stored["activities"][0], "span": needle[1:3]}
+        return [Answer(verdict=False) if "verdict" in task.kind else Answer(**{p: parts[p] for p in task.kind})]
 
     def _likely_timelines(
         self, evidence: Evidence, task: Task, query: Query, rng: np.random.Generator
     ) -> Iterator[list[Segment]]:
-        learnt, frames = self.stored[STORED_PRIORS][task.name], self.frames
+        learnt, frames = self.stored[STORED_PRIORS][task.name], self.framing.frames
         background = self._background(evidence, list(task.named(query).values()), task.background == "pure")
         priors = self._role_priors(task, query, background[0].activity, learnt[STORED_REGIME_COUNTS])
         allowed = _allowed(evidence, frame_range(learnt["difficulty"]["duration"], frames))
@@ -178,7 +182,7 @@ class SegmenterModel:
         scores[[name in without or (pure and name is None) for name in names]] = -np.inf
         codes = scores.argmax(axis=0)
         runs = [list(run) for _, run in groupby(range(frames), codes.__getitem__)]
-        edges = equal_edges(evidence.n, frames).tolist()
+        edges = [round(index * evidence.n / frames) for index in range(frames + 1)]
         segments = [Segment(names[codes[r[0]]], edges[r[0]], edges[r[-1] + 1]) for r in runs]
         return [segment for segment in segments if segment.start < segment.stop]
 
@@ -190,32 +194,18 @@ class SegmenterModel:
 
     def _near(self, evidence: Evidence, samples: int) -> range:
         """The numbers of frames that a gap of so many samples can be rounded to."""
-        frames = round(samples * self.frames / evidence.tile)
+        frames = self.framing.to_frames(samples, evidence.n)
         return range(max(0, frames - 1), frames + 2)
 
-    def _guess(self, evidence: Evidence, task: Task) -> Answer:
-        """For when no drawn timeline answers the question."""
-        timeline = self.timeline(evidence)
-        needle = next((segment for segment in timeline if segment.inserted), timeline[0])
-        parts: dict = {"count": 1, "activity": needle.activity or self.stored["activities"][0], "span": needle[1:3]}
-        return Answer(verdict=False) if "verdict" in task.kind else Answer(**{p: parts[p] for p in task.kind})
+
+def framing_of(config: dict[str, Any], rate: float) -> Framing:
+    """Most of a scan's time goes on measuring, so a scanner measures a frame at fewer points."""
+    return Framing(config["frames"], rate, config.get("tile_seconds"), points=13 if "tile_seconds" in config else 40)
 
 
-def frame_spans(spans: Sequence[Span], n: int, frames: int) -> list[Span]:
-    starts = [min(frames - 1, round(start * frames / n)) for start, _ in spans]
-    return [(first, max(first + 1, round(stop * frames / n))) for first, (_, stop) in zip(starts, spans, strict=True)]
-
-
-def equal_edges(n: int, frames: int) -> np.ndarray:
-    return np.rint(np.arange(frames + 1) * n / frames).astype(int)
-
-
-def load_segmenter(folder: Path, bench: Benchmark | None = None) -> SegmenterModel:
-    stored, weights = read_checkpoint(folder)
-    network = Segmenter(len(stored["activities"]), stored["config"]["width"], stored.get("channels", 3))
-    network.load_state_dict(weights)
-    tasks = [*BY_NAME.values(), *(bench.own_tasks if bench else ())]
-    return SegmenterModel(network.eval().to(devices.device()), stored, tasks)
+def frame_spans(spans: Sequence[Span], n: int, framing: Framing) -> list[Span]:
+    starts = [min(framing.frames - 1, framing.to_frames(start, n)) for start, _ in spans]
+    return [(first, max(first + 1, framing.to_frames(span[1], n))) for first, span in zip(starts, spans, strict=True)]
 
 
 def _log_layouts(evidence: Evidence, flat: Layouts, script: Script) -> float:

@@ -1,8 +1,6 @@
 """The segmenter at a fixed resolution, slid along a recording of any length."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,19 +9,18 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 from torch import Tensor
 from torch.nn import functional as F
 
-from tsh.answers.answer import write_answer
-from tsh.answers.clock import Clock
-from tsh.answers.scoring import agreement
+from tsh.answers.answer import Answer
 from tsh.benchmark.sample import Problem
 from tsh.benchmark.store import Benchmark
+from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.timeline import Segment
-from tsh.models.frames import frame_features
-from tsh.models.segmenter.model import Evidence, SegmenterModel, load_segmenter
-from tsh.models.segmenter.network import needle_log_odds
-from tsh.tasks.questions import read_question
-from tsh.tasks.task import Ambiguous, Scene
+from tsh.models.checkpoint import Checkpoint
+from tsh.models.devices import device
+from tsh.models.segmenter.model import Evidence, SegmenterModel, framing_of
+from tsh.models.segmenter.network import Segmenter, needle_log_odds
+from tsh.tasks import BY_NAME
+from tsh.tasks.task import Query, Task
 
-TILE_POINTS = 13  # at which a frame is measured; most of a scan's time goes there
 _AT_ONCE = 16  # tiles
 _CANDIDATES = 40  # places that are weighed against each other; the rest of the window is taken as background
 _LEANS = np.linspace(-3, 3, 13)  # log odds that are added to every event
@@ -34,34 +31,28 @@ class Scanner(SegmenterModel):
     """Each tile is read alone, so a background that repeats itself is of no help."""
 
     def evidence(self, problem: Problem) -> Evidence:
-        n, tile = len(problem.signal), self.tile
+        n = len(problem.signal)
         edges, needle, background, best = self.scan(problem)
         kept = _promising(best.numpy(), self.longest)
         edges[1, kept[:-1][np.diff(kept) > 1]] = _WALL
-        states = F.adaptive_avg_pool1d(background.log_softmax(dim=0), self.frames).numpy()
-        samples = np.rint(np.r_[kept, kept[-1] + 1] * tile / self.frames).astype(int).clip(0, n)
-        weighed = self.weigh(edges[:, kept], needle[:, kept])
-        return Evidence(n, *weighed, states, samples, tile, np.log(len(best) / len(kept)))
-
-    @property
-    def tile(self) -> int:
-        return max(1, round(self.stored["config"]["tile_seconds"] * self.stored["rate"]))
+        states = F.adaptive_avg_pool1d(background.log_softmax(dim=0), self.framing.frames).numpy()
+        rows = self.framing.to_rows(np.r_[kept, kept[-1] + 1], n)
+        return Evidence(n, *self.weigh(edges[:, kept], needle[:, kept]), states, rows, np.log(len(best) / len(kept)))
 
     def scan(self, problem: Problem) -> list[Tensor]:
         """Each frame's scores, and the log odds of the likeliest needle that ends there."""
         return [torch.cat(parts, dim=-1) for parts in zip(*self._stretches(problem), strict=True)]
 
     def _stretches(self, problem: Problem) -> Iterator[list[Tensor]]:
-        signal, tile = self.signal_of(problem), self.tile
-        frames = max(1, round(len(signal) * self.frames / tile))
+        signal, framing, n = self.signal_of(problem), self.framing, len(problem.signal)
+        tile, frames, total = framing.tile(n), framing.frames, max(1, framing.to_frames(n, n))
         # Tiles overlap, so that every frame is seen with what lies around it.
-        margin = self.frames // 16
-        firsts = np.r_[np.arange(0, frames - self.frames, self.frames - 2 * margin), max(0, frames - self.frames)]
-        cuts = np.r_[0, (firsts[:-1] + self.frames + firsts[1:]) // 2, frames]
+        margin = frames // 16
+        firsts = np.r_[np.arange(0, total - frames, frames - 2 * margin), max(0, total - frames)]
+        cuts = np.r_[0, (firsts[:-1] + frames + firsts[1:]) // 2, total]
         for group in np.array_split(np.arange(len(firsts)), -(-len(firsts) // _AT_ONCE)):
-            starts = np.rint(firsts[group] * tile / self.frames).astype(int)
-            parts = (_filled(signal[start : start + tile], tile) for start in starts)
-            scores = self.label([frame_features(part, problem.rate, self.frames, None, TILE_POINTS) for part in parts])
+            parts = (signal[start : start + tile] for start in framing.to_rows(firsts[group], n))
+            scores = self.label([framing.features(_filled(part, tile)) for part in parts])
             scores.append(needle_log_odds(scores[0], self.longest).amax(dim=-1)[:, 1:])
             for row, index in enumerate(group):
                 own = slice(cuts[index] - firsts[index], cuts[index + 1] - firsts[index])
@@ -74,7 +65,7 @@ class EventScanner(Scanner):
     def evidence(self, problem: Problem) -> Any:
         """The timelines that it would believe, from the most wary of events to the least. The middle one is its own."""
         names, n = [*self.stored["activities"], None], len(problem.signal)
-        shortest = self.stored["shortest_seconds"] * problem.rate * self.frames / self.tile
+        shortest = self.stored["shortest_seconds"] * problem.rate * self.framing.frames / self.framing.tile(n)
         chances = uniform_filter1d(self.scan(problem)[2].softmax(dim=0).numpy(), max(1, round(shortest / 2)), axis=1)
         is_event = np.array([name not in (None, self.stored["prevailing"]) for name in names])
         timelines = []
@@ -83,7 +74,7 @@ class EventScanner(Scanner):
             firsts = np.flatnonzero(np.diff(codes, prepend=-1))
             # A flicker is given to the run before it.
             firsts = firsts[(np.diff(firsts, append=len(codes)) >= shortest / 2) | (firsts == 0)]
-            edges = [*np.rint(firsts * self.tile / self.frames).astype(int).clip(0, n).tolist(), n]
+            edges = [*self.framing.to_rows(firsts, n).tolist(), n]
             runs = zip(codes[firsts], edges, edges[1:], strict=False)
             timelines.append([Segment(names[code], start, stop) for code, start, stop in runs if start < stop])
         return timelines
@@ -91,17 +82,11 @@ class EventScanner(Scanner):
     def timeline(self, evidence: Any) -> list[Segment]:
         return evidence[len(evidence) // 2]
 
-    def answer(self, problem: Problem, evidence: Any) -> str:
-        """Each timeline in which the question has one answer gets a vote."""
-        task, query = read_question(problem.question, problem.activities, self.tasks)
-        clock, answers = Clock.starting(problem.start, problem.rate), []
-        for timeline in evidence:
-            with suppress(Ambiguous):
-                answers.append(task.solve(Scene(timeline, clock, self.stored["regimes"], task.difficulty), query))
-        answers = [answer for answer in answers if answer.count != 0] or answers  # what is counted is always there
-        if not answers:
-            return ""
-        return f"Answer: {write_answer(answers[agreement(answers, answers).sum(axis=1).argmax()], clock)}"
+    def voters(self, problem: Problem, evidence: Any, task: Task, query: Query) -> tuple[Iterable, Difficulty]:
+        return evidence, task.difficulty
+
+    def votes(self, answers: list[Answer], evidence: Any, task: Task) -> list[Answer]:
+        return [answer for answer in answers if answer.count != 0] or answers  # what is counted is always there
 
 
 def _filled(signal: np.ndarray, n: int) -> np.ndarray:
@@ -115,6 +100,11 @@ def _promising(best: np.ndarray, longest: int) -> np.ndarray:
     return np.unique((peaks[:, None] + np.arange(-2 * longest, longest + 4)).clip(0, len(best) - 1))
 
 
-def load_scanner(folder: Path, bench: Benchmark | None = None) -> Scanner:
-    parts = vars(load_segmenter(folder, bench))
-    return EventScanner(**parts) if "prevailing" in parts["stored"] else Scanner(**parts)
+def load_segmenter(checkpoint: Checkpoint, bench: Benchmark | None) -> SegmenterModel:
+    """Or the scanner, if it reads in tiles."""
+    stored = checkpoint.settings
+    network = Segmenter(len(stored["activities"]), stored["config"]["width"], stored.get("channels", 3))
+    network.load_state_dict(checkpoint.weights)
+    framing, tasks = framing_of(stored["config"], stored["rate"]), bench.own_tasks if bench else ()
+    kind = EventScanner if "prevailing" in stored else Scanner if framing.tile_seconds else SegmenterModel
+    return kind(network.eval().to(device()), framing, stored, [*BY_NAME.values(), *tasks])
