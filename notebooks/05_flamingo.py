@@ -70,55 +70,101 @@ sizes = sizes.assign(latents=config.encoder.latents, ratio=sizes.patches / confi
 show(sizes)
 
 # %% [markdown]
-# ## The resampler, by hand
+# ## The resampler
 #
 # Each latent scores every patch, and takes the mean of the patches weighted by those scores. That is one head of
-# attention. Whatever the number of patches, one vector comes out for each latent.
-
+# attention. Whatever the number of patches, one vector comes out for each latent. `attend` is this same step for a
+# batch and several heads, in one fused call.
 
 # %%
-def resample(latents, tokens):
-    scores = latents @ tokens.T / latents.shape[1] ** 0.5
-    return scores.softmax(dim=1) @ tokens
-
+from tsh.models.language.layers import attend, feed_forward
 
 torch.manual_seed(0)
-latents, embed = torch.randn(64, 32), nn.Linear(size, 32)
+latents, embed = torch.randn(1, 64, 32), nn.Linear(size, 32)
 for seconds in 2, 7200:
-    tokens = embed(torch.randn(ceil(seconds * 100 / size), size))
-    print(f"{seconds:>4} s: {tuple(tokens.shape)} becomes {tuple(resample(latents, tokens).shape)}")
+    tokens = embed(torch.randn(1, ceil(seconds * 100 / size), size))
+    by_hand = (latents @ tokens.mT / 32**0.5).softmax(dim=-1) @ tokens
+    assert torch.allclose(by_hand, attend(latents, tokens, tokens, heads=1), atol=1e-4)
+    print(f"{seconds:>4} s: {tuple(tokens.shape[1:])} becomes {tuple(by_hand.shape[1:])}")
 
 # %% [markdown]
-# The package's resampler has several heads and layers, with learned projections around this step. It adds a learned
-# position to each patch, since the mean alone would forget their order. The step itself is the same:
+# A layer of the resampler puts learned projections around that step, and lets the latents read each other too. Each
+# patch arrives with a learned position, since a mean alone would forget their order. `bias` is for
+# [notebook 14](14_anchoring.ipynb).
+#
+# **This layer and the next are the ones that this notebook trains.** Edit them, and Run All trains your version.
+
 
 # %%
-from tsh.models.language.layers import attend
+class ResamplerLayer(nn.Module):
+    def __init__(self, shape):
+        super().__init__()
+        self.heads, inner = shape.heads, shape.heads * shape.head_width
+        self.patch_norm, self.latent_norm = nn.LayerNorm(shape.width), nn.LayerNorm(shape.width)
+        self.to_query = nn.Linear(shape.width, inner, bias=False)
+        self.to_memory = nn.Linear(shape.width, 2 * inner, bias=False)
+        self.to_output = nn.Linear(inner, shape.width, bias=False)
+        self.feed_forward = feed_forward(shape.width, shape.expansion)
 
-tokens = embed(patches[0])
-theirs = attend(latents[None], tokens[None], tokens[None], heads=1)[0]
-assert torch.allclose(resample(latents, tokens), theirs, atol=1e-4 * tokens.abs().max().item())
+    def forward(self, latents, tokens, bias=None):
+        normed, memory = self.latent_norm(latents), self.patch_norm(tokens)
+        if bias is None:
+            memory = torch.cat([memory, normed], dim=1)
+        key, value = self.to_memory(memory).chunk(2, dim=-1)
+        read = attend(self.to_query(normed), key, value, self.heads, bias)
+        latents = latents + self.to_output(read)
+        return latents + self.feed_forward(latents)
+
 
 # %% [markdown]
 # The latents are chosen before the question is known. If they drop the needle, no question can bring it back.
 #
 # ## Gated cross-attention
 #
-# Before every layer of the language model, each token of text attends to the latents. This is the package's code for
-# it:
+# Before every layer of the language model, each token of text attends to the latents, and then passes through a small
+# network. A learned *gate* scales what each of the two adds.
+
 
 # %%
-from inspect import getsource
+class GatedCrossAttention(nn.Module):
+    def __init__(self, shape, text_width):
+        super().__init__()
+        self.heads, inner = shape.heads, shape.heads * shape.head_width
+        self.norm = nn.LayerNorm(text_width)
+        self.to_query = nn.Linear(text_width, inner, bias=False)
+        self.to_memory = nn.Linear(shape.width, 2 * inner, bias=False)
+        self.to_output = nn.Linear(inner, text_width, bias=False)
+        self.feed_forward = feed_forward(text_width, shape.expansion)
+        self.gates = nn.Parameter(torch.zeros(2))
 
-from IPython.display import Code
+    def remember(self, latents):  # once for a batch, however many tokens are written
+        self.memory = self.to_memory(latents)
 
-from tsh.models.language.flamingo import GatedCrossAttention
+    def forward(self, text):
+        key, value = self.memory.chunk(2, dim=-1)
+        gates = self.gates.tanh()
+        read = attend(self.to_query(self.norm(text)), key, value, self.heads)
+        text = text + gates[0] * self.to_output(read)
+        return text + gates[1] * self.feed_forward(text)
 
-Code(getsource(GatedCrossAttention), language="python")
 
 # %% [markdown]
-# Both gates start at zero, so a pretrained language model begins as the model that it was. We build a small network
-# and check: with the gates shut, the signal changes no logit. With them open, it does.
+# The package's `Flamingo` cuts the patches and stacks these layers. `with_edits` gives the settings that train it with
+# ours. As long as they are the package's own, word for word, it changes nothing. Once one is edited, the model is an
+# encoder of your own: it trains anew in this process, and `tsh.load_model` asks for `architecture=MyFlamingo`.
+
+# %%
+from tsh.models.language.edits import with_edits
+from tsh.models.language.flamingo import Flamingo
+
+
+class MyFlamingo(Flamingo):
+    resampler_class, gate_class = ResamplerLayer, GatedCrossAttention
+
+
+# %% [markdown]
+# Both gates start at zero, so that a pretrained language model begins as the model that it was. We build a small
+# network, and measure how far the signal moves its logits with the gates as they start, and with them open.
 
 # %%
 from tsh.models.language.examples import compact_text, prompt_of
@@ -128,7 +174,7 @@ small = tsh.model_config("flamingo", profile="smoke", encoder={"head_start": Fal
 cohort = tsh.load_cohort("simulated", participants=12, hours=0.5)
 lessons = tsh.generate(cohort, [10], ["localization"], {"train": 240})
 text = compact_text(lessons, {})
-network = build_network(small, text)
+network = build_network(with_edits(small, MyFlamingo), text)
 
 
 def batch_of(samples):
@@ -137,13 +183,15 @@ def batch_of(samples):
 
 
 # %%
-batch = batch_of([lessons[0]])
-silent = batch | {"signals": [torch.zeros_like(batch["signals"][0])]}
-assert torch.equal(network(**batch)["logits"], network(**silent)["logits"])
+def effect_of_signal(batch):
+    silent = batch | {"signals": [torch.zeros_like(batch["signals"][0])]}
+    return (network(**batch)["logits"] - network(**silent)["logits"]).abs().max().item()
 
+
+print(f"As they start: {effect_of_signal(batch_of([lessons[0]])):.3g}")
 for block in network.bridge.blocks:
     block.gates.data.fill_(0.5)
-assert not torch.equal(network(**batch)["logits"], network(**silent)["logits"])
+print(f"Open: {effect_of_signal(batch_of([lessons[0]])):.3g}")
 
 # %% [markdown]
 # ## The tokens
@@ -167,20 +215,30 @@ HTML(f"<code>{' '.join(prompt)} <b>{' '.join(marked)}</b></code>")
 # %% [markdown]
 # ## A training loop
 #
-# Training is next-token prediction on those replies. Here are 30 steps of it, on simulated samples.
+# Training is next-token prediction on those replies. Here are some steps of it, on simulated samples. We follow the
+# loss of the tokens that write a time apart from that of the others.
 
 # %%
 optimizer = torch.optim.AdamW(network.parameters(), lr=3e-3)
+times = torch.tensor([i for i, word in enumerate(text.vocabulary) if word.startswith(("<p", "<f"))])
 losses = []
 for step in range(30):
-    samples = [lessons[(8 * step + index) % len(lessons)] for index in range(8)]
-    loss = network(**batch_of(samples))["loss"]
-    loss.backward()
+    batch = batch_of([lessons[(8 * step + index) % len(lessons)] for index in range(8)])
+    real = batch["labels"] >= 0  # the others are prompt and padding
+    logits, labels = network(**batch)["logits"][real], batch["labels"][real]
+    each = nn.functional.cross_entropy(logits, labels, reduction="none")
+    each.mean().backward()
     optimizer.step()
     optimizer.zero_grad()
-    losses.append(loss.item())
-assert losses[-1] < losses[0]
-print(f"The loss goes from {losses[0]:.2f} to {losses[-1]:.2f}.")
+    is_time = torch.isin(labels, times)
+    losses.append([part.mean().item() for part in (each, each[is_time], each[~is_time])])
+
+# %%
+figure, panel = plots.new_figure(height=2.4)
+panel.plot(losses, label=["all tokens", "times", "the other tokens"])
+panel.set(xlabel="step", ylabel="loss (nats)", ylim=0)
+figure.legend(loc="outside right center")
+figure
 
 # %% [markdown]
 # The loss falls fast, because most tokens are wording. A falling loss is no sign that the model reads.
@@ -209,10 +267,10 @@ run.save(figure, "flamingo_architecture", "this run's sizes")
 # One model learns all tasks and lengths together. `run.fit` is the loop above with a schedule, validation and
 # checkpoints. It keeps the weights with the best validation loss, resumes if it is stopped, and returns at once if
 # any run has trained this model before. The CPU profiles make one pass over their samples, take few beyond 100 s, and
-# start with the gates open, having no pretraining to protect.
+# open the gates before they start (`head_start`), having no pretraining to protect.
 
 # %%
-flamingo = run.fit("flamingo", config)
+flamingo = run.fit("flamingo", with_edits(config, MyFlamingo))
 run.save({"flamingo": flamingo.history}, "flamingo_learning")
 print(flamingo.size or f"Not trained: {flamingo.status}")
 
@@ -263,7 +321,7 @@ show(tables.table2(rows[rows.model == "flamingo"]).drop(columns="Model"))
 # And some of its answers, right and wrong. A fluent rationale is no sign that the model has looked.
 
 # %% tags=["draw"]
-show(run.read("flamingo_answers"))
+show(run.read("flamingo_answers")[["correct", "gold", "question", "output"]])
 
 # %% [markdown]
 # ## What we found
@@ -279,6 +337,6 @@ run.conclude("flamingo", tables.against_controls("Flamingo", "flamingo", rows, g
 # 2. Change `config = run.settings.flamingo` to `config = run.settings.flamingo.changed(encoder={"latents": 8})`,
 #    which tightens the bottleneck eightfold and trains a new model. Does the score move?
 #
-# The second replaces the saved results of this run, until you undo the change and run it again.
+# The second, like an edit to a layer, replaces the saved results of this run, until you undo it and run again.
 #
 # Next: [6. ITFormer](06_itformer.ipynb), on the path *the paper reproduced*.

@@ -42,6 +42,7 @@ run.show("06_itformer")
 
 # %%
 import torch
+from torch import nn
 
 from tsh.models.language.layers import attend
 
@@ -55,41 +56,73 @@ for seconds in 10, 100, 1000:
 assert torch.allclose(mixed, attend(*[patches[None]] * 3, heads=1)[0], atol=1e-4)
 
 # %% [markdown]
-# ## The summary knows the question
+# The layer puts learned projections around that step. ITFormer uses it across the patches of each axis, and again
+# between its instruct tokens and the question.
 #
-# A few learned *instruct tokens* first attend to the question, and then to the patches. It is the step of Flamingo's
-# resampler, taken twice. What they look for in the signal therefore depends on what is asked.
+# **This layer and the next are the ones that this notebook trains.** Edit them, and Run All trains your version.
 
 
 # %%
-def read(queries, tokens):
-    return queries + (queries @ tokens.T / 32**0.5).softmax(dim=1) @ tokens
+class SelfAttention(nn.Module):
+    def __init__(self, width, heads, dropout):
+        super().__init__()
+        self.heads = heads
+        self.to_parts = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
+        self.to_output = nn.Sequential(nn.Linear(width, width), nn.Dropout(dropout))
 
+    def forward(self, tokens, mask=None):
+        query, key, value = self.to_parts(tokens).chunk(3, dim=-1)
+        return self.to_output(attend(query, key, value, self.heads, mask))
 
-instruct, questions = torch.randn(25, 32), torch.randn(2, 7, 32)
-first, second = (read(read(instruct, question), patches) for question in questions)
-print(f"{tuple(patches.shape)} becomes {tuple(first.shape)}")
-assert not torch.allclose(first, second)
 
 # %% [markdown]
-# The package's encoder adds learned projections, and weighs the channels by the question too. Its instruct tokens
-# enter the language model as a short *prefix*, between the question and the reply, in place of Flamingo's gated
-# layers. We check that it summarises one signal differently for two questions, which Flamingo's resampler cannot.
+# ## The summary knows the question
+#
+# A few learned *instruct tokens* first attend to the question, and then to the patches, so what they look for depends
+# on what is asked. That second step has two parts. The tokens weigh the axes, which pools each patch into one vector.
+# Then they attend over those, as Flamingo's latents do. `head_weights` is the softmax of our first cell, for each head.
 
 # %%
-from inspect import signature
+from tsh.models.language.itformer import ITFormer, head_weights
 
-from tsh.models.language.flamingo import Flamingo
-from tsh.models.language.itformer import ITFormer
 
+class TimeInstructAttention(nn.Module):
+    def __init__(self, width, heads, dropout):
+        super().__init__()
+        self.heads = heads
+        self.to_queries = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width))
+        self.to_axis_key = nn.Linear(width, width)
+        self.to_memory = nn.Linear(width, 2 * width)
+        self.to_output = nn.Sequential(nn.Linear(width, width), nn.Dropout(dropout))
+
+    def forward(self, instruct, series, bias=None):
+        axis_query, time_query = self.to_queries(instruct).chunk(2, dim=-1)
+        key, value = self.to_memory(self.pool_axes(axis_query, series)).chunk(2, dim=-1)
+        return self.to_output(attend(time_query, key, value, self.heads, bias))
+
+    def pool_axes(self, query, series):  # (batch, axes, patches, width) to (batch, patches, width)
+        weights = head_weights(query, self.to_axis_key(series.mean(dim=2)), self.heads).mean(dim=2)
+        by_head = series.unflatten(-1, (self.heads, -1))
+        return torch.einsum("bhv,bvnhd->bnhd", weights, by_head).flatten(-2)
+
+
+class MyITFormer(ITFormer):
+    attention_class, instruct_class = SelfAttention, TimeInstructAttention
+
+
+# %% [markdown]
+# The package's `ITFormer` cuts the patches and stacks these layers. Its instruct tokens enter the language model as a
+# short *prefix*, between the question and the reply, in place of Flamingo's gated layers. We measure how differently
+# it summarises one signal for two questions. Flamingo's resampler cannot, as it is never given the question.
+
+# %%
 shape = tsh.model_config("itformer", profile="smoke").encoder
-encoder = ITFormer(text_width=48, channels=3, **shape.model_dump()).eval()
+encoder = MyITFormer(text_width=48, channels=3, **shape.model_dump()).eval()
 signal, real = torch.randn(1000, 3), torch.ones(1, 7, dtype=torch.bool)
 one, other = (encoder([signal], torch.randn(1, 7, 48), real) for _ in range(2))
 
-assert not torch.allclose(one, other)
 print(f"{tuple(signal.shape)} and a question become a prefix of {tuple(one.shape[1:])}")
-print("Flamingo's resampler takes:", *list(signature(Flamingo.resample).parameters)[1:])
+print(f"Another question moves it by up to {(one - other).abs().max().item():.2g}")
 
 # %% [markdown]
 # ## The real run
@@ -112,10 +145,12 @@ run.save(figure, "itformer_architecture", "this run's sizes")
 
 # %% [markdown]
 # Training and scoring are Flamingo's. A length beyond the profile's budget, or one that runs out of memory, gets a
-# status that says so, and no number.
+# status that says so, and no number. As there, `with_edits` makes the model one of your own if you have edited a layer.
 
 # %%
-itformer = run.fit("itformer", config)
+from tsh.models.language.edits import with_edits
+
+itformer = run.fit("itformer", with_edits(config, MyITFormer))
 run.save({"itformer": itformer.history}, "itformer_learning")
 
 scored = run.score("itformer", itformer)
@@ -147,7 +182,7 @@ show(tables.table2(rows[rows.model == "itformer"]).drop(columns="Model"))
 # %% [markdown]
 # ## What does length cost?
 #
-# We time each encoder alone, at the paper's layer sizes whatever the profile, on one random 100 Hz signal in single
+# We time each encoder alone, unedited and at the paper's layer sizes, on one random 100 Hz signal in single
 # precision. *Plain* attention stores every score, as our first cell did; *fused* attention does not.
 
 # %%
@@ -208,6 +243,6 @@ run.conclude("itformer", tables.against_controls("ITFormer", "itformer", rows, g
 # 2. At 2.56 s the paper's patch is longer than any needle. Change `config = run.settings.itformer` to
 #    `config = run.settings.itformer.changed(encoder={"patch": 20})`, which trains a new model. Does it help?
 #
-# The second replaces the saved results of this run, until you undo the change and run it again.
+# The second, like an edit to a layer, replaces the saved results of this run, until you undo it and run again.
 #
 # Next: [7. The oracle](07_oracle.ipynb), on the path *the paper reproduced*.

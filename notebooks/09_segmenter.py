@@ -6,8 +6,7 @@
 # the paper's models: it learns from a label for every frame, knows our question wordings, and answers with our
 # solver.
 #
-# *Running time on one core: about 2 minutes for `quick` and 45 for `laptop`, and more if
-# [notebook 7](07_oracle.ipynb) has not yet trained its oracle. A second time takes seconds.*
+# *Running time on one core: about 2 minutes for `quick` and 45 for `laptop`. A second time takes seconds.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
@@ -191,17 +190,21 @@ run.save(figure, "segmenter_timelines", note)
 #   control shows what that is worth.
 # - `segmenter-lm` is the untagged oracle's language model, unchanged, reading the one likeliest timeline. It has only
 #   ever seen true timelines, so a missed needle leaves it with a question that has no answer. Its shuffled control
-#   reads the timeline that was predicted from another sample's signal.
+#   reads the timeline that was predicted from another sample's signal. It is scored only if
+#   [notebook 7](07_oracle.ipynb) has trained that oracle.
 
 # %%
 from tsh.run.scores import joined
 
 own_preset = run.settings.preset
 parts = [run.score("segmenter", segmenters[name], benches[name]) for name in presets]
-if own_preset in presets and "oracle-untagged" in run.settings.train:
-    timelines = read_timelines(found[own_preset])
-    oracle = run.fit("oracle-untagged", run.settings.model("oracle-untagged"))
-    parts.append(run.score("segmenter-lm", replace(oracle, timelines=timelines)))
+reader = "oracle-untagged", run.settings.model("oracle-untagged")
+wanted = own_preset in presets and "oracle-untagged" in run.settings.train
+if wanted and run.is_fitted(*reader):
+    oracle = replace(run.fit(*reader), timelines=read_timelines(found[own_preset]))
+    parts.append(run.score("segmenter-lm", oracle))
+elif wanted:
+    print("segmenter-lm is left out: it needs the untagged oracle, which notebook 7 trains.")
 run.save(joined(parts), "segmenter")
 run.save(run.baselines(), "baselines")
 blind = joined([run.baselines(benches[name], ["blind"]) for name in presets])

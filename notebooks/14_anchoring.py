@@ -26,6 +26,7 @@ model = None  # a model of your own, as module:function
 import numpy as np
 import pandas as pd
 
+import tsh
 from tsh import plots, tables
 from tsh.analysis.retrieval import signal_gain, task_means
 from tsh.run import open_run
@@ -85,8 +86,7 @@ print("Latent 3 weighs the ten stretches:", bias.softmax(dim=1)[3].view(latents,
 #
 # Because a latent has a place, we can tell it what it should know. A linear layer on each latent must name the
 # background there, name the needle, and say whether one starts or stops. These are the labels of our sample at 25
-# places, with 0 for none. After teaching, that layer is thrown away and the encoder is frozen. The language model
-# gets only its vectors, which are computed once for each training sample.
+# places, with 0 for none.
 
 # %%
 from tsh.models.language.teaching import place_labels
@@ -95,9 +95,66 @@ labels = place_labels(sample.timeline, run.cohort.activities, places=25)
 pd.DataFrame(labels, index=["background", "needle", "starts", "stops"])
 
 # %% [markdown]
+# The loss is a cross-entropy for each of those four rows, at every place. Most places hold no needle, so those that do
+# count three times. Starts and stops are rarer still, and count four times; the background is easy, and counts half.
+
+# %%
+from torch import nn
+
+from tsh.models.language.teaching import Pupil
+
+kinds = len(run.cohort.activities) + 1
+pupil = Pupil(encoder, shape.width, len(run.cohort.activities))  # the encoder under that layer
+truth = place_labels(sample.timeline, run.cohort.activities, encoder.prefix).long()
+named = pupil.head(encoder.encode_stretches([frames])[0]).split([kinds, kinds, 2, 2], dim=1)
+background, needle, starts, stops = (
+    nn.functional.cross_entropy(guess, row, reduction="none")
+    for guess, row in zip(named, truth, strict=True)
+)
+loss = (background / 2 + torch.where(truth[1] > 0, 3, 1) * needle + 4 * (starts + stops)).mean()
+
+assert torch.allclose(loss, pupil([frames], truth[None])["loss"])
+print(f"Before any teaching, the loss on our sample is {loss.item():.2f}.")
+
+# %% [markdown]
+# Teaching lowers that loss on the training samples. The layer is then thrown away and the encoder is frozen. The
+# language model gets only its vectors, which are computed once for each training sample.
+#
 # The language model must then match a question's word to those vectors. To help it, the linear layer between the two
 # starts *aligned*: as a regression from each latent to the embedding of the word for what is there. It then trains like
 # any other layer.
+
+# %% [markdown]
+# ## Teaching an encoder of your own
+#
+# Ours is a `tsh.Bridge` with two methods, and yours can take its place. `measure_once` is whatever never learns: our
+# statistics, or a frozen pretrained network. It runs once for each sample. `encode_stretches` turns what was measured
+# into a vector for each of `prefix` equal stretches of the window, and is the part that is taught. This one measures
+# the level and the movement of each channel. A few steps on a few samples show how it trains, and are far too few for
+# it to read.
+
+
+# %%
+class Movement(tsh.Bridge):
+    prefix = 50
+
+    def __init__(self, text_width, channels):
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.Conv1d(2 * channels, 32, 3, padding=1), nn.GELU(), nn.Conv1d(32, text_width, 1)
+        )
+
+    def measure_once(self, signal):  # (rows, channels)
+        steps = signal.diff(dim=0, prepend=signal[:1]).abs()
+        both = torch.cat([signal, (steps + 1e-3).log() / 2], dim=1)
+        return nn.functional.adaptive_avg_pool1d(both.T, self.prefix)
+
+    def encode_stretches(self, signals):  # to (batch, prefix, text_width)
+        return self.layers(torch.stack(signals)).mT
+
+
+mine = tsh.model_config("flamingo-anchored", profile="smoke", encoder={"architecture": Movement})
+print(tsh.train(mine, one_length, run.build / "examples" / "movement").size)
 
 # %% [markdown]
 # ## Terse text and drills
@@ -262,6 +319,7 @@ def attention_of(label, checkpoint, config):
     return label, attention(copy.deepcopy(checkpoint.model.network.bridge.encoder))
 
 
+torch.manual_seed(0)
 maps = [
     attention_of("free latents", ablated.get("no-anchors"), arms["no-anchors"]),
     attention_of("anchored latents", ablated.get("whole", flamingo), whole),

@@ -1,5 +1,7 @@
 """What a broken architecture would fail, for the built-in model and both of the paper's model families."""
 
+import ast
+import runpy
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +9,10 @@ import pytest
 import torch
 import transformers
 
+import tsh
+from tests.project import ROOT
 from tsh.models.language.builtin import builtin_model
+from tsh.models.language.edits import with_edits
 from tsh.models.language.examples import compact_text, prompt_of
 from tsh.models.language.flamingo import stretch
 from tsh.models.language.model import LanguageModel
@@ -115,6 +120,41 @@ def test_shut_gates_leave_the_backbone_as_it_was(model_config, text, samples):
     torch.testing.assert_close(logits, backbone("llama", text)(batch["ids"][:, :-1]).logits[:, -logits.shape[1] :])
 
 
+def from_cells(name, folder, old="", new=""):
+    """The encoder that a notebook defines, after an edit."""
+    (source,) = (path.read_text() for path in (ROOT / "notebooks").glob(f"*_{name}.py"))
+    assert old in source
+    steps = ast.parse(source.replace(old, new)).body
+    kept = [step for step in steps if isinstance(step, ast.ClassDef | ast.Import | ast.ImportFrom | ast.FunctionDef)]
+    (folder / "cells.py").write_text("\n".join(map(ast.unparse, kept)))
+    names = runpy.run_path(str(folder / "cells.py"))
+    return names.get("MyFlamingo") or names["MyITFormer"]
+
+
+@pytest.mark.parametrize("name", ["flamingo", "itformer"])
+def test_a_notebooks_layers_are_ours_until_they_are_edited(model_config, tmp_path, name):
+    config = model_config(name)
+    assert with_edits(config, from_cells(name, tmp_path)) is config
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("flamingo", "self.gates.tanh()", "self.gates.sigmoid()"),
+        ("flamingo", "latents + self.to_output(read)", "self.to_output(read)"),
+        ("flamingo", "class MyFlamingo", "def attend(query, *others):\n    return query\nclass MyFlamingo"),
+        ("itformer", "attend(query, key, value", "attend(key, query, value"),
+        ("itformer", "attend(time_query", "attend(axis_query"),
+    ],
+)
+def test_an_edited_layer_is_the_one_that_runs(model_config, text, samples, tmp_path, name, old, new):
+    configs = model_config(name), with_edits(model_config(name), from_cells(name, tmp_path, old, new))
+    ours, theirs = (SeriesLM(config, backbone("builtin", text), text).eval() for config in configs)
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+    assert not torch.allclose(*(answer_logits(network, samples[:1])[0] for network in (ours, theirs)))
+    assert configs[1].model_dump()["encoder"]["architecture"] != name  # so `load_model` asks for the class
+
+
 def test_positions_stretch_linearly():
     assert stretch(torch.tensor([[0.0], [2.0], [6.0]]), 5).flatten().tolist() == [0, 1, 2, 4, 6]
 
@@ -171,8 +211,6 @@ def test_only_oracles_see_the_timeline_and_only_one_sees_tags(model_config, samp
 
 
 def test_compact_tokens_keep_every_answer(bench, text, model_config):
-    import tsh
-
     for sample in bench:
         prompt = prompt_of(sample, model_config("oracle"))
         tokens = text.encode(prompt, sample.rationale)

@@ -21,8 +21,8 @@ from tsh.models.language.bridge import Bridge, measured
 from tsh.models.language.config import FlamingoShape, ITFormerShape
 from tsh.models.language.encoders import Encoder, PatchTransformer, Resampler, anchor_bias, with_neighbours
 from tsh.models.language.examples import training_rows
-from tsh.models.language.flamingo import GatedCrossAttention
-from tsh.models.language.itformer import FusionLayer
+from tsh.models.language.flamingo import GatedCrossAttention, put_before
+from tsh.models.language.itformer import FusionLayer, SelfAttention, TimeInstructAttention
 from tsh.models.language.layers import sinusoids
 from tsh.models.language.teaching import BATCH, Lessons, Pupil, TilePupil, place_labels, stretches, teach, try_out
 from tsh.models.language.text import STEPS
@@ -174,8 +174,7 @@ class AnchoredFlamingo(Anchored):
         width = self.places.shape[1]
         for layer in decoder_layers:
             block = GatedCrossAttention(self.shape.model_copy(update={"width": width}), width)
-            self.blocks.append(block)
-            layer.register_forward_pre_hook(block.before_layer)
+            self.blocks.append(put_before(layer, block))
             if self.shape.head_start:
                 block.gates.data.fill_(0.5)
                 _start_copying(block.to_query.weight, block.to_memory.weight, block.to_output.weight)
@@ -197,7 +196,7 @@ class AnchoredITFormer(Anchored):
         self.asked = nn.Parameter(torch.randn(width))
         self.instruct = nn.Parameter(0.1 * torch.randn(self.prefix, width))
         self.fusion: Any = nn.ModuleList(
-            FusionLayer(shape, last=index == shape.fusion_depth - 1) for index in range(shape.fusion_depth)
+            FusionLayer(shape, index, SelfAttention, TimeInstructAttention) for index in range(shape.fusion_depth)
         )
         self.to_text = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, text_width))
         # So that a patch's place reaches the language model as the word for that place.

@@ -14,7 +14,66 @@ from tsh.models.language.layers import attend, by_length, feed_forward, patches
 _PATCHES_AT_ONCE = 200_000  # bounds the resampler's keys and values: one axis of 2 h
 
 
+def stretch(table: Tensor, rows: int) -> Tensor:
+    return F.interpolate(table.T[None], rows, mode="linear", align_corners=True)[0].T.contiguous()
+
+
+class ResamplerLayer(nn.Module):
+    def __init__(self, shape: FlamingoShape) -> None:
+        super().__init__()
+        self.heads, inner = shape.heads, shape.heads * shape.head_width
+        self.patch_norm, self.latent_norm = nn.LayerNorm(shape.width), nn.LayerNorm(shape.width)
+        self.to_query = nn.Linear(shape.width, inner, bias=False)
+        self.to_memory = nn.Linear(shape.width, 2 * inner, bias=False)
+        self.to_output = nn.Linear(inner, shape.width, bias=False)
+        self.feed_forward = feed_forward(shape.width, shape.expansion)
+
+    def forward(self, latents: Tensor, tokens: Tensor, bias: Tensor | None = None) -> Tensor:
+        """Latents read the patches and each other; under a `bias` on their scores, the patches alone."""
+        normed, memory = self.latent_norm(latents), self.patch_norm(tokens)
+        if bias is None:
+            memory = torch.cat([memory, normed], dim=1)
+        key, value = self.to_memory(memory).chunk(2, dim=-1)
+        read = attend(self.to_query(normed), key, value, self.heads, bias)
+        latents = latents + self.to_output(read)
+        return latents + self.feed_forward(latents)
+
+
+class GatedCrossAttention(nn.Module):
+    """Every text token attends to all latents. Both gates start shut, so the backbone starts unchanged."""
+
+    memory: Tensor  # keys and values of the current batch, computed once for all decoding steps
+
+    def __init__(self, shape: FlamingoShape, text_width: int) -> None:
+        super().__init__()
+        self.heads, inner = shape.heads, shape.heads * shape.head_width
+        self.norm = nn.LayerNorm(text_width)
+        self.to_query = nn.Linear(text_width, inner, bias=False)
+        self.to_memory = nn.Linear(shape.width, 2 * inner, bias=False)
+        self.to_output = nn.Linear(inner, text_width, bias=False)
+        self.feed_forward = feed_forward(text_width, shape.expansion)
+        self.gates = nn.Parameter(torch.zeros(2))
+
+    def forward(self, text: Tensor) -> Tensor:
+        key, value = self.memory.chunk(2, dim=-1)
+        gates = self.gates.tanh()
+        read = attend(self.to_query(self.norm(text)), key, value, self.heads)
+        text = text + gates[0] * self.to_output(read)
+        return text + gates[1] * self.feed_forward(text)
+
+    def remember(self, latents: Tensor) -> None:
+        self.memory = self.to_memory(latents)
+
+
+def put_before(layer: nn.Module, block: nn.Module) -> nn.Module:
+    """The text then passes through the block on its way into a layer of the language model."""
+    layer.register_forward_pre_hook(lambda _, inputs: (block(inputs[0]), *inputs[1:]))
+    return block
+
+
 class Flamingo(Bridge):
+    resampler_class, gate_class = ResamplerLayer, GatedCrossAttention  # a subclass may name others
+
     def __init__(self, text_width: int, channels: int, **settings: Any) -> None:
         super().__init__()
         self.shape = shape = FlamingoShape.checked({"architecture": "flamingo", **settings}, "Flamingo")
@@ -24,15 +83,12 @@ class Flamingo(Bridge):
         self.patch_norm = nn.LayerNorm(shape.width)
         self.latents = nn.Parameter(torch.randn(shape.latents, shape.width))
         self.axes = nn.Parameter(torch.randn(channels, 1, shape.width))
-        self.resampler = nn.ModuleList(ResamplerLayer(shape) for _ in range(shape.depth))
+        self.resampler = nn.ModuleList(self.resampler_class(shape) for _ in range(shape.depth))
         self.latent_norm = nn.LayerNorm(shape.width)
         self.blocks: Any = nn.ModuleList()
 
     def attach(self, decoder_layers: Sequence[nn.Module]) -> None:
-        for layer in decoder_layers:
-            block = GatedCrossAttention(self.shape, self.text_width)
-            self.blocks.append(block)
-            layer.register_forward_pre_hook(block.before_layer)
+        self.blocks.extend(put_before(layer, self.gate_class(self.shape, self.text_width)) for layer in decoder_layers)
         if self.shape.head_start:
             self._give_head_start()
 
@@ -66,53 +122,3 @@ class Flamingo(Bridge):
                 latents = self.run(layer, latents, tokens)
             resampled.append(latents)
         return self.latent_norm(torch.cat(resampled)).reshape(len(signals), -1, self.shape.width)
-
-
-def stretch(table: Tensor, rows: int) -> Tensor:
-    return F.interpolate(table.T[None], rows, mode="linear", align_corners=True)[0].T.contiguous()
-
-
-class ResamplerLayer(nn.Module):
-    def __init__(self, shape: FlamingoShape) -> None:
-        super().__init__()
-        self.heads, inner = shape.heads, shape.heads * shape.head_width
-        self.patch_norm, self.latent_norm = nn.LayerNorm(shape.width), nn.LayerNorm(shape.width)
-        self.to_query = nn.Linear(shape.width, inner, bias=False)
-        self.to_memory = nn.Linear(shape.width, 2 * inner, bias=False)
-        self.to_output = nn.Linear(inner, shape.width, bias=False)
-        self.feed_forward = feed_forward(shape.width, shape.expansion)
-
-    def forward(self, latents: Tensor, tokens: Tensor, bias: Tensor | None = None) -> Tensor:
-        """Latents read the patches and each other; under a `bias` on their scores, the patches alone."""
-        normed, memory = self.latent_norm(latents), self.patch_norm(tokens)
-        key, value = self.to_memory(torch.cat([memory, normed], dim=1) if bias is None else memory).chunk(2, dim=-1)
-        latents = latents + self.to_output(attend(self.to_query(normed), key, value, self.heads, bias))
-        return latents + self.feed_forward(latents)
-
-
-class GatedCrossAttention(nn.Module):
-    """Every text token attends to all latents. Both gates start shut, so the backbone starts unchanged."""
-
-    memory: Tensor  # keys and values of the current batch, computed once for all decoding steps
-
-    def __init__(self, shape: FlamingoShape, text_width: int) -> None:
-        super().__init__()
-        self.heads, inner = shape.heads, shape.heads * shape.head_width
-        self.norm = nn.LayerNorm(text_width)
-        self.to_query = nn.Linear(text_width, inner, bias=False)
-        self.to_memory = nn.Linear(shape.width, 2 * inner, bias=False)
-        self.to_output = nn.Linear(inner, text_width, bias=False)
-        self.feed_forward = feed_forward(text_width, shape.expansion)
-        self.gates = nn.Parameter(torch.zeros(2))
-
-    def forward(self, text: Tensor) -> Tensor:
-        key, value = self.memory.chunk(2, dim=-1)
-        gates = self.gates.tanh()
-        text = text + gates[0] * self.to_output(attend(self.to_query(self.norm(text)), key, value, self.heads))
-        return text + gates[1] * self.feed_forward(text)
-
-    def remember(self, latents: Tensor) -> None:
-        self.memory = self.to_memory(latents)
-
-    def before_layer(self, layer: nn.Module, inputs: tuple) -> tuple:
-        return self(inputs[0]), *inputs[1:]
