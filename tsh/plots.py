@@ -182,7 +182,7 @@ def model_line(model: str, among: Iterable[str] = ()) -> dict[str, Any]:
     family = _family(model)
     own = sorted({family, *map(_family, among)} - {*_MODELS})
     colours = _OWN_COLOURS if len(own) <= len(_OWN_COLOURS) else sns.color_palette("husl", len(own))
-    colour, marker = (_MODELS | dict(zip(own, zip(colours, cycle("*Xh<>")), strict=False)))[family]
+    colour, marker = (_MODELS | dict(zip(own, zip(colours, cycle("ph<>d")), strict=False)))[family]
     line = {"color": colour, "marker": marker, "linestyle": ":" if model in ("chance", "majority") else "-"}
     if model.endswith("-shuffled"):
         return line | {"linestyle": "--" if model == f"{family}-shuffled" else "-.", "markerfacecolor": "white"}
