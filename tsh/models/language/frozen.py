@@ -23,7 +23,8 @@ def with_frozen_parts(build: Callable[[], Bridge]) -> Bridge:
         inside = tuple(f"{name}." for name in parts)
         bridge._frozen = parts
         bridge._rebuilt = {name: _checksum(tensor) for name, tensor in second.items() if name.startswith(inside)}
-    return bridge.train()
+    bridge.train()
+    return bridge
 
 
 class Checkpointed(nn.Module):

@@ -1,6 +1,6 @@
 """Trains a language model."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,6 @@ from tsh.models.language.examples import Example, batches, compact_text, trainin
 from tsh.models.language.model import describe_network, load_network
 from tsh.models.language.network import SeriesLM, build_network, out_of_memory
 from tsh.models.trainer import Setup, fit, make_trainer
-
-Batches = list[list[Example]]
 
 
 def train(
@@ -40,7 +38,14 @@ def train(
         raise InputError(f"Training needs train and val samples of at most {config.longest:g} s. Add some.")
     # Under `progress`, so that it is resumed, set aside and cleared away with the rest.
     signals_of = network.bridge.prepare(config, bench, folder / "progress" / "encoder", seed, callbacks)
-    setup = language_setup(network, bench, training, validation, signals_of)
+
+    def collate(examples: list[Example]) -> dict[str, Any]:
+        tokens, ids = [e.tokens for e in examples], [e.id for e in examples]
+        if signals_of:
+            return network.batch(tokens, []) | {"signals": signals_of(ids)}
+        return network.batch(tokens, [bench[sample_id].signal for sample_id in ids])
+
+    setup = Setup(network, training, validation, collate, config.training, config.precision)
     trainer = make_trainer(setup, folder, seed)
     (longest,) = broadcast_object_list([_longest_that_fits(trainer, training)])
     if longest:
@@ -59,48 +64,27 @@ def starting_network(config: ModelConfig, bench: Benchmark, rationales: Mapping[
     return build_network(config, compact, bench.cohort.signal.shape[1])
 
 
-def language_setup(
-    network: SeriesLM,
-    bench: Benchmark,
-    training: Batches,
-    validation: Batches,
-    signals_of: Callable[[list[str]], Any] | None = None,
-) -> Setup:
-    def collate(examples: list[Example]) -> dict[str, Any]:
-        tokens, ids = [e.tokens for e in examples], [e.id for e in examples]
-        if signals_of:
-            return network.batch(tokens, []) | {"signals": signals_of(ids)}
-        return network.batch(tokens, [bench[sample_id].signal for sample_id in ids])
-
-    return Setup(network, training, validation, collate, network.settings.training, network.settings.precision)
-
-
-def backward_once(trainer: Any, batch: list[Example]) -> None:
-    """Forward and backward as in training, outside the Trainer's loop."""
+def _longest_that_fits(trainer: Any, training: list[list[Example]]) -> float:
+    """Lengths that run out of memory are left out of training, as in the paper. 0 if none fits."""
     network = trainer.model.train()
     if network.settings.training.checkpointing:
         network.activation_checkpointing_enable()
-    inputs = send_to_device(trainer.data_collator([batch]), trainer.args.device)
-    with trainer.accelerator.autocast():
-        loss = network(**inputs)["loss"]
-    loss.backward()
-
-
-def _longest_that_fits(trainer: Any, training: Batches) -> float:
-    """Lengths that run out of memory are left out of training, as in the paper. 0 if none fits."""
     # Batches are in order of text length, so the last whole one of a context is its largest.
     largest = {batch[0].context_seconds: batch for batch in sorted(training, key=len)}
     for seconds in sorted(largest, reverse=True):
         try:
             # Room for the optimiser's two moments, which do not exist yet.
-            moments = [torch.empty_like(p) for p in trainer.model.parameters() if p.requires_grad for _ in range(2)]
-            backward_once(trainer, largest[seconds])
+            moments: Any = [torch.empty_like(p) for p in network.parameters() if p.requires_grad for _ in range(2)]
+            inputs = send_to_device(trainer.data_collator([largest[seconds]]), trainer.args.device)
+            with trainer.accelerator.autocast():
+                loss = network(**inputs)["loss"]
+            loss.backward()
             return seconds
         except (RuntimeError, MemoryError) as error:
             if not out_of_memory(error):
                 raise
             print(f"Out of memory at {seconds:g} s: training without that length.", flush=True)
         finally:
-            moments = []  # noqa: F841
-            trainer.model.zero_grad()
+            moments = inputs = loss = None  # noqa: F841
+            network.zero_grad()
     return 0

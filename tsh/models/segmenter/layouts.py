@@ -51,15 +51,12 @@ class Layouts:
             stops /= total or 1
             after = np.convolve(stops, np.bincount(self._near)) if script[-1] in self._followed else stops.cumsum()
             log_total = self.log_total(script[:-1]) + np.log(total) if total else -np.inf
-            self._known[script] = stops, self._by_stop(after), log_total
+            self._known[script] = stops, by_start_to_stop(after[: self._edges], self._longest), log_total
         return self._known[script]
 
     def _room(self, script: Script) -> np.ndarray:
         """Shaped like the odds: the weight of the script's layouts that let such a needle come next."""
         return self._forward(script)[1] if script else _open_room(self._edges, self._longest)
-
-    def _by_stop(self, by_start: np.ndarray) -> np.ndarray:
-        return by_start_to_stop(by_start[: self._edges], self._longest)
 
 
 def by_start_to_stop(values: np.ndarray, longest: int) -> np.ndarray:
