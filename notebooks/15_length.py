@@ -200,13 +200,12 @@ show(run.save(contrasts.round(1), "length_contrasts"))
 # %%
 def latents_to_probe(bridge, sample, rng):
     count, tiles, rows, taken = len(bridge.places), bridge.tiles(sample.signal), [], set()
-    size = tiles.shape[1]
     for activity, start, stop, _ in (s for s in sample.timeline if s.inserted):
-        at = np.minimum([start, (start + stop) // 2, stop], sample.scene.n - 1) * 100 // size
+        at = np.fmin([start, (start + stop) // 2, stop], sample.scene.n - 1) * 100 // len(tiles[0])
         places = (2 * at + 1) * count // 200
         rows += zip(["start", "middle", "stop"], places, at, [activity] * 3, strict=True)
         taken.update(range(places[0], places[2] + 1))
-    seams = np.cumsum([b - a for a, b in sample.recipe.background])[:-1] * count // size
+    seams = np.cumsum([b - a for a, b in sample.recipe.background])[:-1] * count // len(tiles[0])
     for other in np.unique(rng.integers(len(tiles), size=2)):
         free = sorted({*range(other * count, (other + 1) * count)} - taken)
         rows += [("empty", place, 0, "") for place in free]

@@ -37,13 +37,13 @@ class View:
     @cached_property
     def loaded_segmenter(self) -> Any:
         from tsh.models.checkpoint import read_checkpoint  # these bring in torch
-        from tsh.models.segmenter.model import load_segmenter
         from tsh.models.segmenter.priors import STORED_PRIORS
-        from tsh.models.segmenter.scanner import load_scanner
+        from tsh.models.segmenter.scanner import load_segmenter
 
-        if STORED_PRIORS not in (stored := read_checkpoint(folder := Path(str(self.segmenter)).expanduser())[0]):
+        checkpoint = read_checkpoint(Path(str(self.segmenter)).expanduser())
+        if STORED_PRIORS not in checkpoint.settings:
             raise InputError(f"{self.segmenter} is not a segmenter. Give a folder like build/quick/models/segmenter.")
-        return load_scanner(folder) if "tile_seconds" in stored["config"] else load_segmenter(folder)
+        return load_segmenter(checkpoint, None)
 
 
 def stretch(problem: Problem, start: str, stop: str) -> Problem:
