@@ -56,9 +56,8 @@ demo[len(demo) - 1].plot()
 # ## Tiles, and what a latent is taught
 #
 # The encoder of notebook 14 cuts any window into 200 frames, so in an hour it would never see a needle of 3 s. That
-# would build the fall in. Here it reads the window in *tiles* of a fixed length, at one resolution, and only the
-# number of latents that a tile gets is varied. With 72 a tile, they *grow* with the window. With 72 in all, they are
-# *fixed*, and in an hour each must sum up 50 s.
+# would build the fall in. Here it reads *tiles* of a fixed length, at one resolution, and only the number of latents is
+# varied. With 72 a tile, they *grow* with the window. With 72 in all, they are *fixed*, and in an hour each has 50 s.
 #
 # One label a latent would also build the fall in, since a short needle would be outvoted. So a latent is taught every
 # activity that is inserted in its stretch, and the hundredths of the tile at which needles start and stop. The
@@ -87,9 +86,8 @@ for name, places in ("starts", taught.starts[0]), ("stops", taught.stops[0]):
 # with the same numbers of samples and steps. A longer window also has more places for a false alarm, so we add the
 # clean test: at one length, with needles in seconds, the number of latents alone is varied.
 #
-# Long windows are dear to train on. So all arms start from one model that has learnt the three tasks on many windows
-# of two tiles. They keep its language model and its patches, and each learns its latents anew, so that no number of
-# latents has a head start. Each is scored beside itself with another sample's signal, and beside `blind`.
+# Long windows are dear to train on, so all arms start from one model that has learnt the three tasks on two tiles. They
+# keep its language model and its patches, and learn their latents anew, so that no number of latents has a head start.
 
 # %%
 benchmark = partial(run.benchmark, stitch=True)  # few cohorts have unbroken windows this long
@@ -199,13 +197,14 @@ show(run.save(contrasts.round(1), "length_contrasts"))
 
 # %%
 def latents_to_probe(bridge, sample, rng):
-    count, tiles, rows, taken = len(bridge.places), bridge.tiles(sample.signal), [], set()
+    tiles = bridge.tiles(sample.signal)
+    count, size, rows, taken = len(bridge.places), len(tiles[0]), [], set()
     for activity, start, stop, _ in (s for s in sample.timeline if s.inserted):
-        at = np.fmin([start, (start + stop) // 2, stop], sample.scene.n - 1) * 100 // len(tiles[0])
+        at = np.minimum([start, (start + stop) // 2, stop], sample.scene.n - 1) * 100 // size
         places = (2 * at + 1) * count // 200
         rows += zip(["start", "middle", "stop"], places, at, [activity] * 3, strict=True)
         taken.update(range(places[0], places[2] + 1))
-    seams = np.cumsum([b - a for a, b in sample.recipe.background])[:-1] * count // len(tiles[0])
+    seams = np.cumsum([b - a for a, b in sample.recipe.background])[:-1] * count // size
     for other in np.unique(rng.integers(len(tiles), size=2)):
         free = sorted({*range(other * count, (other + 1) * count)} - taken)
         rows += [("empty", place, 0, "") for place in free]
