@@ -1,5 +1,5 @@
 # A profile is the one it `extends`, with some values replaced. A SETTINGS file replaces values likewise.
-# docs/settings.md explains each one.
+# docs/run.md explains those of a run. The comments in `full` explain those of the models and the studies.
 
 full: # the paper's settings
   dataset: capture24
@@ -12,8 +12,11 @@ full: # the paper's settings
   preset: paper
   difficulty: {}
   stitch: true
+  # Notebook 2: the lengths at which insertions are looked for and needles are named, and the numbers of windows.
   insertion: {contexts: [2, 3, 10], naming_contexts: [2, 10, 100], train: 5000, test: 2000}
   rationales: endpoint
+  # The chat model that writes rationales: whether it is sent an `image`, its `attempts` at a right answer, the `retries`
+  # of a failed request, and the `threads` that ask at once. A `temperature` or `max_tokens` of null is not sent.
   endpoint: {model: gpt-4.1-mini-2025-04-14, base_url: null, image: true, temperature: 0.3, max_tokens: 600,
              attempts: 3, retries: 4, threads: 4}
   train: [flamingo, itformer, oracle, oracle-untagged]
@@ -21,25 +24,38 @@ full: # the paper's settings
   processes: null
   torchrun: []
   flamingo: &flamingo
+    # The rows in a `patch`; the learned `positions`, which are stretched for more patches; the `latents` for each axis; the
+    # sizes of the layers; and a `head_start` for training from nothing. Only under `models` can `architecture` change.
     encoder: {architecture: flamingo, patch: 4, positions: 180000, width: 128, depth: 6, heads: 8, head_width: 64,
               latents: 64, expansion: 4, head_start: false}
+    # A Hub id, a folder with safetensors weights, or `builtin`.
     backbone: meta-llama/Llama-3.2-1B
+    # The backbone is `frozen`, trained through adapters of `lora_rank` (`lora`), or wholly `tuned`.
     tuning: frozen
-    train_embeddings: true
+    train_embeddings: true # its input embeddings, whatever the tuning
     lora_rank: 16
     timeline: none
-    precision: bf16
-    longest: 86400
+    precision: bf16 # or fp16, or fp32
+    longest: 86400 # seconds; longer cells are "outside the profile's budget"
+    # samples, long_samples, val_samples: the most from a cell, up to 100 s, beyond that, and for validation.
+    # checks: validations and checkpoints an epoch. Training stops after `patience` of them without a gain.
+    # batch, batch_seconds: the most samples and signal in a batch. A step adds up `accumulation` batches.
+    # optimizer: adamw or muon. clip: the largest norm of a gradient.
+    # schedule: after the share `warmup` of the steps the rate falls as `linear` or `cosine`; as `plateau`, in the last 70%.
+    # checkpointing: saves memory by computing activations twice. init: the folder of a checkpoint to start from.
     training: &training
       {samples: 1000, long_samples: 1000, val_samples: 150, epochs: 30, checks: 1, patience: 5, batch: 2,
        batch_seconds: 14400, accumulation: 1, optimizer: adamw, learning_rate: 2.0e-4, weight_decay: 0.01,
        warmup: 0.03, schedule: linear, clip: 1.0, checkpointing: true, init: null}
+    # The most test samples a cell beyond 100 s, the batches as in training, and the most tokens in a reply.
     scoring: {long_samples: 150, batch: 16, batch_seconds: 28800, new_tokens: 500}
+  # oracle-untagged shares these.
   oracle:
     <<: *flamingo
     timeline: tagged
   itformer:
     <<: *flamingo
+    # The `fusion_` sizes are of the layers in which the `instruct_tokens` read the patches.
     encoder: {architecture: itformer, patch: 60, width: 512, depth: 4, heads: 8, fusion_width: 896, fusion_depth: 2,
               fusion_heads: 16, instruct_tokens: 25, dropout: 0.1}
     backbone: Qwen/Qwen2.5-1.5B-Instruct
@@ -47,6 +63,8 @@ full: # the paper's settings
     precision: fp16
     training: {<<: *training, epochs: 3, batch: 8, batch_seconds: 57600, learning_rate: 1.0e-5, weight_decay: 1.0e-6,
                warmup: 0.1, schedule: cosine, clip: 0.1}
+  # Notebook 8: the most windows a split, as recorded or else stitched, and how each classifier differs from the
+  # retrieval model of its name.
   classification:
     contexts: [2.56, 10, 60, 300, 900]
     sizes: {train: 80000, val: 15000, test: 15000}
@@ -58,11 +76,28 @@ full: # the paper's settings
     itformer:
       training: {samples: 80000, long_samples: 80000, val_samples: 15000}
       scoring: *short_answers
+  # Notebook 9: the presets that get a segmenter, and its `frames` a window, width and training.
   segment: [paper, hardened]
   segmenter: {frames: 256, width: 32, steps: 20000, batch: 32, learning_rate: 8.0e-3, weight_decay: 0.03}
-  audit_samples: 1000
+  audit_samples: 1000 # notebook 10: a cell, for training and again for the test
+  # Notebook 8: the numbers of latents with which Flamingo is trained again, at one length.
   sweep: {latents: [4, 16, 64, 256], seconds: 100}
+  # Notebook 6: the lengths at which the encoders are timed; training passes only up to `training_longest`. Memory is the
+  # peak of all tensors but the weights and their gradients. A length is skipped if it could fill this machine.
   cost: {contexts: [2.56, 10, 100, 300, 900, 3600, 7200], training_longest: 900}
+  # Notebook 14: which `models` get an anchored version, if they are in `train` too, and how it differs. `hardened` changes
+  # it for further training on that preset, and null skips that. The `ablation` has its `arms`, their `test` samples a
+  # cell and the `changes` that they share; both use the run's length that is nearest to its `seconds` (100).
+  #
+  # `terse` (false) shortens the built-in model's text, and `training.drills` (0) is the share of samples with a drill.
+  # `encoder.anchoring` is null for the paper's encoder. Under it, with their defaults:
+  #   anchors (true): false lets the latents look anywhere.
+  #   frames (200): an even number for each window, or for each tile of `tile_seconds` (null; Flamingo alone).
+  #   statistics (true): false describes a frame by `patch` raw rows from its middle.
+  #   convolutions (3): layers over the patches.
+  #   teaching_steps (1000), teaching_rate (0.008): of 32 samples each. With 0, it learns with the language model.
+  #   aligned (true): it needs teaching, and the built-in model.
+  #   tilt (0.2): the radians by which 70% of a wrist's training signals are turned, as straps sit differently.
   anchored:
     models: [flamingo, itformer]
     flamingo:
@@ -73,9 +108,18 @@ full: # the paper's settings
       training: *drilled
     hardened: {}
     ablation: {arms: [whole, paper, no-anchors, no-timelines, no-statistics, no-convolutions, no-drills]}
+  # Notebook 15:
+  #   needle_seconds ([3, 10]), tile_seconds (100): the shortest and longest needle, and the length of a tile.
+  #   contexts, sizes: of the four arms; [] leaves them out.
+  #   latents (72): in a window if they are fixed, and in a tile if they grow. `sweep` tries others a tile, at one length.
+  #   start, changes, fold_changes: to flamingo-anchored, for the model that arms start from, the arms, and the `folds`.
+  #   scanner: how it differs from the segmenter. scans: its test lengths, each with its samples a cell.
+  #   simulated: the options of a cohort for a second scanner, which is long enough not to repeat; null for none.
   length:
     scanner: {steps: 20000}
     scans: [[100, 150], [900, 150], [3600, 150], [7200, 150], [86400, 30]]
+  # Notebook 16: without `needs_ecg`, a simulated signal stands in. The first of the `contexts` is also the tile, and the
+  # first two get inserted needles. `scanner` and `flamingo` change those models, and `flamingo: null` trains none.
   natural: {needs_ecg: true, contexts: [10, 100, 900], scanner: {steps: 5000}}
 
 laptop:

@@ -78,7 +78,7 @@ class Anchored(Strict):
 
 
 class Length(Strict):
-    """The studies of notebook 15. docs/length.md explains them."""
+    """The studies of notebook 15. profiles.yaml explains them."""
 
     needle_seconds: tuple[PositiveFloat, PositiveFloat] = (3, 10)
     tile_seconds: PositiveFloat = 100
@@ -96,7 +96,7 @@ class Length(Strict):
 
 
 class Natural(Strict):
-    """The study of notebook 16. docs/own-data.md explains it."""
+    """The study of notebook 16. profiles.yaml explains it."""
 
     needs_ecg: bool = False  # else a simulated signal stands in for it
     contexts: list[PositiveFloat] = [10, 100]  # the first is also a tile
