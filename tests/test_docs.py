@@ -15,9 +15,18 @@ from tests.project import ROOT, copy_project, make, run
 from tsh.models.config import merged
 from tsh.run.settings import load_settings
 
-PAGES = {path.name: path for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
-BLOCKS = {name: re.findall(r"```(\w+)\n(.*?)```", path.read_text(), re.DOTALL) for name, path in PAGES.items()}
-del BLOCKS["chat.md"]  # its models download or cost money; test_chat.py runs it against a scripted server
+PAGES = {
+    str(path.relative_to(ROOT)): path
+    for path in (
+        ROOT / "README.md",
+        ROOT / "CHANGELOG.md",
+        ROOT / "notebooks/README.md",
+        *sorted(ROOT.glob("docs/*.md")),
+    )
+}
+# Chat models download or cost money, so test_chat.py runs their section against a scripted server.
+TEXTS = {name: re.sub(r"(?s)\n## A chat model\n.*?(?=\n## )", "", path.read_text()) for name, path in PAGES.items()}
+BLOCKS = {name: re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL) for name, text in TEXTS.items()}
 # PROFILE=full has a test of its own, with stand-ins for its backbones and its endpoint.
 COMMANDS = dict.fromkeys(
     line.partition("  #")[0].strip()
@@ -155,3 +164,9 @@ def test_a_command_runs_at_a_small_size(project, command):
             assert "pooled" in set(pd.read_csv(project / "figures" / name / "classification.csv").model)
         assert "ECG=" not in command or "MIT-BIH" in (project / "figures" / name / "natural.txt").read_text()
         assert "DATASET=csv" not in command or all(activity in text for activity in ACTIVITIES)
+
+
+def test_the_notebooks_links_to_the_docs_lead_to_a_heading():
+    sources = " ".join(path.read_text() for path in ROOT.glob("notebooks/*.py"))
+    links = re.findall(r"\(\.\./(docs/[\w.-]+)#([\w-]+)\)", sources)
+    assert links and all(anchor in anchors_of(PAGES[page]) for page, anchor in links)

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -22,6 +23,7 @@ MODELS = ["chance", "blind", "solver", "flamingo", "flamingo-shuffled", "itforme
 MODELS += ["oracle", "oracle-untagged"]
 MODELS += [f"{name}-anchored{end}" for name in ("flamingo", "itformer") for end in ("", "-shuffled")]
 MODELS += ["segmenter", "segmenter-shuffled", "segmenter-lm", "segmenter-lm-shuffled"]
+REFERENCE = (ROOT / "docs/reference.md").read_text()
 MINE = ("PROFILE=smoke", "CONTEXTS=5 30", "RUN=mine")
 
 
@@ -61,9 +63,9 @@ def test_simulated_data_is_labelled_everywhere(project, smoke):
 
 def test_the_pages_link_to_each_other(project, smoke):
     pages = {path.name: path.read_text() for path in (project / "build/mine/html").iterdir()}
-    assert set(re.findall(r'href="(\w+\.html)"', pages["index.html"])) == pages.keys() - {"index.html"}
+    assert set(re.findall(r'href="(\w+\.html)"', pages["index.html"])) == pages.keys()
     assert len(pages) == 1 + len(notebooks_in(project)) and 'href="03_tasks.html"' in pages["02_insertion.html"]
-    assert 'href="../../../notebooks/../docs/own-data.md"' in pages["01_data.html"]
+    assert 'href="../../../notebooks/../docs/bring-your-own.md#recordings"' in pages["01_data.html"]
 
 
 @pytest.mark.slow
@@ -242,14 +244,15 @@ def test_a_paper_on_one_channel_in_another_unit(project, tmp_path):
 
 
 def test_the_index_maps_every_figure_and_table_to_a_file_that_its_notebook_made(project, smoke):
-    rows = re.findall(r"^\| (.+?) \|.*\| `(\w+)` \| `(.+?)` \|$", (ROOT / "docs/figures.md").read_text(), re.MULTILINE)
+    rows = re.findall(r"^\| (?:Figure|Table|Appendix).*\| `(\d\w+)` \| (.*) \|$", REFERENCE, re.MULTILINE)
+    notebooks = json.loads((smoke / "run.json").read_text())["notebooks"]
+    assert len(rows) == 6
+    for notebook, names in rows:
+        made = {Path(file).stem for file in notebooks[notebook]["files"]}
+        assert set(re.findall(r"`(\w+)`", names)) <= made
     wanted = {f"Figure {number}" for number in range(1, 13)} | {f"Table {number}" for number in range(1, 12)}
-    assert wanted <= {name for name, _, _ in rows}
-    for _, notebook, file in rows:
-        assert (
-            f"figures/mine/{file}" in json.loads((project / f"build/mine/stamps/{notebook}.json").read_text())["files"]
-        )
-        assert (smoke / file).stat().st_size
+    assert all((smoke / f"figure{number:02}.svg").stat().st_size for number in range(1, 13))
+    assert all((smoke / f"table{number:02}.csv").stat().st_size for number in range(1, 12))
     text = " ".join(page.extract_text() for page in PdfReader(project / "paper/mine.pdf").pages)
     assert wanted <= set(re.findall(r"(?:Figure|Table) \d+", text))
 

@@ -9,17 +9,7 @@ from tsh.run.runs import COMMITTED, Run
 
 GATHERER, ON_ECG = "11_scaling", "16_your_signal"
 ON_FILES = ("05_flamingo", "06_itformer", "07_oracle", "13_authors_files")  # the others need recordings
-_NOT_GATHERED = (
-    "00_start",
-    "01_data",
-    "02_insertion",
-    "04_rationales",
-    "10_audit",
-    "13_authors_files",
-    "15_length",
-    ON_ECG,
-    "17_chat_models",
-)
+_GATHERED = ("03_tasks", *ON_FILES[:3], "08_classification", "09_segmenter", "12_your_model", "14_anchoring", GATHERER)
 WITH_OWN_MODELS = ("08_classification", "12_your_model", "13_authors_files")
 
 
@@ -49,7 +39,7 @@ def needed(run: Run, target: str) -> list[str]:
         check_name("target for BENCHMARK", target, ("paper", *ON_FILES))
         names = list(ON_FILES) if target in ("paper", ON_FILES[-1]) else [target]
     elif target == GATHERER and run.name != COMMITTED:
-        names = [name for name in names if name not in _NOT_GATHERED]
+        names = [name for name in names if name in _GATHERED]
     elif target != "paper":
         names = ["07_oracle", target] if target == "09_segmenter" and run.name != COMMITTED else [target]
     unused = {name for name in ON_FILES[:3] if not models_of(run, name)}
