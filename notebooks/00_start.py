@@ -134,7 +134,7 @@ show(scores[["model", "data", "n", *shares]], percent=shares)
 #
 # [The guide](README.md) lists each path's notebooks.
 #
-# [The glossary](../docs/glossary.md) defines the terms that they use.
+# [The glossary](../docs/reference.md#glossary) defines the terms that they use.
 
 # %% [markdown]
 # ## Exercises

@@ -65,7 +65,7 @@ show(by_hand)
 
 # %% [markdown]
 # The library does the same when it reads files. We write the toy out as a CSV file, load it as a cohort of its own,
-# and compare. [Your own data](../docs/own-data.md) goes in the same way.
+# and compare. [Your own data](../docs/bring-your-own.md#recordings) goes in the same way.
 
 # %%
 from tempfile import TemporaryDirectory

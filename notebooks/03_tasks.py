@@ -310,7 +310,7 @@ tables.example(mine, longer.name, near=10).plot()
 # %% [markdown]
 # It is scored like any other. Saved, its rows stand beside the ten tasks in [notebook 11](11_scaling.ipynb). To have
 # every model trained on it too, put it in a file and name it in the setting `tasks`, as
-# [the docs](../docs/own-model.md#a-task-of-your-own) show.
+# [the docs](../docs/bring-your-own.md#a-task) show.
 
 # %%
 scored = run.baselines(mine)

@@ -173,7 +173,7 @@ examples = run.save(joined([pointer, encoded]).rows, "your_model")
 #   mine: {function: "my_model:answer"}
 # ```
 #
-# [The docs](../docs/own-model.md) have both files in full. They may lie in the project's folder or beside this
+# [The docs](../docs/bring-your-own.md) have both files in full. They may lie in the project's folder or beside this
 # notebook, and an edit to them, or to anything that they import, is noticed without a restart. This cell trains and
 # scores whatever is named.
 

@@ -171,4 +171,4 @@ A window takes the activity that covers at least 60% of it, and is resampled to 
   ("Wordings", "Each task has twenty of our own.", "Each task has 10 to 40."),
   ("Flamingo's latents", "Each channel has its own.", "All channels share them."),
   ("The oracle's timeline", "It has every segment, in milliseconds.", "It has one label for all the background."),
-), columns: (auto, 1fr, 1fr))[Differences from the original. Where it is explicit, we follow its text. `docs/differences.md` has the full list.]
+), columns: (auto, 1fr, 1fr))[Differences from the original. Where it is explicit, we follow its text. `docs/benchmark.md` has the full list.]

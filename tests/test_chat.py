@@ -361,7 +361,8 @@ def test_a_chat_model_in_the_settings_is_planned_scored_with_its_control_and_cac
 def test_the_docs_python_runs(serve, tmp_path, monkeypatch):
     serve(look_then_guess)
     monkeypatch.chdir(tmp_path)
-    page, names = (ROOT / "docs/chat.md").read_text(), {}
+    page, names = (ROOT / "docs/bring-your-own.md").read_text(), {}
+    page = page.partition("## A chat model")[2].partition("\n## ")[0]
     for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(re.sub(r'"hf/[^)]*', f'"{NAME}"', block), names)  # the scripted server stands in for the download
     assert list(names["predictions"].stop) == ["finished"] * 2

@@ -61,8 +61,8 @@ def test_a_folder_of_that_name_comes_first(tmp_path, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", SHIPPED)
 def test_they_score_as_their_card_says_on_new_samples(name, real_data):
-    card = (ROOT / "docs/model-card.md").read_text()
-    stated = float(re.search(rf"^\| `{name}` \| new \|[^|]*\|[^|]*\| ([\d.]+) ", card, re.MULTILINE)[1])
+    card = (ROOT / "docs/models.md").read_text()
+    stated = float(re.search(rf"^\| `{name}` \|[^|]*\|[^|]*\| ([\d.]+) ", card, re.MULTILINE)[1])
     cohort = tsh.load_cohort("selfback", real_data / "selfback.zip")
     bench = tsh.generate(cohort, [100], sizes={"test": 30}, seed=8, difficulty=NEEDLES[name])
     assert 100 * tsh.evaluate(tsh.load_model(name), bench).correct.mean() == pytest.approx(stated, abs=6)

@@ -47,9 +47,7 @@ class Optimization(Strict):
 class Trainable(Strict):
     """Settings that `train` accepts. The functions are named, so that nothing imports torch before it must."""
 
-    trainer: ClassVar[
-        str
-    ]  # (config, bench, folder, seed, rationales, callbacks), which leaves a checkpoint in the folder
+    trainer: ClassVar[str]  # (config, bench, folder, seed, rationales, callbacks); it leaves a checkpoint there
     loader: ClassVar[str]  # what `load_model` calls for this family
 
     def changed(self, **changes: Any) -> Self:

@@ -1,4 +1,4 @@
-"""The checkpoints that come with the package. docs/model-card.md describes them."""
+"""The checkpoints that come with the package. docs/models.md describes them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -46,7 +46,7 @@ def load(
     channels: Sequence[str] | None = None,
     sensor: str | None = None,
 ) -> Cohort:
-    """docs/own-data.md explains the options."""
+    """docs/bring-your-own.md explains the options."""
     check_name("time_unit", time_unit or "s", TIME_UNITS)
     for name, hertz in ("rate", rate), ("recorded_rate", recorded_rate):
         if hertz is not None and not (isinstance(hertz, Real) and RATES[0] <= float(hertz) <= RATES[1]):
