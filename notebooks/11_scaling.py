@@ -286,6 +286,7 @@ def oracle_claims(flamingo):
 
     means, spread = [ours(keys) for keys in each], highest - lowest
     gap = max(means, key=lambda own: own[0]) - min(means, key=lambda own: own[0])
+    gap = gap.where(ours(told).notna())  # some of the lengths would not show it
     limits = {"most": spread, **caveats(told, *each)}
     yield Claim("It is stable across lengths", "best length less worst", spread, gap, **limits)
 

@@ -105,8 +105,8 @@ show(counts) if len(counts) else print("Every gold answer fits its question.")
 #
 # `make paper BENCHMARK=folder` trains the three models on the folder's own samples and rationales, in notebooks 5 to
 # 7, and gathers their rows here. A row without a rationale teaches its bare answer. A folder with only test files
-# trains nothing: add `FROM=` to score the checkpoints of another run. [The docs](../docs/bring-your-own.md#the-authors-files) say what
-# the files cannot tell us.
+# trains nothing: add `FROM=` to score the checkpoints of another run.
+# [The docs](../docs/bring-your-own.md#the-authors-files) say what the files cannot tell us.
 
 # %%
 if run.files:

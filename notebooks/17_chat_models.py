@@ -173,7 +173,8 @@ if run.profile in ("smoke", "quick"):  # these download nothing
 
 # %% [markdown]
 # It gets four tasks, one for each simple kind of answer, and then the same questions with the signals swapped. So few
-# samples stay out of Table 2; [`models:` in a settings file](../docs/bring-your-own.md#a-chat-model) puts a chat model there.
+# samples stay out of Table 2; [`models:` in a settings file](../docs/bring-your-own.md#a-chat-model) puts a chat model
+# there.
 
 # %%
 from tsh.run.scores import joined

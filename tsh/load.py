@@ -28,7 +28,7 @@ def load_cohort(name: str = "simulated", path: str | Path | None = None, **optio
     """Read a data set into the cache, or open it from there.
 
     `path` is a zip or a folder, or for `csv` also a file. Without one, a published data set is downloaded.
-    `simulated` takes the options `participants`, `hours`, `rate` and `seed`. For those of `csv`, see docs/bring-your-own.md.
+    `simulated` takes the options `participants`, `hours`, `rate` and `seed`; docs/bring-your-own.md has `csv`'s.
     """
     check_name("data set", name, DATASETS)
     if name in _PUBLISHED:
