@@ -56,6 +56,11 @@ def test_a_run_scores_every_model_at_the_lengths_asked_for(smoke):
     assert json.loads((smoke / "run.json").read_text())["settings"]["contexts"] == [5, 30]
 
 
+def test_a_claim_about_lengths_that_were_not_run_gets_no_verdict(smoke):
+    claims = pd.read_csv(smoke / "claims.csv")
+    assert set(claims.query("note == 'not run'").verdict) == {"cannot be told at this scale"}
+
+
 def test_simulated_data_is_labelled_everywhere(project, smoke):
     assert [path.name for path in smoke.glob("*.svg") if "SIMULATED" not in path.read_text()] == ["cost.svg"]
     assert all("SIMULATED" in page.extract_text() for page in PdfReader(project / "paper" / "mine.pdf").pages)
