@@ -100,3 +100,31 @@ def test_stitching_happens_only_where_needed_and_can_be_forbidden(short_bouts):
 def test_bad_settings_say_what_is_valid(cohort, arguments, message):
     with pytest.raises(tsh.InputError, match=message):
         tsh.generate(cohort, **arguments)
+
+
+def test_saving_over_another_benchmark_is_refused(cohort, tmp_path):
+    first, second = (tsh.generate(cohort, [10], ["counting"], {"test": 2}, seed) for seed in (0, 1))
+    for _ in range(2):
+        first.save(tmp_path)
+    with pytest.raises(tsh.InputError, match="another benchmark"):
+        second.save(tmp_path)
+    assert tsh.load_benchmark(tmp_path).table.equals(first.table)
+
+
+def test_an_export_starts_over_after_a_kill(cohort, tmp_path):
+    (tmp_path / f".{tmp_path.name}.tsh-export/10s/counting/test").mkdir(parents=True)
+    tsh.generate(cohort, [10], ["counting"], {"test": 2}).export(tmp_path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["10s", "metadata.json"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"sizes": dict.fromkeys(("train", "val", "test"), 10**6)}, "number of samples"),
+        ({"preset": "natural", "difficulty": {"duration_seconds": (3, 10)}}, "no needles"),
+        ({"preset": "natural", "difficulty": {"counting": {"position": "end"}}}, "no needles"),
+    ],
+)
+def test_too_many_samples_and_settings_with_no_effect_are_refused(cohort, arguments, message):
+    with pytest.raises(tsh.InputError, match=message):
+        tsh.generate(cohort, **arguments)

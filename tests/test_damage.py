@@ -177,7 +177,7 @@ def test_save_overwrites_only_its_own_file(small, tmp_path):
     for _ in range(2):
         small.save(tmp_path / "ours")
     pd.DataFrame({"mine": [1]}).to_parquet(theirs := tmp_path / "benchmark.parquet")
-    for folder, cause in (tmp_path, "not written by save"), (theirs, "a file is in the way"):
+    for folder, cause in (tmp_path, "another benchmark, or other data"), (theirs, "a file is in the way"):
         with pytest.raises(tsh.InputError, match=cause):
             small.save(folder)
     assert list(pd.read_parquet(theirs)) == ["mine"]
@@ -233,7 +233,8 @@ def test_outputs_in_another_encoding_are_refused_until_it_is_named(small, tmp_pa
 
 def test_outputs_that_conflict_count_as_wrong_when_resuming_too(small, tmp_path):
     first = small[small.rows_of("test").id.iloc[0]]
-    lines = (json.dumps({"id": first.id, "output": output}) + "\n" for output in ("99", first.answer))
+    line = {"id": first.id, "error": "", "version": 1}
+    lines = (json.dumps(line | {"output": output}) + "\n" for output in ("99", first.answer))
     (tmp_path / "outputs.jsonl").write_text("".join(lines))
     assert list(tsh.evaluate(tsh.solver(small), small, out=tmp_path / "outputs.jsonl").correct) == [False, True, True]
 

@@ -1,6 +1,10 @@
 """Resuming an evaluation, outputs made elsewhere, paired tests and data loaders."""
 
 import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from uuid import uuid4
 
 import numpy as np
 import pandas as pd
@@ -17,15 +21,18 @@ def solved(bench):
 
 def test_an_interrupted_evaluation_goes_on_where_it_stopped(bench, solved, tmp_path):
     out, asked, solver = tmp_path / "new" / "outputs.jsonl", [], tsh.solver(bench)
+    stopped = False
 
-    def model(problems, limit=10**9):
-        if len(asked) >= limit:
+    def model(problems):
+        nonlocal stopped
+        if len(asked) >= 50 and not stopped:
+            stopped = True
             raise KeyboardInterrupt
         asked.extend(problem.id for problem in problems)
         return solver(problems)
 
     with pytest.raises(KeyboardInterrupt):
-        tsh.evaluate(lambda problems: model(problems, 50), bench, out=out)
+        tsh.evaluate(model, bench, out=out)
     out.write_bytes(out.read_bytes()[:-9])  # killed in the middle of a line
     pd.testing.assert_frame_equal(tsh.evaluate(model, bench, out=out), solved)
     assert len(asked) == len(solved) + 1
@@ -42,6 +49,8 @@ def test_a_failed_sample_is_asked_again(bench, solved, tmp_path):
     ("name", "text", "message"),
     [
         ("a.jsonl", '{"id": "s0", "output": "No"}\n', "another benchmark"),
+        ("cut.jsonl", '{"id": "s0", "output": "No"}\n{"id": "s1", "outp', "another benchmark"),
+        ("alone.jsonl", '{"id": "s1", "outp', "line 1"),
         ("notes.txt", "my notes", "line 1"),
         ("a.csv", "id,output\n", "JSON Lines"),
         ("b.jsonl", '{"id": "s0", "output": "", "error": "", "version": 99}\n', "format version 99"),
@@ -52,6 +61,67 @@ def test_out_refuses_a_file_that_is_not_its_own_and_leaves_it_whole(bench, tmp_p
     with pytest.raises(tsh.InputError, match=message):
         tsh.evaluate(tsh.solver(bench), bench, out=tmp_path / name)
     assert (tmp_path / name).read_text() == text
+
+
+def test_out_refuses_another_programs_outputs_for_the_same_samples(bench, tmp_path):
+    (out := tmp_path / "a.jsonl").write_text(text := json.dumps({"id": bench[0].id, "output": "No"}) + '\n{"id": "s')
+    with pytest.raises(tsh.InputError, match="another program"):
+        tsh.evaluate(tsh.solver(bench), bench, out=out)
+    assert out.read_text() == text
+
+
+def saying(word):
+    return lambda problems: [word] * len(problems)
+
+
+def by_table(table):
+    return lambda problems: [str(table[0])] * len(problems)
+
+
+class Counting:
+    def __init__(self, word):
+        self.word, self.calls, self.seen = word, 0, []
+
+    def __call__(self, problems):
+        self.calls += 1
+        self.seen += problems
+        return [self.word] * len(problems)
+
+
+PAIRS = {
+    "code": lambda bench: (lambda p: ["Yes"] * len(p), lambda p: ["No"] * len(p)),
+    "closures": lambda bench: (saying("Yes"), saying("No")),
+    "arrays": lambda bench: (by_table(np.ones(3)), by_table(np.zeros(3))),
+    "partials": lambda bench: [partial(lambda p, word: [word] * len(p), word=word) for word in ("Yes", "No")],
+    "objects": lambda bench: (Counting("Yes"), Counting("No")),
+    "methods": lambda bench: (Counting("Yes").__call__, Counting("No").__call__),
+    "baselines": lambda bench: (tsh.solver(bench), tsh.chance(bench)),
+    "control": lambda bench: (saying("Yes"), tsh.shuffled(saying("Yes"), bench)),
+}
+
+
+@pytest.mark.parametrize("kind", PAIRS)
+def test_a_model_resumes_its_own_outputs_and_is_refused_anothers(bench, tmp_path, kind):
+    (one, other), out = PAIRS[kind](bench), tmp_path / "a.jsonl"
+    first, written = tsh.evaluate(one, bench, "val", out=out), out.read_bytes()
+    for same in one, PAIRS[kind](bench)[0]:
+        assert tsh.evaluate(same, bench, "val", out=out).equals(first)
+    with pytest.raises(tsh.InputError, match="output of the model") as refusal:
+        tsh.evaluate(other, bench, "val", out=out)
+    advised = str(refusal.value).rpartition("name=")[2].strip("'.")
+    assert tsh.evaluate(other, bench, "val", out=out, name=advised).equals(first) and out.read_bytes() == written
+
+
+def test_two_evaluations_into_one_file_take_turns(bench, tmp_path):
+    solver = tsh.solver(bench)
+
+    def wordy(problems):
+        time.sleep(0.005)
+        return [f"Thought {uuid4().hex}. {output}" for output in solver(problems)]
+
+    with ThreadPoolExecutor(2) as threads:
+        both = list(threads.map(lambda _: tsh.evaluate(wordy, bench, "val", out=tmp_path / "a.jsonl"), range(2)))
+    assert both[0].equals(both[1]) and tsh.score_outputs(tmp_path / "a.jsonl", bench, "val").correct.all()
 
 
 FORMS = {

@@ -16,6 +16,7 @@ from tsh.data.own.arrays import make_cohort
 from tsh.load import load_benchmark, load_cohort, load_model
 from tsh.models.baselines import blind, chance, shuffled, solver
 from tsh.models.chat.model import chat_model, inspect_task
+from tsh.reply import ask
 from tsh.tasks import TASKS
 from tsh.tasks.task import Ambiguous, Task
 
@@ -29,6 +30,7 @@ __all__ = [
     "Answer",
     "InputError",
     "Task",
+    "ask",
     "blind",
     "chance",
     "chat_model",

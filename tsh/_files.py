@@ -11,6 +11,7 @@ from typing import IO, Any, TextIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from filelock import FileLock
 from platformdirs import user_cache_path
 from tqdm import tqdm
 
@@ -53,6 +54,12 @@ def make_folder(folder: Path) -> None:
     except OSError as error:
         cause = "a file is in the way" if isinstance(error, FileExistsError | NotADirectoryError) else error.strerror
         raise InputError(f"Cannot make the folder {folder}: {cause}. Choose another.") from error
+
+
+def lock_of(path: Path) -> FileLock:
+    """For a user's file or folder, beside which we leave nothing."""
+    make_folder(cache_folder() / "locks")
+    return FileLock(cache_folder() / "locks" / digest(path.resolve()))
 
 
 @contextmanager

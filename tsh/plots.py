@@ -119,7 +119,7 @@ def plot_excerpt(shown: Mapping[str, Any]) -> Figure:
     if "timeline" not in shown:
         figure, panel = new_figure(height=2.4)
         draw_excerpt(panel, shown)
-        panel.set_title(question)
+        panel.set_title(question + ("\n" + fill(f"A: {shown['answer']:.300}", 76) if "answer" in shown else ""))
         figure.legend(loc="outside right upper")
         return figure
     figure, (strip, panel) = new_figure(2, height=2.7, sharex=True, height_ratios=[1, 7])

@@ -14,6 +14,7 @@ from tsh.benchmark.summary import CELL, wilson
 from tsh.tasks import TASKS
 
 COMPRESSION = ["kind", "varied", "context_seconds", "latents", "ratio", "n", "score", "ci_low", "ci_high", "stitched"]
+NO_MATHS = "tex2jax_ignore mathjax_ignore"  # the classes under which a name keeps its dollars
 _SHORT, _LINE = 24, 130  # characters: in a cell that stays on one line, and across a notebook
 _COLUMNS = 13  # with more, even a word may be broken
 _STYLES = {
@@ -36,8 +37,8 @@ def show(table: pd.DataFrame, percent: Collection[str] = ()) -> Any:
     styled = table.reset_index(drop=True).style.hide().set_uuid("").format(text, na_rep="", escape="html")
     styled = styled.format("{:.1%}", subset=list(percent), na_rep="")
     styled = styled.format_index(lambda name: str(name).replace("_", "_<wbr>"), escape="html", axis=1)
-    if len(table.columns) > _COLUMNS:
-        styled = styled.set_table_attributes('style="overflow-wrap: anywhere"')
+    wrapping = ' style="overflow-wrap: anywhere"' * (len(table.columns) > _COLUMNS)
+    styled = styled.set_table_attributes(f'class="{NO_MATHS}"{wrapping}')
     # All tables share one id, and so their styles: only a class on the cell can tell short ones from long.
     longest = table.map(lambda value: len(text(value))).max()
     narrow = longest[longest < _SHORT].sum() + 20 * (longest >= _SHORT).sum() + 2 * len(longest) < _LINE

@@ -8,9 +8,10 @@ from pathlib import Path
 import pandas as pd
 
 from tsh._errors import InputError, check_kind, check_name, check_whole
-from tsh._files import progress
+from tsh._files import lock_of, progress
 from tsh.answers.answer import ACTIVITY
 from tsh.answers.scoring import Score, score_answer
+from tsh.benchmark.authorship import author_of
 from tsh.benchmark.generate import find_task
 from tsh.benchmark.outputs import COLUMNS, Output, append_outputs, one_each, read_outputs, resume_outputs, storable
 from tsh.benchmark.sample import Problem
@@ -41,17 +42,23 @@ def evaluate(
     batch_size: int = 16,
     on_error: str = "raise",
     out: str | Path | None = None,
+    name: str | None = None,
 ) -> pd.DataFrame:
     """A row for every sample of the split. With `on_error="record"`, a sample that raises is wrong.
 
     `out` is a JSON Lines file that gets each batch's outputs. Samples that have one there are not asked again.
+    It records whose they are, by `name` or else by the model's code and weights, and another model is refused.
     """
     check_kind("model", model, Callable, "a function from problems to strings, or tsh.load_model(folder)")
     check_kind("bench", bench, Benchmark, "what tsh.generate or tsh.load_benchmark returns")
     check_name("on_error", on_error, ("raise", "record"))
     check_whole("batch_size", batch_size, 1, 2**31)
-    path = None if out is None else Path(out).expanduser()
-    return scored(bench, collect(model, bench, bench.rows_of(split), batch_size, on_error == "record", path))
+    check_kind("name", name, str | None, '"my-model"')
+    rows, record = bench.rows_of(split), on_error == "record"
+    if out is None:
+        return scored(bench, collect(model, bench, rows, batch_size, record))
+    with lock_of(path := Path(out).expanduser()):
+        return scored(bench, collect(model, bench, rows, batch_size, record, path, name or author_of(model)))
 
 
 def score_outputs(
@@ -78,22 +85,26 @@ def score_outputs(
 
 
 def collect(
-    model: Model, bench: Benchmark, rows: pd.DataFrame, batch_size: int, record: bool, out: Path | None = None
+    model: Model,
+    bench: Benchmark,
+    rows: pd.DataFrame,
+    batch_size: int,
+    record: bool,
+    out: Path | None = None,
+    author: str = "",
 ) -> pd.DataFrame:
     """The model's outputs for some rows of `bench.table`, in their order: id, output, error."""
     outputs: dict[str, Output] = {}
-    if out and len(saved := resume_outputs(out)):
-        if stray := [sample_id for sample_id in saved.id if sample_id not in bench]:
-            raise InputError(f"{out} holds outputs for another benchmark, such as {stray[0]!r}. Choose another out.")
+    if out and len(saved := resume_outputs(out, bench, author)):
         answered = one_each(saved[saved.error == ""])  # a failure is asked again
         outputs = {output[0]: output for output in answered.itertuples(index=False, name=None)}
     waiting = rows[~rows.id.isin(list(outputs))]
     with progress(total=len(rows), initial=len(rows) - len(waiting), desc="Evaluating") as bar:
         for ids in _batches(waiting, batch_size, bench.cohort.rate * bench.cohort.signal.shape[1]):
-            answers = _ask(model, [bench[sample_id].problem for sample_id in ids], record)
+            answers = answers_of(model, [bench[sample_id].problem for sample_id in ids], record)
             outputs |= {sample_id: (sample_id, *answer) for sample_id, answer in zip(ids, answers, strict=True)}
             if out:
-                append_outputs(out, map(outputs.__getitem__, ids))
+                append_outputs(out, map(outputs.__getitem__, ids), author)
             bar.update(len(ids))
     return pd.DataFrame([outputs[sample_id] for sample_id in rows.id], columns=COLUMNS)
 
@@ -115,7 +126,8 @@ def _batches(rows: pd.DataFrame, batch_size: int, values_a_second: float) -> Ite
         yield from (ids[start : start + size] for start in range(0, len(ids), size))
 
 
-def _ask(model: Model, problems: list[Problem], record: bool) -> list[tuple[str, str]]:
+def answers_of(model: Model, problems: list[Problem], record: bool) -> list[tuple[str, str]]:
+    """An output and an error for each."""
     try:
         outputs = model(list(problems))
     except Exception as error:
@@ -132,4 +144,4 @@ def _ask(model: Model, problems: list[Problem], record: bool) -> list[tuple[str,
             )
         return [(storable(output), "") for output in outputs]
     # One bad sample must not cost the rest of its batch.
-    return [answer for problem in problems for answer in _ask(model, [problem], record)]
+    return [answer for problem in problems for answer in answers_of(model, [problem], record)]

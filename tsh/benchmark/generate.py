@@ -36,7 +36,7 @@ from tsh.tasks.task import NATURAL, PRESETS, Ambiguous, Query, Scene, Task
 PAPER_CONTEXTS = (2.56, 10.0, 100.0, 900.0, 3600.0, 7200.0)
 PAPER_SIZES = MappingProxyType({"train": 1000, "val": 150, "test": 150})
 MAX_CONTEXT_SECONDS = 86_400  # past a day, a clock time names two moments
-MAX_CELL_SAMPLES = 1_000_000
+MAX_CELL_SAMPLES, MAX_SAMPLES = 1_000_000, 10_000_000
 _ATTEMPTS = 200  # at one sample
 _OF_A_WEARER = re.compile(r"\b(wearer|person|wrist)\b")  # such wordings suit no other sensor
 _BLOCK = 10  # the fewest samples that are balanced together
@@ -68,6 +68,7 @@ def generate(
     contexts, seed = checked_contexts(contexts), check_whole("seed", seed, 0, 2**63)
     given = checked_tasks(tasks)
     chosen, sizes = configured_tasks(given, difficulty or {}, preset), checked_sizes(sizes)
+    check_whole("The number of samples", len(chosen) * len(contexts) * sum(sizes.values()), 1, MAX_SAMPLES)
     _check_names(cohort)
     pools = {split: Pool(cohort, split, stitch) for split in sizes}
     cells, infeasible = [], []
@@ -148,6 +149,8 @@ def configured_tasks(tasks: list[Task], difficulty: Mapping[str, Any], preset: s
     for task in (known[task.name] for task in tasks):
         shared = {axis: difficulty[axis] for axis in task.difficulty.settable if axis in difficulty}
         changes = {**shared, **difficulty.get(task.name, {})}
+        for axis in changes if preset == NATURAL and task.name in TASKS else ():
+            check_name("setting of natural windows, which have no needles:", axis, ("bouts", "lead", "adjacency"))
         configured.append(replace(task, difficulty=task.difficulty.changed(changes)))
     return configured
 

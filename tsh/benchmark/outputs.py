@@ -1,7 +1,7 @@
 """Files of a model's outputs: the JSON Lines that `evaluate` writes as it goes, and those made elsewhere."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -13,7 +13,7 @@ from tsh._files import make_folder, sealed, unsealed
 from tsh.data.archive import Member
 from tsh.data.csv_reader import check_encoding, opened, read_rows
 
-OUTPUTS_VERSION = 2  # which adds each line's checksum
+OUTPUTS_VERSION = 3  # 2 added each line's checksum, and 3 its model
 COLUMNS = ["id", "output", "error"]
 Output = tuple[str, str, str]
 _TABLES = {".csv", ".tsv"}
@@ -45,21 +45,43 @@ def storable(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def resume_outputs(path: Path) -> pd.DataFrame:
-    """What an earlier call saved. A last line that a kill cut short is removed."""
+def resume_outputs(path: Path, ids: Container[str], author: str) -> pd.DataFrame:
+    """What an earlier call saved. A last line that a kill cut short is removed, once the file is known to be ours."""
     if path.suffix.lower() in {*_TABLES, ".gz", ".parquet", ".xlsx"} or path.is_dir():
         raise InputError(f"out={path} will be a JSON Lines file. Name it like outputs.jsonl.")
     make_folder(path.parent)
     with path.open("a+b") as file:
         file.seek(0)
-        whole, _, last = file.read().rpartition(b"\n")
-        if last and b'{"id": "'.startswith(last[:8]) and not _is_json(last):
-            file.truncate(len(whole) + bool(whole))
+        *lines, last = file.read().split(b"\n")
+        cut = any(lines) and last and not _is_json(last)
+        for number, line in enumerate(lines if cut else [*lines, last], 1):
+            if text := line.decode("utf-8-sig", "replace").strip():
+                _check_own(text, f"{path}, line {number}", ids, author)
+        if cut:
+            file.truncate(file.tell() - len(last))
     return read_outputs(path)
 
 
-def append_outputs(path: Path, outputs: Iterable[Output]) -> None:
-    records = (sealed(dict(zip(COLUMNS, output, strict=True), version=OUTPUTS_VERSION)) for output in outputs)
+def _check_own(line: str, place: str, ids: Container[str], author: str) -> None:
+    (sample_id, _, error), fields = _from_line(line, place), json.loads(line)
+    if sample_id not in ids:
+        raise InputError(f"{place} is an output for another benchmark, {sample_id!r}. Choose another out.")
+    if not _is_ours(fields):
+        raise InputError(f"{place} was written by another program. Choose another out, or use tsh.score_outputs.")
+    if not error and (other := fields.get("model", author)) != author:
+        raise InputError(
+            f"{place} is an output of the model {other}, and this is {author}. Choose another out; "
+            f"or, if they are the same model, pass name={other!r}."
+        )
+
+
+def _is_ours(fields: dict[str, Any]) -> bool:
+    return fields.keys() - {"checksum", "model"} == {*COLUMNS, "version"} and isinstance(fields["version"], int)
+
+
+def append_outputs(path: Path, outputs: Iterable[Output], author: str) -> None:
+    own = {"model": author, "version": OUTPUTS_VERSION}
+    records = (sealed(dict(zip(COLUMNS, output, strict=True), **own)) for output in outputs)
     lines = (json.dumps(record) + "\n" for record in records)
     with path.open("a+b") as file:
         file.seek(max(0, file.tell() - 1))
@@ -90,7 +112,7 @@ def _from_line(line: str, place: str) -> Output:
         ) from None
     if isinstance(output, list | dict):
         raise InputError(f"{place}: output must be the model's text, not {str(output)[:60]}.")
-    if fields.keys() - {"checksum"} == {*COLUMNS, "version"} and isinstance(fields["version"], int):
+    if _is_ours(fields):
         unsealed(fields, place, OUTPUTS_VERSION)
     texts = sample_id, "" if output is None else output, fields.get("error") or ""
     return storable(str(texts[0])), storable(str(texts[1])), storable(str(texts[2]))

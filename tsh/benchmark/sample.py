@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from tsh._errors import InputError
 from tsh.answers.clock import Clock
 from tsh.data.cohort import Cohort
 from tsh.data.resample import resample
@@ -50,11 +51,24 @@ class Problem(Measured):
     question: str
     activities: tuple[str, ...]
     _sensor: Sensor = field(default=WRIST, repr=False)
+    _wording: str = field(default="", repr=False)  # the question, if a benchmark asked it
+    _tested: tuple[str, tuple[str, ...]] = field(default=("", ()), repr=False)  # a data set, and all its test people
     plot: ClassVar[Callable[..., Any]]  # joined on in tsh/__init__.py
 
     @property
     def prompt(self) -> str:
         return write_prompt(self.question, Clock.starting(self.start, self.rate), len(self.signal), self._sensor)
+
+    def _check(self) -> None:
+        shape, wanted = np.shape(self.signal), len(self.channels)
+        if not self.question.strip():
+            raise InputError("The question is empty.")
+        if shape[1:] != (wanted,) or not shape[0]:
+            remedy = " Transpose it." if len(shape) == 2 and 0 < shape[0] < shape[1] else ""
+            raise InputError(f"The signal must have some rows of {wanted} channel(s), not the shape {shape}.{remedy}")
+        if not np.isfinite(self.signal).all():
+            row = np.isfinite(self.signal).all(axis=1).argmin()
+            raise InputError(f"Row {row:,} of the signal is not finite. Fill the gap, or ask about an unbroken part.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,8 +115,9 @@ class Sample:
 
     @property
     def problem(self) -> Problem:
-        cohort = self.cohort
-        return Problem(self.id, self.signal, self.rate, self.start, self.question, cohort.activities, cohort._sensor)
+        cohort, question = self.cohort, self.question
+        shown = self.id, self.signal, self.rate, self.start, question, cohort.activities, cohort._sensor
+        return Problem(*shown, question, (cohort.name, cohort.splits["test"] if self.split == "test" else ()))
 
     @property
     def _marked(self) -> list[Segment]:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral
@@ -11,10 +10,9 @@ from typing import Any, ClassVar
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from tsh._errors import InputError, check_name
-from tsh._files import digest, write_table
+from tsh._files import digest, lock_of, read_table, write_table
 from tsh.benchmark.sample import CLASSIFICATION, Problem, Sample, Window
 from tsh.data.cohort import Cohort
 from tsh.haystack.difficulty import Difficulty
@@ -93,8 +91,6 @@ class Benchmark:
 
     def save(self, folder: str | Path) -> None:
         path = Path(folder).expanduser() / FILE
-        if path.exists() and not _is_saved(path):
-            raise InputError(f"{path} is damaged, or was not written by save. Delete it, or choose another folder.")
         header = {
             "version": BENCHMARK_VERSION,
             "insertion": INSERTION_VERSION,
@@ -102,7 +98,10 @@ class Benchmark:
             "settings": self.settings,
             "infeasible": self.infeasible.to_numpy().tolist(),
         }
-        write_table(path, self._rows.replace_schema_metadata({"tsh": json.dumps(header)}), level=9)
+        with lock_of(path):
+            if path.exists() and not read_table(path).equals(self._rows):
+                raise InputError(f"{path} holds another benchmark, or other data. Delete it, or choose another folder.")
+            write_table(path, self._rows.replace_schema_metadata({"tsh": json.dumps(header)}), level=9)
 
     def _sample(self, row: dict[str, Any], recipe: Any) -> Sample:
         query, background, needles = recipe
@@ -150,12 +149,6 @@ class Dataset:
         sample = self._bench[self._ids[index]]
         problem = sample.problem
         return {name: getattr(sample, name) for name in _ITEM} | {"signal": problem.signal, "prompt": problem.prompt}
-
-
-def _is_saved(path: Path) -> bool:
-    with suppress(OSError, ValueError, pa.ArrowException):
-        return b"tsh" in (pq.read_schema(path).metadata or {})
-    return False
 
 
 def infeasible_table(rows: list) -> pd.DataFrame:

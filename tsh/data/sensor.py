@@ -71,6 +71,4 @@ def scaled(signal: np.ndarray, scaling: Sequence[Sequence[float]] | None) -> np.
     if not scaling:
         return signal
     centre, factor = np.array(scaling, np.float32)
-    if signal.shape[1] != len(centre):
-        raise InputError(f"This model learnt {len(centre)} channel(s), and the signal has {signal.shape[1]}.")
     return (signal - centre) * factor

@@ -17,9 +17,11 @@ from tsh._imports import import_named
 from tsh.benchmark.store import Benchmark
 from tsh.load import load_model
 from tsh.models import devices
+from tsh.models.checkpoint import describe_data
 from tsh.models.language.config import ModelConfig, batch_size
 from tsh.models.language.model import LanguageModel
 from tsh.models.language.network import SeriesLM, out_of_memory
+from tsh.models.learnt import Learnt
 from tsh.models.segmenter.config import SegmenterConfig
 
 _STEPS = 3  # the first also pays for setting up
@@ -82,7 +84,8 @@ def _time_language_model(config: ModelConfig, bench: Benchmark, seconds: float) 
             import_named(config.trainer)(brief, bench, Path(folder), 0, callbacks=[watch])
         if watch.network is None:
             raise MemoryError
-        model = LanguageModel(watch.network, lambda problem: bench[problem.id].timeline)
+        learnt = Learnt(describe_data(bench, bench.table))
+        model = LanguageModel(watch.network, lambda problem: bench[problem.id].timeline, learnt)
         scoring = _time_answers(model, bench, batch_size(config.scoring, seconds))
     except (RuntimeError, MemoryError) as error:
         if not out_of_memory(error):

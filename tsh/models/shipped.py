@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tsh._errors import InputError
 from tsh.benchmark.evaluate import Model
 from tsh.benchmark.sample import Problem
@@ -21,18 +23,21 @@ class Shipped:
 
     name: str
     model: Model
-    learnt: dict[str, Any]  # its checkpoint's settings
+    settings: dict[str, Any]  # its checkpoint's
 
     def __call__(self, problems: list[Problem]) -> Sequence[str]:
         for problem in problems:
+            problem._check()
             self.check(problem)
+            if not 0.4 < (size := np.median(np.linalg.norm(problem.signal[::25], axis=1))) < 3 and not problem._wording:
+                raise InputError(f"The shipped {self.name} needs g, with gravity. This signal's size is {size:.3g}.")
         return self.model(problems)
 
     def check(self, data: Cohort | Problem) -> None:
         facts = [
             ("a signal of", f"{WRIST.name} {WRIST.described}", f"{data.sensor} {data._sensor.described}"),
-            ("a rate of", f"{self.learnt['rate']:g} Hz", f"{data.rate:g} Hz"),
-            ("the activities", ", ".join(sorted(self.learnt["activities"])), ", ".join(sorted(data.activities))),
+            ("a rate of", f"{self.settings['rate']:g} Hz", f"{data.rate:g} Hz"),
+            ("the activities", ", ".join(sorted(self.settings["activities"])), ", ".join(sorted(data.activities))),
         ]
         for what, wanted, found in facts:
             if found != wanted:

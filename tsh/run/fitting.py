@@ -25,13 +25,14 @@ from tsh.benchmark.store import Benchmark
 from tsh.cache.identity import Named, content_of, identity, weights_of
 from tsh.cache.reads import READS, reads_hold, watching
 from tsh.cache.store import Store
-from tsh.data.cohort import Cohort, find_cohort
+from tsh.data.cohort import Cohort
 from tsh.haystack.timeline import Segment
 from tsh.load import load_model
 from tsh.models import devices
 from tsh.models.config import Trainable
 from tsh.models.language.config import BUILTIN, ModelConfig, OwnEncoder
 from tsh.models.language.examples import training_rows
+from tsh.models.learnt import Learnt
 from tsh.run import launch
 from tsh.run.settings import Settings
 
@@ -84,10 +85,8 @@ class Fitted:
             return ""
         backbone = self.record["config"].get("backbone", "U-Net and solver")
         origin = "scaled-down built-in model" if backbone == BUILTIN else backbone.rstrip("/").rsplit("/", 1)[-1]
-        now = {"rate": self.bench.cohort.rate, "preset": self.bench.settings["preset"]}
-        other = [
-            f"; trained at {name} {self.record[name]}" for name in now if self.record.get(name, now[name]) != now[name]
-        ]
+        preset = self.bench.settings["preset"]
+        other = [f"; trained at preset {self.record['preset']}"] if self.record.get("preset", preset) != preset else []
         if (self.record["config"].get("encoder", {}).get("anchoring") or {}).get("teaching_steps"):
             other.insert(0, "; encoder taught from timelines")
         return f"{origin}, {self.record['parameters'] / 1e6:,.2f} M parameters{''.join(other)}"
@@ -164,12 +163,7 @@ def borrow(folder: Path, config: Trainable, bench: Benchmark) -> Fitted:
             include=compared
         ):
             raise InputError(f"The {folder.name} of {source} has another encoder, backbone or tuning. {remedy}")
-    # A checkpoint from before `participants` was recorded names only its cohort.
-    earlier = None if "participants" in record else find_cohort(record.get("cohort", ""))
-    learnt = [*earlier.splits["train"], *earlier.splits["val"]] if earlier else record.get("participants", [])
-    same_people = (earlier.name if earlier else record.get("dataset")) == cohort.name
-    if same_people and (seen := sorted({*cohort.splits["test"]} & {*learnt})):
-        raise InputError(f"{source} learnt from {', '.join(seen)}, whom this run tests. {remedy}")
+    Learnt(record).check_strangers(cohort.name, cohort.splits["test"])
     return fitted
 
 

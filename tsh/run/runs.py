@@ -31,6 +31,7 @@ from tsh.models.language.examples import training_rows
 from tsh.run import asking, fitting, record, scores
 from tsh.run.results import Results, data_of, write_parquet
 from tsh.run.settings import Settings
+from tsh.tables import NO_MATHS
 from tsh.tasks import TASKS
 
 COMMITTED = "laptop"
@@ -300,5 +301,6 @@ def _boxed(run: Run, text: str, note: str = "") -> Any:
     from IPython.display import HTML
 
     style = "border-left: 4px solid #0072b2; padding: 0.3em 1em; max-width: 52em"
+    heading = f"<p><b>{escape(repr(run))}.</b></p>"
     below = note and f"<p><small>{escape(note)}</small></p>"
-    return HTML(f'<div style="{style}"><p><b>{escape(repr(run))}.</b></p><p>{escape(text)}</p>{below}</div>')
+    return HTML(f'<div class="{NO_MATHS}" style="{style}">{heading}<p>{escape(text)}</p>{below}</div>')

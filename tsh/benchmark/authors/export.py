@@ -3,7 +3,6 @@
 import json
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
@@ -15,7 +14,7 @@ import pyarrow.parquet as pq
 from isal.isal_zlib import crc32
 
 from tsh._errors import InputError, check_flag
-from tsh._files import digest, make_folder, progress, sealed, write_json
+from tsh._files import digest, lock_of, make_folder, progress, sealed, write_json
 from tsh.answers.answer import Answer
 from tsh.benchmark.authors.layout import (
     LAYOUT_VERSION,
@@ -42,34 +41,42 @@ def export(bench: Benchmark, folder: str | Path, rationales: bool = False) -> No
     if bench.own_tasks:
         raise InputError(f"The authors' layout has no place for the task {bench.own_tasks[0].name}. Use save.")
     folder, rationales = Path(folder).expanduser().resolve(), check_flag("rationales", rationales)
+    with lock_of(folder):
+        home = folder if folder.is_dir() else folder.parent  # one that exists may be a mount, or the current folder
+        part = home / f".{folder.name}.tsh-export"
+        shutil.rmtree(part, ignore_errors=True)  # a killed export's
+        try:
+            _export(bench, folder, part, rationales)
+        finally:
+            shutil.rmtree(part, ignore_errors=True)
+
+
+def _export(bench: Benchmark, folder: Path, root: Path, rationales: bool) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder. Export to a new one.")
     cohort, table = bench.cohort, bench.table
     points = table.context_seconds.sum() * cohort.rate * len(cohort.channels) / 3
     size = int(points * _BYTES_A_POINT + len(table) * _BYTES_A_ROW)
-    home = folder if folder.exists() else folder.parent  # one that exists may be a mount, or the current folder
-    make_folder(home)
-    free = shutil.disk_usage(home).free
+    make_folder(root)
+    free = shutil.disk_usage(root).free
     print(
         f"Writing {len(table):,} samples to {folder.name}: up to about {_readable(size)}.", file=sys.stderr, flush=True
     )
     if size > free:
         raise InputError(f"That needs up to {_readable(size)}, and {_readable(free)} is free. Export fewer samples.")
-    with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=home) as temporary:
-        root = Path(temporary)
-        for (seconds, task), cell in progress(table.groupby(["context_seconds", "task"]), desc="Exporting"):
-            place, splits = Path(length_folder(seconds), task), {}
-            for split, ids in cell.groupby("split").id:
-                path = place / split / "data.parquet"
-                _write_file(root / path, bench, list(ids), rationales)
-                splits[split] = {"generated": len(ids), "valid": len(ids), "path": path.as_posix()}
-            write_json(root / place / "metadata.json", _cell_metadata(bench[cell.id.iloc[0]], splits))
-        ours = {name: getattr(cohort, name) for name in ("name", "rate", "activities", "regimes")}
-        ours |= {"version": LAYOUT_VERSION} | ({} if cohort._sensor == WRIST else {"sensor": cohort._sensor})
-        write_json(root / "metadata.json", {"tsh": sealed({**ours, "settings": bench.settings})})
-        make_folder(folder)
-        for path in sorted(root.iterdir()):  # metadata.json comes last, and the rest does not open without it
-            path.replace(folder / path.name)
+    for (seconds, task), cell in progress(table.groupby(["context_seconds", "task"]), desc="Exporting"):
+        place, splits = Path(length_folder(seconds), task), {}
+        for split, ids in cell.groupby("split").id:
+            path = place / split / "data.parquet"
+            _write_file(root / path, bench, list(ids), rationales)
+            splits[split] = {"generated": len(ids), "valid": len(ids), "path": path.as_posix()}
+        write_json(root / place / "metadata.json", _cell_metadata(bench[cell.id.iloc[0]], splits))
+    ours = {name: getattr(cohort, name) for name in ("name", "rate", "activities", "regimes")}
+    ours |= {"version": LAYOUT_VERSION} | ({} if cohort._sensor == WRIST else {"sensor": cohort._sensor})
+    write_json(root / "metadata.json", {"tsh": sealed({**ours, "settings": bench.settings})})
+    make_folder(folder)
+    for path in sorted(root.iterdir()):  # metadata.json comes last, and the rest does not open without it
+        path.replace(folder / path.name)
 
 
 def _write_file(path: Path, bench: Benchmark, ids: list[str], rationales: bool) -> None:

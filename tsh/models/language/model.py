@@ -1,7 +1,7 @@
 """A language model's checkpoint, and the model for `evaluate` that it loads as."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from accelerate.utils import send_to_device
@@ -20,6 +20,10 @@ from tsh.models.language.flamingo import stretch
 from tsh.models.language.frozen import CHECKSUM
 from tsh.models.language.network import SeriesLM, build_network
 from tsh.models.language.text import CompactText, Prompt, Ticks
+from tsh.models.learnt import Learnt
+from tsh.tasks import BY_NAME
+from tsh.tasks.questions import known_wording
+from tsh.tasks.task import Task
 
 _POSITIONS = "bridge.positions"
 _OF_LATENTS = tuple(f"bridge.{part}" for part in ("encoder.latents", "encoder.layers", "from_latents", "places"))
@@ -68,8 +72,9 @@ class LanguageModel:
     """A network as a model for `evaluate`."""
 
     network: SeriesLM
-    timeline_of: Callable[[Problem], Sequence[Segment]] | None = None  # for a network that reads timelines
-    scaling: list[list[float]] | None = None  # of a signal that is not the wrist's
+    timeline_of: Callable[[Problem], Sequence[Segment]] | None = field(default=None, repr=False)  # for an oracle
+    learnt: Learnt = field(default=Learnt({}), repr=False)
+    tasks: Sequence[Task] = field(default=tuple(BY_NAME.values()), repr=False)
 
     def __call__(self, problems: list[Problem]) -> list[str]:
         anchoring = self.network.settings.anchoring
@@ -77,19 +82,23 @@ class LanguageModel:
             return [self([problem])[0] for problem in problems]  # their numbers of latents differ
         network, config = occupy(self.network).eval(), self.network.settings
         prompts = [self._prompt(problem) for problem in problems]
-        signals = [scaled(problem.signal, self.scaling) for problem in problems]
+        signals = [scaled(problem.signal, self.learnt.record.get("scaling")) for problem in problems]
         batch = network.batch([network.text.encode(p) for p in prompts], signals)
         with scoring_precision(config.precision):
             replies = network.generate(**send_to_device(batch, device()), max_new_tokens=config.scoring.new_tokens)
         return [network.text.decode(ids, prompt) for ids, prompt in zip(replies, prompts, strict=True)]
 
     def _prompt(self, problem: Problem) -> Prompt:
-        text, kind = self.network.text, self.network.settings.timeline
+        self.learnt.check(problem)
+        text, kind, question = self.network.text, self.network.settings.timeline, problem.question
         if isinstance(text, CompactText) and not {name.lower() for name in problem.activities} <= {*text.vocabulary}:
             raise InputError("This built-in model has no words for these activities. Train one on this cohort.")
+        if isinstance(text, CompactText) and question != problem._wording:  # to any other it would answer at random
+            trained = [task for task in self.tasks if task.name in (self.learnt.tasks or BY_NAME)]
+            question = known_wording(question, problem.activities, trained)
         timeline = self.timeline_of(problem) if self.timeline_of and kind != "none" else ()
         clock = Clock.starting(problem.start, problem.rate)
-        return Prompt(problem.question, clock, len(problem.signal), timeline, kind == "tagged", problem._sensor)
+        return Prompt(question, clock, len(problem.signal), timeline, kind == "tagged", problem._sensor)
 
 
 def load_language_model(checkpoint: Checkpoint, bench: Benchmark | None, architecture: Any) -> LanguageModel:
@@ -97,4 +106,5 @@ def load_language_model(checkpoint: Checkpoint, bench: Benchmark | None, archite
     if network.settings.timeline != "none" and bench is None:
         raise InputError(f"{checkpoint.folder} is an oracle. Pass bench=, so that it can read the true timelines.")
     timeline_of = None if bench is None else lambda problem: bench[problem.id].timeline
-    return LanguageModel(network, timeline_of, checkpoint.settings.get("scaling"))
+    tasks = [*BY_NAME.values(), *(bench.own_tasks if bench else ())]
+    return LanguageModel(network, timeline_of, Learnt(checkpoint.settings), tasks)

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from tsh.data.sensor import scaled
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.timeline import Segment, Span, overlay
 from tsh.models.frames import Framing
+from tsh.models.learnt import Learnt
 from tsh.models.segmenter.layouts import Layouts, Script, by_start_to_stop, frame_range, pick
 from tsh.models.segmenter.network import Segmenter, needle_log_odds
 from tsh.models.segmenter.priors import ANSWER, STORED_PRIORS, STORED_REGIME_COUNTS, UNNAMED, regime_asked, variant
@@ -45,12 +47,16 @@ class Evidence(NamedTuple):
 
 @dataclass(frozen=True)
 class SegmenterModel:
-    """A model for `evaluate`. It recognises this benchmark's wordings, and no others."""
+    """A model for `evaluate`. It recognises this benchmark's wordings, and refuses other questions."""
 
     network: Segmenter
     framing: Framing
-    stored: dict[str, Any]
-    tasks: Sequence[Task]
+    stored: dict[str, Any] = field(repr=False)
+    tasks: Sequence[Task] = field(repr=False)
+
+    @cached_property
+    def learnt(self) -> Learnt:
+        return Learnt(self.stored)
 
     def __call__(self, problems: list[Problem]) -> list[str]:
         return [self.answer(problem, self.evidence(problem)) for problem in problems]
@@ -68,8 +74,9 @@ class SegmenterModel:
         return max(frame_range(task["difficulty"]["duration"], self.framing.frames)[1] for task in learnt)
 
     def signal_of(self, problem: Problem) -> np.ndarray:
-        if (list(problem.activities), problem.rate) != (self.stored["activities"], self.stored["rate"]):
-            raise InputError("This segmenter learnt other activities, or another rate. Train one on this cohort.")
+        self.learnt.check(problem)
+        if list(problem.activities) != self.stored["activities"]:
+            raise InputError("This segmenter learnt other activities. Train one on this cohort.")
         return scaled(problem.signal, self.stored.get("scaling"))
 
     @torch.no_grad()
