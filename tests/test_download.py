@@ -1,10 +1,13 @@
 import hashlib
+import io
+import zipfile
 from types import SimpleNamespace
 
 import pytest
 
 import tsh
 from tests.files import write_selfback, zipped
+from tests.project import ROOT
 from tests.servers import serving
 from tsh.data import selfback
 from tsh.data.download import download
@@ -17,7 +20,7 @@ def archive(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def pauses(monkeypatch):
-    monkeypatch.setattr("tsh.data.download.time", SimpleNamespace(sleep=(taken := []).append))
+    monkeypatch.setattr("urllib3.util.retry.time", SimpleNamespace(sleep=(taken := []).append))
     return taken
 
 
@@ -25,10 +28,10 @@ def test_a_busy_server_is_given_more_and_more_time(tmp_path, archive, pauses):
     replies = [(503, {}, b""), (503, {}, b""), (429, {"Retry-After": 20}, b""), (502, {}, b""), (200, {}, archive)]
     with serving(lambda request: replies.pop(0)) as url:
         assert download(url, tmp_path / "data.zip", None).read_bytes() == archive
-    assert pauses == [1, 2, 20, 8]
+    assert pauses == [2, 20, 8]
 
 
-@pytest.mark.parametrize(("status", "waited"), [(404, 0), (503, 63)])
+@pytest.mark.parametrize(("status", "waited"), [(404, 0), (503, 62)])
 def test_a_download_that_gets_nowhere_ends(tmp_path, pauses, status, waited):
     with serving(lambda request: (status, {}, b"")) as url, pytest.raises(tsh.InputError, match=str(status)):
         download(url, tmp_path / "data.zip", None)
@@ -73,7 +76,29 @@ def test_a_wrong_download_is_not_kept(tmp_path, archive, status, body, sha256):
         assert not (tmp_path / "data.zip").exists() and not (tmp_path / "data.zip.part").exists()
 
 
-def test_a_cohort_without_a_path_is_downloaded(archive, empty_cache, monkeypatch):
-    with serving(lambda request: (200, {}, archive)) as url:
+def as_on_github(archive, path):
+    """With the thigh's files and another set of classes beside ours."""
+    with zipfile.ZipFile(io.BytesIO(archive)) as ours, zipfile.ZipFile(path, "w") as out:
+        for name in (name for name in ours.namelist() if name.endswith(".csv")):
+            for folder in "9_class/wrist34", "9_class/thigh34", "6_class/wrist34":
+                content = ours.read(name) if folder == "9_class/wrist34" else b"time,x,y,z\n"
+                out.writestr(name.replace("selfBACK/w", f"Datasets-3ab9d72/raw/{folder}"), content)
+    return path.read_bytes()
+
+
+def test_selfback_is_downloaded_only_as_the_copy_behind_our_results(archive, empty_cache, monkeypatch, tmp_path):
+    (empty_cache / "downloads").mkdir(parents=True)
+    (official := empty_cache / "downloads" / "selfback.zip").write_bytes(archive)  # as earlier releases left it
+    served, asked = as_on_github(archive, tmp_path / "commit.zip"), []
+    with serving(lambda request: asked.append(1) or (200, {}, served)) as url:
         monkeypatch.setattr(selfback, "URL", url)
-        assert len(tsh.load_cohort("selfback").participants) == 3
+        with pytest.raises(tsh.InputError, match=f"our results are on {selfback.COHORT_HASH}"):
+            tsh.load_cohort("selfback")
+        monkeypatch.setattr(selfback, "COHORT_HASH", tsh.load_cohort("selfback", official).hash)
+        for _ in range(2):
+            assert len(tsh.load_cohort("selfback").participants) == 3
+    assert len(asked) == 2
+
+
+def test_the_pinned_hash_is_that_of_the_committed_results():
+    assert f'"{selfback.COHORT_HASH}"' in (ROOT / "figures/laptop/run.json").read_text()

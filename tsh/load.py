@@ -35,6 +35,8 @@ def load_cohort(name: str = "simulated", path: str | Path | None = None, **optio
         if options:
             raise InputError(f"{name} takes no options. Remove {', '.join(options)}.")
         loader = _PUBLISHED[name]
+        if loader is selfback and not path:
+            return _our_selfback()
         path = path or download(loader.URL, cache_folder() / "downloads" / f"{name}.zip", loader.SHA256)
         path = Path(path).expanduser()
         return wisdm.load(path) if loader is wisdm else ingest(loader.source(path))
@@ -48,6 +50,18 @@ def load_cohort(name: str = "simulated", path: str | Path | None = None, **optio
     if path is not None:
         raise InputError(f"Simulated data reads no file. To read {path}, name its data set: {DATASETS[1:]}.")
     return ingest(simulated.source(**options))
+
+
+def _our_selfback() -> Cohort:
+    # Earlier releases kept the official archive, of other people, as selfback.zip.
+    path = download(selfback.URL, cache_folder() / "downloads" / "selfback-ours.zip", None)
+    if (cohort := ingest(selfback.source(path))).hash != selfback.COHORT_HASH:
+        path.unlink()
+        raise InputError(
+            f"{selfback.URL} gave the cohort {cohort.hash}, and our results are on {selfback.COHORT_HASH}. "
+            "Run again, or fetch a copy yourself and give its path (DATA=path for make)."
+        )
+    return cohort
 
 
 def load_benchmark(folder: str | Path, cohort: Cohort | None = None, *, tasks: Iterable[Task | str] = ()) -> Benchmark:

@@ -1,18 +1,18 @@
 """A download that resumes, and that takes its name only when it is whole."""
 
 import hashlib
-import time
 import zipfile
 from pathlib import Path
 
 import requests
 from filelock import FileLock
+from requests.adapters import HTTPAdapter, Retry
 
 from tsh._errors import InputError
-from tsh._files import make_folder, notices, progress
+from tsh._files import make_folder, progress
 
-_PAUSES = (1, 2, 4, 8, 16, 32)  # seconds, between attempts that get no further than an earlier one
-_LONGEST_PAUSE = 300  # that a server may ask for
+_RETRY = Retry(6, backoff_factor=1, status_forcelist=(408, 429, 500, 502, 503, 504), raise_on_status=False)
+_REMEDY = "Run again, or fetch it yourself and give its path (DATA=path for make)."
 
 
 def download(url: str, path: Path, sha256: str | None) -> Path:
@@ -27,33 +27,19 @@ def download(url: str, path: Path, sha256: str | None) -> Path:
             whole = hashlib.file_digest(stream, "sha256").hexdigest() == sha256 if sha256 else True
         if not (whole and zipfile.is_zipfile(partial)):
             partial.unlink()
-            raise InputError(
-                f"{url} did not give the expected zip (SHA-256 {sha256 or 'not known'}). "
-                "Run again, or fetch it yourself and give its path (DATA=path for make)."
-            )
+            raise InputError(f"{url} did not give the expected zip (SHA-256 {sha256 or 'not known'}). {_REMEDY}")
         return partial.replace(path)
 
 
 def _fetch(url: str, partial: Path) -> None:
     """Go on for as long as the file grows."""
-    furthest, pauses = _size(partial), list(_PAUSES)
     while True:
+        before = _size(partial)
         try:
             return _fetch_rest(url, partial)
         except requests.RequestException as error:
-            if _size(partial) > furthest:
-                furthest, pauses = _size(partial), list(_PAUSES)
-                continue
-            reply = error.response
-            if not pauses or (reply is not None and reply.status_code < 500 and reply.status_code not in (408, 429)):
-                raise InputError(
-                    f"Could not download {url} ({error}). Run again to resume, "
-                    "or fetch it yourself and give its path (DATA=path for make)."
-                ) from error
-            asked = "" if reply is None else reply.headers.get("Retry-After", "")
-            pause = max(pauses.pop(0), min(int(asked), _LONGEST_PAUSE) if asked.isdecimal() else 0)
-            print(f"The download failed ({type(error).__name__}). Trying again in {pause} s.", file=notices())
-            time.sleep(pause)
+            if _size(partial) <= before:
+                raise InputError(f"Could not download {url} ({error}). {_REMEDY}") from error
 
 
 def _size(path: Path) -> int:
@@ -63,7 +49,8 @@ def _size(path: Path) -> int:
 def _fetch_rest(url: str, partial: Path) -> None:
     have = _size(partial)
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
-    with requests.get(url, headers=headers, stream=True, timeout=60) as response:
+    (session := requests.Session()).mount(url.partition(":")[0] + "://", HTTPAdapter(max_retries=_RETRY))
+    with session, session.get(url, headers=headers, stream=True, timeout=60) as response:
         if response.status_code == 416:  # nothing lies past what we have
             return
         response.raise_for_status()

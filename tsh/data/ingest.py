@@ -48,6 +48,7 @@ class Source:
     recordings: Sequence[Recording]
     report: dict[str, Any] = field(default_factory=dict)  # what was read, and what was dropped
     sensor: Sensor = WRIST
+    size: float = 0  # of the signal in bytes, where that is known
 
 
 def regimes_of(activities: Sequence[str], sedentary: Collection[str]) -> dict[str, tuple[str, ...]]:
@@ -75,6 +76,8 @@ def ingest(source: Source) -> Cohort:
     if cohort := cached(folder):
         return cohort
     make_folder(folder)
+    if source.size > (free := shutil.disk_usage(folder).free):
+        raise InputError(f"The cohort needs {source.size / 1e9:,.1f} GB; {free / 1e9:,.1f} GB is free. Ask for less.")
     with FileLock(folder / "lock"):
         if not cached(folder):  # another process may have held the lock
             (folder / "cohort.json").unlink(missing_ok=True)

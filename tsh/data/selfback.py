@@ -1,5 +1,6 @@
 """selfBACK (Sani et al. 2017): nine activities of about three minutes each, one bout a file."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -11,8 +12,10 @@ from tsh.data.archive import Member, add_once, content_key, list_members
 from tsh.data.csv_reader import SENSOR_COLUMNS, read_rows, sensor_arrays
 from tsh.data.ingest import Block, Recording, Source
 
-URL = "https://archive.ics.uci.edu/static/public/521/selfback.zip"
-SHA256: str | None = None  # none is published
+# The copy behind our results. GitHub packs a commit anew for each request, so it is the cohort that is checked.
+URL = "https://github.com/rgu-selfback/Datasets/archive/3ab9d726a4a10cc46b6a24b11bdd002be8c50d3d.zip"
+COHORT_HASH = "ee7910174826ac59"
+_WRIST_FILE = r"/(w|9_class/wrist34)/([^/]+)/[^/]+\.csv$"  # in the official archive, and in ours
 REGIMES = {
     "sedentary": ("lying", "sitting", "standing"),
     "active": ("downstairs", "upstairs", "jogging", "walk_slow", "walk_mod", "walk_fast"),
@@ -23,10 +26,9 @@ ACTIVITIES = tuple(sorted(REGIMES["sedentary"] + REGIMES["active"]))
 def source(path: Path) -> Source:
     files: dict[tuple[str, str], Member] = {}
     for member in list_members(path):
-        parts = (path.resolve() / member.name).parts
-        if member.name.suffix.lower() == ".csv" and len(parts) > 2 and parts[-3].lower() == "w":
-            check_name(f"activity folder in {member}:", parts[-2].lower(), ACTIVITIES)
-            add_once(files, (member.name.stem, parts[-2].lower()), member)
+        if found := re.search(_WRIST_FILE, (path.resolve() / member.name).as_posix().lower()):
+            check_name(f"activity folder in {member}:", found[2], ACTIVITIES)
+            add_once(files, (member.name.stem, found[2]), member)
     if not files:
         raise InputError(f"{path} is not selfBACK: it must hold the wrist files, w/<activity>/<person>.csv.")
     ordered = sorted(files.items())

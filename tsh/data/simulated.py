@@ -54,7 +54,8 @@ def source(participants: int = 24, hours: float = 8, rate: float = 100, seed: in
         Recording(f"S{person + 1:03}", partial(_blocks, [seed, person], hours, rate)) for person in range(participants)
     ]
     content = digest(_VERSION, participants, hours, rate, seed)
-    return Source("simulated", content, rate, ACTIVITIES, REGIMES, recordings)
+    size = participants * hours * 3600 * rate * 12
+    return Source("simulated", content, rate, ACTIVITIES, REGIMES, recordings, size=size)
 
 
 def _schedule(rng: np.random.Generator, hours: float) -> list[tuple[str | None, float]]:

@@ -15,7 +15,7 @@ from tsh._files import atomic, cache_folder, digest, progress
 from tsh.data.archive import Member, add_once, content_key, list_members
 from tsh.data.cohort import Cohort
 from tsh.data.ingest import Recording, Source, cached, folder_of, ingest, regimes_of
-from tsh.data.regular import CHUNK, regular_blocks, row_type, typical_rate
+from tsh.data.regular import CHUNK, regular_blocks, row_type
 from tsh.data.report import REPEATED, describe_report
 from tsh.data.sensor import GRAVITY
 
@@ -52,17 +52,15 @@ def load(path: Path) -> Cohort:
 
 def _source(people: dict[str, np.ndarray], content: str) -> Source:
     done = {_ACTIVITIES[label] for rows in people.values() for label in np.unique(rows["label"])}
-    activities, recordings, rates, repeated = tuple(sorted(done)), [], [], 0
+    activities, recordings, repeated = tuple(sorted(done)), [], 0
     codes = pd.Index(activities).get_indexer(_ACTIVITIES)
     for person, rows in people.items():
-        steps = np.diff(rows["clock"])
-        kept = rows[np.r_[True, steps != 0]]
+        kept = rows[np.r_[True, np.diff(rows["clock"]) != 0]]
         chunks = np.split(kept, range(CHUNK, len(kept), CHUNK))
         recordings.append(Recording(person, partial(regular_blocks, chunks, codes, _RATE)))
-        rates.append(typical_rate(steps[steps > 0]))
         repeated += len(rows) - len(kept)
     report = {"files": len(people), "rows": sum(map(len, people.values())), "dropped": {REPEATED: repeated}}
-    report["recorded_rate"] = float(np.median(rates).round())
+    report["recorded_rate"] = _RATE
     return Source("wisdm", content, _RATE, activities, regimes_of(activities, _SEDENTARY), recordings, report)
 
 
