@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -153,6 +154,15 @@ def test_151_people_split_as_in_the_paper():
 def test_bad_arguments_say_what_is_valid(arguments, message):
     with pytest.raises(tsh.InputError, match=message):
         tsh.load_cohort(**arguments)
+
+
+def test_a_cohort_that_cannot_fit_is_refused_before_it_is_begun(empty_cache, monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda folder: SimpleNamespace(free=1e12))
+    with pytest.raises(tsh.InputError, match="needs 7,257.6 GB"):
+        tsh.load_cohort("simulated", participants=1000, hours=168, rate=1000)
+    labels = pd.DataFrame({"recording": ["0"], "start": 0, "stop": 1, "activity": "a"})
+    with pytest.raises(tsh.InputError, match="more than 100,000 people"):
+        tsh.make_cohort(dict.fromkeys(range(100_001), np.zeros((9, 1))), labels, rate=1)
 
 
 def test_import_loads_no_heavy_library():

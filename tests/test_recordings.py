@@ -17,7 +17,7 @@ SECONDS = (ROWS.time - ROWS.time[0]).dt.total_seconds()
 PEOPLE = ("p0", "p1", "p2")
 
 
-def load(folder, files, **options):
+def load(folder, files, /, **options):
     """`files` is one table or text, or several by their paths."""
     for name, content in (files if isinstance(files, dict) else {"rows.csv": files}).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -17,6 +17,7 @@ from tsh.data.cohort import Cohort
 from tsh.data.download import download
 from tsh.data.ingest import ingest
 from tsh.data.own import files
+from tsh.data.own.options import Options
 from tsh.models.shipped import SHIPPED, WEIGHTS, Shipped
 from tsh.tasks.task import Task
 
@@ -41,12 +42,12 @@ def load_cohort(name: str = "simulated", path: str | Path | None = None, **optio
         path = Path(path).expanduser()
         return wisdm.load(path) if loader is wisdm else ingest(loader.source(path))
     for option in options:
-        known = inspect.signature(files.load if name == "csv" else simulated.source).parameters
-        check_name("option", option, [parameter for parameter in known if parameter != "path"])
+        check_name("option", option, inspect.signature(Options if name == "csv" else simulated.source).parameters)
     if name == "csv":
         if not path:
             raise InputError("csv needs the path of a file, folder or zip (DATA=path for make).")
-        return files.load(Path(path).expanduser(), **options)
+        given = {option: value for option, value in options.items() if value is not None}
+        return files.load(Path(path).expanduser(), Options(**given))
     if path is not None:
         raise InputError(f"Simulated data reads no file. To read {path}, name its data set: {DATASETS[1:]}.")
     return ingest(simulated.source(**options))

@@ -24,8 +24,12 @@ LONGEST_ROW = 1 << 20
 _SEPARATORS = "\t;|, "  # those that values seldom hold come first
 _LONGEST_QUOTE = 1 << 16  # a quote that stays open for longer is a stray mark
 _MOST_COLUMNS = 10_000
-_HEADER_LINES = 100  # how far down the header may lie
+_HEADER_LINES = 1000  # how far down the header may lie
 SENSOR_COLUMNS = {"time": pa.timestamp("us"), "x": pa.float32(), "y": pa.float32(), "z": pa.float32()}
+
+
+class NoRecording(InputError):
+    """A table of something else, such as the people's ages."""
 
 
 class Rows(NamedTuple):
@@ -41,11 +45,13 @@ class Header(NamedTuple):
     first_row: str = ""  # of a file that has no header
 
     @property
+    def named(self) -> int:
+        """The columns up to the last that has a name."""
+        return max((i + 1 for i, name in enumerate(self.names) if name), default=0)
+
+    @property
     def columns(self) -> dict[str, str]:
         return {role: name for role, name in zip(self.roles, self.names, strict=True) if role}
-
-
-Tidy = Callable[[bytes, Header, bool], bytes]  # mends a block of rows, and is told whether it is the last
 
 
 @dataclass
@@ -57,22 +63,24 @@ class Exact:
     def roles(self, names: list[str]) -> list[str]:
         return [plain(name) for name in names]
 
-    def is_data(self, names: list[str]) -> bool:
-        return False
+    def found(self, row: Header, tried: list[Header]) -> Header | None:
+        return None if self.missing(row.roles) else row
+
+    def nearest(self, tried: list[Header]) -> Header:
+        return min(tried, key=lambda line: (len(self.missing(line.roles)), line.separator == " ", -len(line.names)))
 
     def missing(self, roles: list[str]) -> list[str]:
         return [role for role in self.required if role not in roles]
 
     def check(self, names: list[str], roles: list[str], place: str) -> None:
         if missing := self.missing(roles):
-            raise InputError(
-                f"{place}: the header has no column {', '.join(missing)}. {self.remedy(missing[0], names)}"
-            )
+            free = [name for name, role in zip(names, roles, strict=True) if name and role not in self.required]
+            raise InputError(f"{place}: the header has no column {', '.join(missing)}. {self.remedy(missing, free)}")
         for role in (role for role in dict.fromkeys([*self.required, "participant"]) if roles.count(role) > 1):
             rivals = [name for name, its in zip(names, roles, strict=True) if its == role]
-            raise InputError(f"{place}: more than one column could be {role}. {self.remedy(role, rivals)}")
+            raise InputError(f"{place}: more than one column could be {role}. {self.remedy([role], rivals)}")
 
-    def remedy(self, role: str, names: list[str]) -> str:
+    def remedy(self, roles: Collection[str], names: list[Any]) -> str:
         return f"Save the file as UTF-8 CSV with one each of the columns {', '.join(self.required)}."
 
 
@@ -92,22 +100,22 @@ def read_rows(
     finder: Exact | None = None,
     encoding: str | None = None,
     at_once: bool = False,
-    tidy: Tidy | None = None,
+    end: Callable[[bytes, Header], bytes] = lambda block, header: block,
 ) -> Iterator[Rows]:
     """The named columns, without empty rows. With an `encoding`, any kind of line end is read too, more slowly.
 
-    `at_once` is for fields of any length.
+    `at_once` is for fields of any length. `end` may mend the file's last block.
     """
     with opened(member, encoding) as stream:
         header = _find_header(stream, member, finder or Exact(list(columns)))
         line, present = header.line + 1, {name: kind for name, kind in columns.items() if name in header.roles}
-        blocks = _blocks(stream, member, header, -1 if at_once else _BLOCK_BYTES, tidy)
+        blocks = _blocks(stream, member, header, -1 if at_once else _BLOCK_BYTES, end)
         for parsed in _parsed_ahead(blocks, header, present):
             try:
-                table, blank = parsed.result()
+                table = parsed.result()
             except pa.ArrowInvalid as error:
                 raise _bad_row(error, header, present, member, line) from error
-            rows = Rows(table, np.delete(np.arange(line, line := line + len(table) + len(blank)), blank))
+            rows = Rows(table, np.arange(line, line := line + len(table)))
             if all(column.null_count for column in rows.table.columns):
                 filled = np.any([column.is_valid().to_numpy() for column in rows.table.columns], axis=0)
                 rows = Rows(rows.table.filter(filled), rows.numbers[filled])
@@ -147,11 +155,11 @@ def opened(member: Member, encoding: str | None) -> Iterator[IO]:
             ) from error
 
 
-def _blocks(stream: IO, member: Member, header: Header, size: int, tidy: Tidy | None) -> Iterator[bytes]:
+def _blocks(stream: IO, member: Member, header: Header, size: int, end: Callable) -> Iterator[bytes]:
     following = header.first_row.encode() + _read_block(stream, member, size)
     while block := following:
         following = _read_block(stream, member, size)
-        yield tidy(block, header, not following) if tidy else block
+        yield block if following else end(block, header)
 
 
 def _read_block(stream: IO, member: Member, size: int) -> bytes:
@@ -172,59 +180,59 @@ def split_fields(line: str, separator: str) -> list[str]:
 
 def _read_line(stream: IO, member: Member) -> Any:
     if len(line := stream.readline(LONGEST_ROW + 1)) > LONGEST_ROW:
-        raise InputError(
-            f"{member} has a row of more than {LONGEST_ROW:,} characters. Give a CSV file, a sample a row."
-        )
+        raise InputError(f"{member} has a row of more than {LONGEST_ROW:,} characters. Give each sample a row.")
     return line
 
 
 def _find_header(stream: IO, member: Member, finder: Exact) -> Header:
     """The first line that names every column. Titles and notes may lie above it."""
-    tried = []
+    tried = [Header([], [], " ", 1)]
     for line in range(1, _HEADER_LINES + 1):
         raw = _read_line(stream, member)
         text = (raw if isinstance(raw, str) else raw.decode(errors="replace")).strip("\ufeff\r\n")
         for separator in (separator for separator in _SEPARATORS if separator in text):
             names = split_fields(text.strip("# ") if separator == " " else text, separator)[:_MOST_COLUMNS]
-            header = Header(names, finder.roles(names), separator, line)
-            if not finder.missing(header.roles):
-                finder.check(names, header.roles, f"{member}, row {line}")
-                if finder.is_data(names):
-                    return Header([f"column {i}" for i in range(len(names))], header.roles, separator, line - 1, raw)
-                return header
-            tried.append(header)
-    nearest = min(
-        tried,
-        key=lambda header: (len(finder.missing(header.roles)), header.separator == " ", -len(header.names)),
-        default=Header([], [], line=1),
-    )
+            tried.append(Header(names, finder.roles(names), separator, line))
+            if header := finder.found(tried[-1], tried):
+                finder.check(header.names, header.roles, f"{member}, row {line}")
+                return header._replace(first_row=raw if header.line < line else "")
+    nearest = finder.nearest(tried)
     finder.check(nearest.names, nearest.roles, f"{member}, row {nearest.line}")
-    raise AssertionError("a header that lacks a column passed its check")
+    raise NoRecording(f"{member} has no numbers in those columns. Count their positions from 0.")
 
 
 def _parsed_ahead(blocks: Iterator[bytes], header: Header, columns: Mapping[str, pa.DataType]) -> Iterator[Future]:
     with ThreadPoolExecutor(_AHEAD) as threads:
         waiting: deque[Future] = deque()
         for block in blocks:
-            waiting.append(threads.submit(_parse, block, header, columns))
+            waiting.append(threads.submit(_parse_ragged, block, header, columns))
             if len(waiting) > _AHEAD:
                 yield waiting.popleft()
         yield from waiting
 
 
-def _parse(block: bytes, header: Header, columns: Mapping[str, pa.DataType]) -> tuple[pa.Table, list[int]]:
-    """The rows of a block, and which of its lines were left out as blank."""
-    decimal_comma, blank = header.separator != "," and re.search(rb"\d,\d", block[:2000]), []
+def _parse_ragged(block: bytes, header: Header, columns: Mapping[str, pa.DataType]) -> pa.Table:
+    """Rows may be blank, be lined up with spaces, or differ from the header in the empty fields at their end."""
+    with suppress(pa.ArrowInvalid):
+        return _parse(block, header, columns)
+    width, named, text = len(header.names), header.named, io.StringIO()
+    writer = csv.writer(text, delimiter=header.separator)
+    with suppress(csv.Error):
+        for row in csv.reader(io.StringIO(block.decode("latin-1")), delimiter=header.separator, skipinitialspace=True):
+            row = row if "".join(row).strip(" \t,;|\x1a") else [""] * width
+            fits = len(row) >= named and not "".join(row[width:]).strip()
+            writer.writerow((row + [""] * width)[:width] if fits else row)
+        block = text.getvalue().encode("latin-1")
+    return _parse(block, header, columns)
 
-    def misshapen(row: Any) -> str:
-        blank.append(row.number - 1)
-        return "error" if row.text.strip(" \t,;|\x1a") else "skip"
 
-    table = arrow_csv.read_csv(
+def _parse(block: bytes, header: Header, columns: Mapping[str, pa.DataType]) -> pa.Table:
+    decimal_comma = header.separator != "," and re.search(rb"\d,\d", block[:2000])
+    return arrow_csv.read_csv(
         pa.BufferReader(block),
         # On one thread, and with empty lines kept, Arrow's errors count rows as the file does.
         arrow_csv.ReadOptions(column_names=header.roles, use_threads=False, block_size=len(block) + 1),
-        arrow_csv.ParseOptions(delimiter=header.separator, ignore_empty_lines=False, invalid_row_handler=misshapen),
+        arrow_csv.ParseOptions(delimiter=header.separator, ignore_empty_lines=False),
         arrow_csv.ConvertOptions(
             column_types=dict(columns),
             include_columns=list(columns),
@@ -233,7 +241,6 @@ def _parse(block: bytes, header: Header, columns: Mapping[str, pa.DataType]) -> 
             decimal_point="," if decimal_comma else ".",
         ),
     )
-    return table, blank
 
 
 def _bad_row(

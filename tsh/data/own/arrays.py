@@ -14,7 +14,8 @@ from tsh._files import digest
 from tsh.data.cohort import Cohort
 from tsh.data.csv_reader import plain
 from tsh.data.ingest import Block, Recording, Source, ingest
-from tsh.data.own.staging import LONGEST_NAME, MOST_ACTIVITIES, RATES
+from tsh.data.own.options import RATES
+from tsh.data.own.staging import LONGEST_NAME, MOST_ACTIVITIES, MOST_PEOPLE
 from tsh.data.sensor import Sensor
 
 _COLUMNS = ["recording", "start", "stop", "activity"]
@@ -50,8 +51,8 @@ def make_cohort(
     )
     if len(measures.channels) != count:
         raise InputError(f"channels has {len(measures.channels)} name(s), and the recordings have {count} column(s).")
-    table = _checked_labels(labels, arrays, rate)
-    activities, owners = tuple(sorted(set(table.activity))), _owners(arrays, people or {})
+    owners, table = _owners(arrays, people or {}), _checked_labels(labels, arrays, rate)
+    activities = tuple(sorted(set(table.activity)))
     table["code"] = pd.Index(activities).get_indexer(table.activity)
     own = dict(list(table.groupby("recording")))
     parts = [
@@ -128,7 +129,10 @@ def _owners(arrays: Mapping[str, np.ndarray], people: Mapping[str, str]) -> dict
     given = {str(key): str(person) for key, person in people.items()}
     for key in given:
         check_name("recording in people", key, arrays)
-    return {key: given.get(key, key) for key in arrays}
+    owners = {key: given.get(key, key) for key in arrays}
+    if len(set(owners.values())) > MOST_PEOPLE:
+        raise InputError(f"There are more than {MOST_PEOPLE:,} people. Give fewer, or group recordings with people.")
+    return owners
 
 
 def _checked_regimes(regimes: Mapping[str, Sequence[str]], activities: tuple[str, ...]) -> dict[str, tuple[str, ...]]:

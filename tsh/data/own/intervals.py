@@ -7,72 +7,98 @@ import pyarrow as pa
 from tsh._errors import InputError
 from tsh.data.archive import Member
 from tsh.data.csv_reader import read_header, read_rows
-from tsh.data.own.columns import Recogniser, named_unit, same_person
-from tsh.data.own.tidy import tidied
-from tsh.data.own.times import NO_TIME, SPELT_TIME_UNITS, UNIX_US, BadValue, TimeReader, numbers, unix_units
+from tsh.data.own.columns import LABEL_ROLES, Recogniser, named_unit, same_person
+from tsh.data.own.options import Options
+from tsh.data.own.times import DAY, HOUR, NO_TIME, SPELT_TIME_UNITS, UNIX_US, BadValue, TimeReader, dated_units, numbers
+
+_TEXT = pa.string()
+_ZONES = "Only one of the labels and the recording states a zone. Write it in both, or in neither"
+_CLOCKS = "Write the labels' times as the recording writes its own"
 
 
 class Intervals:
-    def __init__(self, member: Member, finder: Recogniser, dayfirst: bool | None, encoding: str) -> None:
-        self.member, header = member, read_header(member, finder, encoding)
-        kinds = dict.fromkeys(finder.patterns, pa.string())
-        rows = next(read_rows(member, kinds, finder, encoding, True, tidied), None)
-        if rows is None:
+    def __init__(self, member: Member, options: Options) -> None:
+        # The recordings' participant column is not the label file's.
+        chosen = {role: name for role, name in options.columns.items() if role != "participant"}
+        finder, kinds = Recogniser(LABEL_ROLES, chosen, ["participant"]), dict.fromkeys(LABEL_ROLES, _TEXT)
+        self.member, names = member, read_header(member, finder, options.encoding).columns
+        if (rows := next(read_rows(member, kinds, finder, options.encoding, True), None)) is None:
             raise InputError(f"{member} has no rows. Give each label a row, with its start and stop.")
         texts = rows.table.to_pandas().fillna("").apply(lambda column: column.str.strip())
-        self.table = texts.assign(row=rows.numbers)
-        self.named = "participant" in texts
-        self.table["participant"] = texts.participant.map(same_person) if self.named else ""
+        self.named, self.numeric = "participant" in texts, np.isfinite(numbers(pa.array(texts.start, _TEXT))).all()
+        self.table = table = texts.assign(row=rows.numbers)
+        table["participant"] = texts.participant.map(same_person) if self.named else ""
         self.spans: dict[str, tuple[int, int]] = {}  # each person's first and last time in the recordings
         self.owners: dict[str, tuple[Member, str, int]] = {}  # the file, person and time that they were first seen at
-        for role in "start", "stop":
-            column = pa.array(texts[role].tolist())
-            self.numeric = np.isfinite(numbers(column)).all()
-            unit = named_unit(header.columns[role], SPELT_TIME_UNITS) or min(unix_units(numbers(column)), default="s")
+        for role in "stop", "start":
+            column = pa.array(texts[role], _TEXT)
+            unit = named_unit(names[role], SPELT_TIME_UNITS) or min(dated_units(numbers(column)), default="s")
             try:
-                self.table[role] = TimeReader(unit, dayfirst).read(column, None, self.table.participant)
+                clock, zones = TimeReader(unit, options.dayfirst).read(column, None, table.participant)
             except BadValue as error:
-                self._refuse(self.table.index == error.args[0], f"the {role} {error.args[1]}")
-            self._refuse(self.table[role] == NO_TIME, f"the {role} is not a time. Give seconds, or a date and time")
-        self.table = self.table.sort_values("start", kind="stable")
-        self._refuse(self.table.stop <= self.table.start, "the stop is not after the start. Correct the row")
-        earlier_stop = self.table.groupby("participant").stop.shift()
-        self._refuse(self.table.start < earlier_stop, "it overlaps another. Give each moment of a person one label")
+                self._refuse(table.index == error.args[0], f"the {role} {error.args[1]}")
+            self._refuse(clock == NO_TIME, f"the {role} is not a time. Give one, or delete a row that is no interval")
+            self.zoned, table["zone"] = zones is not None, 0 if zones is None else zones
+            table[role] = clock - table.zone
+        self.two_fields = texts.start.str.fullmatch(r"\d+:\d\d").all()
+        self.dated = bool(table.start.max() > UNIX_US[0])
+        self.table = table = table.sort_values("start", kind="stable")
+        self._refuse(table.stop <= table.start, "the stop is not after the start. Correct it, or delete a mere marker")
+        earlier_stop = table.groupby("participant").stop.shift()
+        self._refuse(table.start < earlier_stop, "it overlaps another. Give each moment of a person one label")
 
-    def label(self, recording: Member, people: pd.Series, clock: np.ndarray) -> np.ndarray:
+    def label(self, recording: Member, table: pa.Table) -> np.ndarray:
         """The activity of each row, which is empty between intervals."""
-        activities = np.full(len(clock), "", dtype=object)
+        zoned = "utc" in table.column_names
+        self.both_zoned = self.zoned and zoned
+        self.one_zoned = self.dated and self.zoned != zoned
+        clock = table["utc" if self.both_zoned else "wall" if self.dated and zoned else "clock"].to_numpy()
+        activities, people = np.full(len(clock), "", dtype=object), table["participant"].to_pandas()
         for person, rows in people.groupby(people).indices.items():
             key, times = same_person(person) if self.named else "", clock[rows]
             own = self.table[self.table.participant == key]
             file, owner, origin = self.owners.setdefault(key, (recording, same_person(person), times[0]))
-            elapsed = (own.start < UNIX_US[0]).all()
             if own.empty:
                 continue
-            if owner != same_person(person) or (elapsed and file != recording):
+            if owner != same_person(person) or (not self.dated and file != recording):
                 raise InputError(
                     f"{self.member} does not say which labels are those of {person} in {recording}. Give it a "
                     'participant column and dated times, or give each recording its own, as in labels="{}_labels.csv".'
                 )
-            if elapsed and self.numeric and origin > UNIX_US[0]:
-                times = times - origin
-            latest = np.searchsorted(own.start, times, side="right") - 1
-            inside = (latest >= 0) & (times < own.stop.to_numpy()[latest])
+            starts, stops = self._readings(own, origin)[0].T
+            order = starts.argsort()
+            latest = order[np.searchsorted(starts[order], times, side="right") - 1]
+            inside = (starts[latest] <= times) & (times < stops[latest])
             activities[rows[inside]] = own.activity.to_numpy()[latest[inside]]
             first, last = self.spans.get(key, (times[0], times[0]))
             self.spans[key] = min(first, times.min()), max(last, times.max())
         return activities
 
-    def check_all_used(self) -> None:
-        """Labels in another unit, or on another clock, fall outside."""
+    def check_they_meet(self) -> None:
+        """Labels in another unit, or on another clock, fall outside. No other reading of them may fit."""
         self._refuse(~self.table.participant.isin(self.spans), "no recording is this person's. Correct or delete it")
-        first, last = np.array([self.spans[key] for key in self.table.participant]).T
-        self._refuse(
-            ~((self.table.start + self.table.stop) / 2).between(first, last),
-            "it lies outside its person's recordings. Use their clock; numbers are seconds, unless the header names "
-            "a unit, as in 'start (ms)'",
-        )
+        advice = _ZONES if self.one_zoned else "Use its clock" if self.dated else _CLOCKS
+        units = ". Numbers are seconds, unless the header names a unit, as in 'start (ms)'" * int(self.numeric)
+        for key, own in self.table.groupby("participant"):
+            (first, last), (taken, *others) = self.spans[key], self._readings(own, self.owners[key][2])
+            outside = own.index[(taken.mean(axis=1) < first) | (taken.mean(axis=1) > last)]
+            self._refuse(self.table.index.isin(outside), f"it lies outside its person's recordings. {advice}{units}")
+            for other in others + [taken - HOUR, taken + HOUR] * self.one_zoned:
+                middles = other.mean(axis=1)
+                if first <= middles.min() and middles.max() <= last and abs(other - taken).max() > 1e6:
+                    raise InputError(f"{self.member}: its times fit the recording in two ways. {advice}.")
 
-    def _refuse(self, wrong: pd.Series, cause: str) -> None:
+    def _readings(self, own: pd.DataFrame, origin: int) -> list[np.ndarray]:
+        """The starts and stops that these rows could mean. The one that begins nearest to the recording is first."""
+        spans = own[["start", "stop"]].to_numpy() + own[["zone"]].to_numpy() * (not self.both_zoned)
+        if self.dated:
+            return [spans]
+        days = np.maximum((origin - spans[:, 1:]) // DAY + 1, 0)  # a time of day is the first such in the recording
+        if self.numeric:
+            return [origin + spans if origin > UNIX_US[0] else spans]
+        readings = [origin + spans // 60] * int(self.two_fields) + [origin + spans, spans + days * DAY]
+        return sorted(readings, key=lambda spans: abs(spans.min() - origin))
+
+    def _refuse(self, wrong: np.ndarray, cause: str) -> None:
         if wrong.any():
             raise InputError(f"{self.member}, row {self.table.row[wrong].min()}: {cause}.")

@@ -1,4 +1,4 @@
-"""Tells whose a file is. A wrong guess would put one person in two splits, so in doubt there is none."""
+"""Tells from its path whose a file is. A wrong guess would put a person in two splits, so in doubt there is none."""
 
 import re
 from itertools import zip_longest
@@ -7,7 +7,6 @@ from pathlib import PurePosixPath
 from tsh._errors import InputError
 from tsh.data.own.columns import same_person
 
-_PATTERNS = {"file": r"([^/]+)$", "folder": r"^([^/]+)/"}
 _TAG = r"(?i)(?:(?<![^/])p|(?<![a-z\d])(?:pid|sub|subj|subject|participant|user|person|patient))[-_ ]?\d+(?![a-z]?\d)"
 _OCCASION = (
     r"(?i)(trial|day|night|week|session|visit|run|part|rec|recording|take)[-_ ]?\d+"
@@ -16,15 +15,19 @@ _OCCASION = (
 _SPLIT_FOLDERS = {"train", "training", "val", "valid", "validation", "test", "testing"}
 
 
-def people_by_pattern(paths: list[PurePosixPath], person: str) -> list[str]:
-    try:
-        found = {path: re.search(_PATTERNS.get(person, person), str(path)) for path in paths}
-    except re.error as error:
-        raise InputError(f'person must be "file", "folder" or a regular expression ({error}).') from error
-    names = {path: match[match.lastindex or 0] for path, match in found.items() if match}
-    if unnamed := [path for path in paths if not names.get(path)]:
-        raise InputError(f"person={person!r} finds no name in {unnamed[0]}. Move that file, or change person.")
-    return [names[path] for path in paths]
+def names_in_paths(paths: list[PurePosixPath], option: str, where: str) -> list[str]:
+    """A person's folder is the outermost, and an activity's the innermost."""
+    folder = r"^([^/]+)/" if option == "person" else r"([^/]+)/[^/]+$"
+    pattern = re.compile({"file": r"([^/]+)$", "folder": folder}.get(where, where))
+    names = [match[match.lastindex or 0] if (match := pattern.search(str(path))) else "" for path in paths]
+    if where and not all(names):
+        path = next(path for path, name in zip(paths, names, strict=True) if not name)
+        raise InputError(f"{option}={where!r} finds no name in {path}. Move that file, or change {option}.")
+    return names
+
+
+def without_occasion(name: object) -> str:
+    return re.sub(rf"{_OCCASION}|morning|afternoon|evening", "", str(name)).strip("-_. ") or str(name)
 
 
 def people_by_name(paths: list[PurePosixPath]) -> list[str]:

@@ -1,12 +1,10 @@
 """People, activities and rate are known only once the files are read: sort the rows by person on disk, then ingest."""
 
 import re
-import sys
-import tempfile
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,48 +13,17 @@ import numpy as np
 import pandas as pd
 
 from tsh._errors import InputError, check_name
-from tsh._files import cache_folder, digest, make_folder
 from tsh._text import fold
-from tsh.data.cohort import Cohort
-from tsh.data.ingest import Recording, Source, cached, folder_of, ingest, regimes_of
+from tsh.data.ingest import Recording, Source, regimes_of
 from tsh.data.own.bursts import without_bursts
-from tsh.data.own.columns import NUMBER, same_person, signal_roles
+from tsh.data.own.columns import NUMBER, same_person
+from tsh.data.own.options import RATES, Options
 from tsh.data.regular import CHUNK, regular_blocks, row_type, typical_rate
-from tsh.data.report import REPEATED, describe_report
-from tsh.data.sensor import WRIST, Sensor
+from tsh.data.report import REPEATED
 
 MOST_ACTIVITIES, MOST_PEOPLE, LONGEST_NAME = 200, 100_000, 100
-RATES = (0.1, 1000)  # Hz
 MISSING_NAMES = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None")  # as pandas reads them
-_NAME = "csv"
 _DISORDER = 0.25  # a greater share of steps that stand still or go back is no accident
-
-
-@dataclass(frozen=True)
-class Rules:
-    rate: float | None = None
-    recorded_rate: float | None = None
-    sedentary: Sequence[str] = ()
-    rename: Mapping[str, str | None] = field(default_factory=dict)
-    sensor: Sensor = WRIST
-
-
-def load_staged(content: str, blocks: Iterable[pd.DataFrame], rules: Rules, report: dict[str, Any]) -> Cohort:
-    """`blocks` have participant, clock, activity and the channels, and are read only if the cohort is not cached.
-
-    `report` may be filled in as they are read.
-    """
-    content = digest(content, {key: value for key, value in vars(rules).items() if value != WRIST})
-    if known := cached(folder_of(_NAME, content)):
-        return known
-    make_folder(cache_folder())
-    with tempfile.TemporaryDirectory(prefix="staging-", dir=cache_folder()) as folder:
-        stage = _Stage(Path(folder), rules, report.setdefault("dropped", Counter()))
-        for block in blocks:
-            stage.add(block)
-        cohort = ingest(stage.source(content, report))
-    print(describe_report(cohort), file=sys.stderr)
-    return cohort
 
 
 @dataclass
@@ -70,20 +37,20 @@ class _Person:
     bursts: bool = False
 
 
-class _Stage:
-    def __init__(self, folder: Path, rules: Rules, dropped: Counter) -> None:
-        self.folder, self.rules, self.dropped = folder, rules, dropped
-        self.row = row_type(len(rules.sensor.channels))
+class Stage:
+    def __init__(self, folder: Path, options: Options, dropped: Counter) -> None:
+        self.folder, self.options, self.dropped = folder, options, dropped
+        self.row = row_type(len(options.measures.channels))
         self.people: dict[str, _Person] = {}
         self.spellings: dict[str, Counter[str]] = {}  # rows of each, for each activity in order of code
         self.rates: Counter[float] = Counter()
-        self.renamed = {_same(old): old for old in rules.rename}
+        self.renamed = {_same(old): old for old in options.rename}
         self.labels: set[str] = set()  # as the files spell them
         self.merged: set[str] = set()
 
     def add(self, block: pd.DataFrame) -> None:
         rows = np.empty(len(block), self.row)
-        rows["clock"], rows["xyz"] = block.clock, block[signal_roles(self.rules.sensor)].to_numpy(float)
+        rows["clock"], rows["xyz"] = block.clock, block[list(self.options.signal)].to_numpy(float)
         indices, spellings = pd.factorize(block.activity)
         rows["label"] = np.array(list(map(self._code, spellings, np.bincount(indices))))[indices]
         indices, spellings = pd.factorize(block.participant)
@@ -110,22 +77,25 @@ class _Stage:
             if person.bursts:  # all at once, since a burst may lie across two blocks
                 clock = np.memmap(person.path, self.row, "r+")["clock"]
                 clock[:] = without_bursts(np.array(clock))
-        recorded = self.rules.recorded_rate or _rounded(self.rates)
-        rate = float(self.rules.rate or recorded)
+        recorded = self.options.recorded_rate or _rounded(self.rates)
+        rate = float(self.options.rate or recorded)
         if not RATES[0] <= min(rate, recorded) <= max(rate, recorded) <= 10 * RATES[1] or rate > RATES[1]:
             raise InputError(
                 f"The clock gives {recorded:g} Hz, and a cohort has {RATES[0]} to {RATES[1]:,} Hz. "
-                "Pass time_unit if the times were misread, or rate to resample."
+                "If the times were misread, pass time_unit, or the true rate as recorded_rate. To resample, pass rate."
             )
         activities = tuple(sorted(names.values()))
         codes = np.array([*map(activities.index, names.values()), -1])
-        blocks = partial(regular_blocks, codes=codes, rate=rate, recorded_rate=self.rules.recorded_rate)
+        blocks = partial(regular_blocks, codes=codes, rate=rate, recorded_rate=self.options.recorded_rate)
         recordings = [Recording(person.name, partial(blocks, self._chunks(person))) for person in people]
         merged = [f"{s} into {names[key]}" for key, counts in self.spellings.items() for s in counts if s != names[key]]
         evened = [person.name for person in people if person.bursts]
         report = report | {"recorded_rate": recorded, "merged": merged + sorted(self.merged), "evened": evened}
-        regimes = self._regimes(activities)
-        return Source(_NAME, content, rate, activities, regimes, recordings, report, self.rules.sensor)
+        still = {names.get(_same(name), name) for name in self.options.sedentary}
+        for name in still:
+            check_name("sedentary activity", name, activities)
+        regimes = regimes_of(activities, still)
+        return Source("csv", content, rate, activities, regimes, recordings, report, self.options.measures)
 
     def _chunks(self, person: _Person) -> Iterator[np.ndarray]:
         with person.path.open("rb") as stream:
@@ -134,8 +104,8 @@ class _Stage:
 
     def _code(self, spelling: str, rows: int) -> int:
         self.labels.add(spelling)
-        old = spelling if spelling in self.rules.rename else self.renamed.get(_same(spelling))
-        name = spelling if old is None else self.rules.rename[old]
+        old = spelling if spelling in self.options.rename else self.renamed.get(_same(spelling))
+        name = spelling if old is None else self.options.rename[old]
         if old is None and spelling and spelling in MISSING_NAMES:
             self.merged.add(f"{spelling} into unlabelled time")
             return -1
@@ -153,9 +123,7 @@ class _Stage:
     def _person(self, name: str) -> _Person:
         if (key := same_person(name)) not in self.people:
             if len(self.people) == MOST_PEOPLE:
-                raise InputError(
-                    f"There are more than {MOST_PEOPLE:,} participants. Pass columns={{'participant': ...}}."
-                )
+                raise InputError(f"There are more than {MOST_PEOPLE:,} people. Pass columns={{'participant': ...}}.")
             self.people[key] = _Person(name, self.folder / str(len(self.people)), np.empty(0, self.row))
         if name != self.people[key].name:
             self.merged.add(f"{name} into {self.people[key].name}")
@@ -175,7 +143,7 @@ class _Stage:
         if (steps > 0).any():
             self.rates[float(f"{typical_rate(steps[steps > 0]):.4g}")] += len(rows)
         fresh[fresh] = np.r_[True, steps != 0]
-        kept = rows if self.rules.recorded_rate else rows[fresh[len(person.last) :]]
+        kept = rows if self.options.recorded_rate else rows[fresh[len(person.last) :]]
         self.dropped[REPEATED] += len(rows) - len(kept)
         person.last = rows[-1:].copy()
         with person.path.open("ab") as out:
@@ -188,18 +156,12 @@ class _Stage:
                 f"Participant {name}: the time goes back in {person.reversals / person.rows:.0%} of the rows. "
                 "Sort them by time; or, if they mix several people, pass columns={'participant': ...}."
             )
-        if person.standstills > _DISORDER * person.rows and not self.rules.recorded_rate:
+        if person.standstills > _DISORDER * person.rows and not self.options.recorded_rate:
             raise InputError(
                 f"Participant {name}: {person.standstills / person.rows:.0%} of the rows repeat the time before them, "
-                "so the clock is too coarse for the rate. Pass recorded_rate, the sensor's rate in Hz."
+                "so the clock is too coarse for the rate. Pass recorded_rate, the sensor's rate in Hz. If the rows mix "
+                "two sensors, keep one with where={'its column': 'its value'}."
             )
-
-    def _regimes(self, activities: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
-        names = {_same(name): name for name in activities}
-        still = {names.get(_same(str(name)), name) for name in self.rules.sedentary}
-        for name in still:
-            check_name("sedentary activity", name, activities)
-        return regimes_of(activities, still)
 
 
 def _same(name: str) -> str:
@@ -209,13 +171,8 @@ def _same(name: str) -> str:
     return fold(re.sub(r"(?<!\w)[-−](?=\d)", "minus ", name)).rstrip(". ")
 
 
-def _median(counts: Counter) -> float:
-    values = sorted(counts)
-    return values[np.searchsorted(np.cumsum([counts[value] for value in values]), counts.total() / 2)]
-
-
 def _rounded(rates: Counter[float]) -> float:
     if not rates:
         raise InputError("The times never advance, so they give no rate. Pass recorded_rate, in Hz.")
-    rate = _median(rates)
+    rate = float(np.quantile(list(rates), 0.5, weights=list(rates.values()), method="inverted_cdf"))
     return float(round(rate) if abs(rate - round(rate)) < 0.015 * rate else f"{rate:.3g}")

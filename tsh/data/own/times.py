@@ -10,22 +10,28 @@ import pyarrow.compute as pc
 
 from tsh.data.own.columns import NUMBER
 
-TIME_UNITS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}  # in microseconds
+HOUR, DAY = 3_600_000_000, 86_400_000_000  # in microseconds, as every time here
+TIME_UNITS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3, "min": 6e7, "h": HOUR}
+_GUESSED = ("s", "ms", "us", "ns")
 SPELT_TIME_UNITS = {
     **dict.fromkeys(["s", "sec", "secs", "seconds"], "s"),
     **dict.fromkeys(["ms", "msec", "millis", "milliseconds"], "ms"),
-    **dict.fromkeys(["us", "µs", "μs", "microseconds"], "us"),
-    **dict.fromkeys(["ns", "nanoseconds"], "ns"),
+    **dict.fromkeys(["us", "µs", "μs", "usec", "micros", "microseconds"], "us"),
+    **dict.fromkeys(["ns", "nanos", "nanoseconds"], "ns"),
+    **dict.fromkeys(["min", "mins", "minutes"], "min"),
+    **dict.fromkeys(["h", "hr", "hrs", "hours"], "h"),
 }
 NO_TIME = np.iinfo(np.int64).min
-_DAY_US = 86_400_000_000
 UNIX_US = (6e14, 4e15)  # 1989 to 2096
 _LATEST_US = 9e15  # what pandas can hold
-_ZONE = r"\s*(?:Z|UTC|GMT)?(?:[+-]\d\d(?::?\d\d)?)?(?:\s*[\[(].*[\])]|\s+[A-Za-z]{3}[\w/+-]*)?$"
-_PARTS = r"(?i)^(?P<whole>.*?\d:\d\d:\d\d)(?:(?P<mark>[.,:])(?P<fraction>\d{1,12}))?(?P<half>\s*[AP]M)?" + _ZONE
-_TIME_OF_DAY = r"^\d\d?:\d\d"
+_ZONE = r"(?i)(\d:\d\d(?:\s*[AP]M)?)\s*(Z|UTC|GMT)?(?:([+-])(\d\d?):?(\d\d)?)?(?:\s*[\[(].*[\])]|\s+[A-Z]{3}[\w/+-]*)?$"
+_PARTS = r"^(?P<whole>.*?\d:\d\d:\d\d)(?:(?P<mark>[.,:])(?P<fraction>\d{0,12}))?(?P<rest>.*)$"
+_UNDATED = r"(?i)^(\d+:\d\d|PT?\d|[\d.]+ ?(days?|h|min|[mun]?s|m|sec)(\b|\d))"
+_MINUTES = r"^(\d+:\d\d[.,]\d+)$"  # what is left of a time that a spreadsheet has saved
+_NO_CLOCK = "or, to do without this column, pass recorded_rate and columns={'time': None}"
 _DAY_AND_MONTH = r"^(\d{1,2})[-/.](\d{1,2})[-/.]\d{2,4}\b"
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | {0x3000: 0x20}  # NFKC would also make 10² 102
+Times = tuple[np.ndarray, np.ndarray | int | None]  # the wall clock, and how far ahead of UTC it says that it is
 
 
 class BadValue(Exception):
@@ -36,7 +42,7 @@ def numbers(column: pa.Array) -> np.ndarray:
     """NaN where there is none."""
     if (values := _cast(column, pa.float64())) is not None:
         return values
-    column = pc.replace_substring(pc.replace_substring(_narrow(column), ",", "."), "−", "-")
+    column = pc.replace_substring(pc.replace_substring(pc.ascii_rtrim(_narrow(column), ";"), ",", "."), "−", "-")
     return pc.if_else(pc.match_substring_regex(column, NUMBER), column, "nan").cast(pa.float64()).to_numpy()
 
 
@@ -55,9 +61,13 @@ def _cast(column: pa.Array, kind: pa.DataType) -> np.ndarray | None:
     return None
 
 
-def unix_units(values: np.ndarray) -> set[str]:
+def dated_units(values: np.ndarray) -> set[str]:
     """The unit that makes these Unix times, if one does."""
-    return {unit for unit, size in TIME_UNITS.items() if UNIX_US[0] < np.median(values) * size < UNIX_US[1]}
+    return {unit for unit in _GUESSED if UNIX_US[0] < np.median(values) * TIME_UNITS[unit] < UNIX_US[1]}
+
+
+def _mostly(column: pa.Array, pattern: str) -> bool:
+    return pc.match_substring_regex(column[:99], pattern).to_numpy(False).mean() > 0.5
 
 
 @dataclass
@@ -69,57 +79,63 @@ class TimeReader:
     named: str | None = None  # the unit in the column's name
     rate: float | None = None  # that the user asked for
     latest: int = 0  # of a clock that has no date
+    turns: int = 0  # that it has made
 
-    def read(self, column: pa.Array, dates: pa.Array | None, people: pd.Series) -> np.ndarray:
+    def read(self, column: pa.Array, dates: pa.Array | None, people: pd.Series) -> Times:
         """A few stray values become NO_TIME; many are an error."""
         column, dates = _narrow(column), None if dates is None else _narrow(dates)
         if np.isfinite(numbers(column[:99])).mean() > 0.5:
-            clock = self._from_numbers(numbers(column), people)
-        elif pc.match_substring_regex(column[:99], _TIME_OF_DAY).to_numpy(False).mean() <= 0.5:
-            clock = self._from_text(column)
-        elif dates is not None:
+            clock, zones = self._from_numbers(numbers(column), people)
+        elif _mostly(column, _MINUTES):
+            clock, zones = self._from_text(pc.replace_substring_regex(column, _MINUTES, r"0:\1"), turn=HOUR)
+        elif dates is not None and _mostly(column, r"^\d\d?:\d\d"):
             dates = pc.replace_substring_regex(dates, r"[ T]\d\d?:\d\d.*", "")
-            clock = self._from_text(pc.binary_join_element_wise(dates, column, " "))
+            clock, zones = self._from_text(pc.binary_join_element_wise(dates, column, " "))
         else:
-            clock = self._from_text(pc.binary_join_element_wise("1970-01-01", column, " "))
-            if len(known := clock[clock != NO_TIME]):  # midnight is a step back of nearly a day
-                midnights = np.diff(known, prepend=self.latest % _DAY_US) < -0.999 * _DAY_US
-                known += (self.latest // _DAY_US + midnights.cumsum()) * _DAY_US
-                clock[clock != NO_TIME], self.latest = known, known[-1]
+            clock, zones = self._from_text(column, turn=DAY * _mostly(column, _UNDATED))
         if (stray := clock == NO_TIME).all() or stray.sum() > max(3, len(clock) / 100):
             forms = "like 2024-03-01 14:05:09.020, or as a number with no unit or thousands separator"
             raise BadValue(stray.argmax(), f"is not a time. Write it {forms}")
-        return clock
+        return clock, zones
 
-    def _from_numbers(self, values: np.ndarray, people: pd.Series) -> np.ndarray:
+    def _from_numbers(self, values: np.ndarray, people: pd.Series) -> Times:
         values = np.where(np.isfinite(values), values, np.nan)
         self.unit = self.unit or self._guess_unit(pd.Series(values), people)
         clock = np.rint(values * TIME_UNITS[self.unit])
         if (far := np.abs(clock) > _LATEST_US).any():
-            raise BadValue(far.argmax(), f"is no time in {self.unit}. Pass another time_unit")
-        return np.nan_to_num(clock, nan=NO_TIME).astype(np.int64)
+            raise BadValue(far.argmax(), f"is no time in {self.unit}. Pass another time_unit; {_NO_CLOCK}")
+        return np.nan_to_num(clock, nan=NO_TIME).astype(np.int64), 0 if np.nanmax(clock) > UNIX_US[0] else None
 
-    def _from_text(self, column: pa.Array) -> np.ndarray:
-        """Whole seconds repeat, so each is parsed once. A time zone is dropped."""
+    def _from_text(self, column: pa.Array, turn: int = 0) -> Times:
+        """Whole seconds repeat, so each is parsed once. A clock with no date may start again after a `turn`."""
         if (iso := _cast(column, pa.timestamp("us"))) is not None and np.abs(iso.view(np.int64)).max() < _LATEST_US:
-            return iso.view(np.int64).copy()
+            return iso.view(np.int64).copy(), None
         parts = pc.extract_regex(column, _PARTS)
-        whole = pc.if_else(
-            parts.is_valid(), pc.binary_join_element_wise(parts.field("whole"), parts.field("half"), ""), column
-        )
-        encoded = whole.dictionary_encode()
+        whole = pc.binary_join_element_wise(parts.field("whole"), parts.field("rest"), "")
+        encoded = pc.if_else(parts.is_valid(), whole, column).dictionary_encode()
         indices, texts = encoded.indices.to_numpy(), pd.Series(encoded.dictionary.to_pylist())
-        texts = texts.str.replace(rf"(\d:\d\d){_ZONE}", r"\1", regex=True)  # Java leaves out seconds that are zero
+        _, utc, sign, hours, minutes = (part for _, part in texts.str.extract(_ZONE).items())
+        zones = ((sign + hours).astype(float) + (sign + minutes).astype(float).fillna(0) / 60).mask(sign.isna(), 0)
+        texts = texts.str.replace(_ZONE, r"\1", regex=True)
+        dated = "1970-01-01 " + texts.where(texts.str.contains("(?i)[AP]M")) if turn else texts
         dayfirst = self._day_comes_first(texts, indices)
-        seconds = pd.to_datetime(texts, format="mixed", dayfirst=dayfirst, errors="coerce", utc=True)
-        known = (seconds.dt.year.between(1700, 2250) & texts.str.contains(r"\d\D+\d|\d{8}")).to_numpy()  # not "now"
-        digits = pc.fill_null(parts.field("fraction"), "")
+        seconds = pd.to_datetime(dated, format="mixed", dayfirst=dayfirst, errors="coerce", utc=True)
+        if turn:
+            lengths = texts.where(texts.str.match(_UNDATED) & dated.isna())
+            lengths = lengths.str.replace(r"^(\d+:\d\d)$", r"\1:00", regex=True)
+            seconds = (pd.Timestamp(0, tz="UTC") + pd.to_timedelta(lengths, errors="coerce")).combine_first(seconds)
+        known = seconds.dt.year.between(1700, 2250).to_numpy()[indices]
         # After a colon comes a count of milliseconds; after a dot or comma, a decimal fraction.
-        digits = pc.if_else(
-            pc.fill_null(pc.equal(parts.field("mark"), ":"), False), pc.utf8_lpad(digits, 3, "0"), digits
-        )
-        fraction = pc.utf8_slice_codeunits(pc.utf8_rpad(digits, 6, "0"), 0, 6).cast(pa.int64()).to_numpy()
-        return np.where(known[indices], seconds.dt.as_unit("us").array.asi8[indices] + fraction, NO_TIME)
+        digits, mark = (pc.fill_null(parts.field(name), "") for name in ("fraction", "mark"))
+        digits = pc.utf8_rpad(pc.if_else(pc.equal(mark, ":"), pc.utf8_lpad(digits, 3, "0"), digits), 6, "0")
+        fraction = pc.utf8_slice_codeunits(digits, 0, 6).cast(pa.int64()).to_numpy()
+        clock = seconds.dt.as_unit("us").array.asi8[indices] + fraction
+        if turn and known.any():
+            turns = self.turns + np.cumsum(np.diff(clock[known], prepend=self.latest) < -0.999 * turn)
+            self.latest, self.turns = clock[known][-1], turns[-1]
+            clock[known] += turns * turn
+        stated = (sign.notna() | utc.notna())[seconds.notna()].all()
+        return np.where(known, clock, NO_TIME), (zones.to_numpy() * HOUR).astype(np.int64)[indices] if stated else None
 
     def _day_comes_first(self, texts: pd.Series, indices: np.ndarray) -> bool:
         first, second = texts.str.extract(_DAY_AND_MONTH).astype(float).to_numpy().T
@@ -142,8 +158,8 @@ class TimeReader:
         steps = values.groupby(people.to_numpy()).diff().abs()
         step = steps[steps > 0].rolling(128, min_periods=1).mean().median()  # the mean sees through bursts
         slowest = min(1.01e6, 20e6 / (self.rate or 1))  # nobody asks for twenty times the rate that they recorded
-        by_rate = {unit for unit, size in TIME_UNITS.items() if 0.99e3 <= step * size <= slowest}
-        by_date = unix_units(values.dropna())
+        by_rate = {unit for unit in _GUESSED if 0.99e3 <= step * TIME_UNITS[unit] <= slowest}
+        by_date = dated_units(values.dropna())
         # A clock that mostly repeats is coarse, and its step says nothing of the rate.
         coarse = by_date if (steps == 0).mean() > 0.5 else set()
         # A step of hours shows that these only look like Unix times: a phone counts from when it started.
@@ -151,4 +167,4 @@ class TimeReader:
         for fitting in coarse, by_date & by_rate, {self.named} - {None}, by_date | by_rate:
             if len(fitting) == 1:
                 return str(fitting.pop())
-        raise BadValue(0, f"could be in several units. Pass time_unit, one of {', '.join(TIME_UNITS)}")
+        raise BadValue(0, f"could be in several units. Pass time_unit, one of {', '.join(TIME_UNITS)}; {_NO_CLOCK}")
