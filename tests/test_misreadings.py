@@ -72,6 +72,11 @@ SPELLINGS = {
     "a unit in each cell": ROWS.assign(time=[f"{second * 1000:.0f} ms" for second in SECONDS]),
     "minutes in the header": ROWS.assign(time=SECONDS / 60).rename(columns={"time": "Time (min)"}),
     "AM and PM": timed("%I:%M:%S.%f %p", 12 * 3600),
+    "a spreadsheet's days": ROWS.assign(time=MS / 86_400_000 + 25_569),
+    "ticks of .NET": ROWS.assign(time=(MS + 62_135_596_800_000) * 10_000),
+    "digits alone": timed("%Y%m%d%H%M%S%f", 57),
+    "dots": timed("%Y-%m-%dT%H.%M.%S.%f"),
+    "dashes": timed("%Y-%m-%d_%H-%M-%S-%f"),
     "C's asctime": timed("%a %b %d %H:%M:%S.%f %Y"),
     "JavaScript's": timed("%a %b %d %Y %H:%M:%S.%f GMT+0530 (India Standard Time)"),
     "summer time": across_summer_time(ROWS),
@@ -85,6 +90,20 @@ def test_a_time_is_read_however_it_is_spelt(tmp_path, empty_cache, monkeypatch, 
     cohort = load(tmp_path / "data", rows := SPELLINGS[spelling])
     assert cohort.rate == 50 and list(cohort.bouts.seconds) == [4] * (len(rows) // 200)
     assert len({run.recording for run in cohort._runs}) == len(rows) // 400
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "start"),
+    [
+        (SPELLINGS["a spreadsheet's days"], {}, "2016-11-13 02:18"),
+        (SPELLINGS["ticks of .NET"], {}, "2016-11-13 02:18"),
+        (SPELLINGS["JavaScript's"], {}, "2016-11-13 02:18"),
+        (ROWS.assign(time=MS), {"timezone": "Asia/Tokyo"}, "2016-11-13 11:18"),
+    ],
+    ids=range(4),
+)
+def test_the_clock_is_the_wearers(tmp_path, rows, options, start):
+    assert load(tmp_path, rows, **options).bouts.start[0].round("s") == pd.Timestamp(start)
 
 
 CSV = ROWS.to_csv(index=False)
@@ -111,9 +130,14 @@ READ = {
     ),
     "activities in folders": (by_activity("{1}/{0}.csv"), {"activity": "folder", "person": "file"}),
     "activities by a pattern": (by_activity("{0}_{1}.csv"), {"activity": "_(.*)"}),
+    "durations": (labelled("onset,duration,label\n0,4,sit\n4,4,walk\n"), WITH_LABELS),
     "elapsed labels": (labelled(intervals("0:00:00", "0:00:04", "0:00:08")), WITH_LABELS),
     "labels in minutes and seconds": (labelled(intervals("0:00", "0:04", "0:08")), WITH_LABELS),
     "labels by the time of day": (labelled(intervals("02:18:00", "02:18:04", "02:18:08")), WITH_LABELS),
+    "labels across midnight": (
+        labelled(intervals("23:59:58", "00:00:02", "00:00:06"), timed("%F %T.%f", 78_118, UNLABELLED)),
+        WITH_LABELS,
+    ),
     "labels with a column of dates": (
         labelled("date,from,to,label\n13/11/2016,2:18:00,2:18:04,sit\n13/11/2016,2:18:04,2:18:08,walk"),
         WITH_LABELS,
@@ -165,6 +189,7 @@ ADVISED = {
     "rows of a gyroscope": (tagged("sensor", "ACC", "GYR").sort_values("time"), {}, "where={.*?}", ["ACC"]),
     "rows of an ankle": (tagged("location", "wrist", "ankle", ROWS).sort_values("time"), {}, "where={.*?}", ["wrist"]),
     "one sensor after another": (tagged("type", 1, 4, ROWS), {}, "where={.*?}", ["1"]),
+    "an ankle's file": (with_other("ankle.csv", ROWS), {"person": "folder"}, 'files="wrist"', []),
     "an unnamed gyroscope": (with_other("b.csv", TURNING), {"person": "folder"}, 'files="wrist"', []),
     "an unnamed magnetometer": (with_other("b.csv", scaled(0.5)), {"person": "folder"}, 'files="wrist"', []),
     "an unknown extension": (by_person(ALONE, "{}.out") | {"README.txt": "Hello"}, {}, 'files=".*?"', []),
@@ -183,6 +208,18 @@ ADVISED = {
     "labels with no header": (labelled(LABELS.partition("\n")[2]), WITH_LABELS, "columns={.*?}", [1, 2, 0]),
     "activities in names": (by_activity("{}/{}_take1.csv"), {}, 'activity="file"', []),
     "a count of rows": (ROWS.assign(time=ROWS.index), {"recorded_rate": 50}, "columns={.*?}", []),
+    "labels on a clock that began earlier": (
+        labelled(LABELS, UNLABELLED.assign(time=SECONDS + 500)),
+        WITH_LABELS,
+        'label_times="elapsed"',
+        [],
+    ),
+    "local labels on Unix time": (
+        labelled(intervals(*(f"2016-07-13 03:18:0{s}" for s in "048")), UNLABELLED.assign(time=MS - 123 * 86_400_000)),
+        WITH_LABELS,
+        'timezone=".*?"',
+        [],
+    ),
 }
 
 
@@ -199,17 +236,31 @@ def test_a_signal_without_gravity_needs_its_unit(tmp_path, size, options):
 
 
 @pytest.mark.parametrize(
-    ("start", "stop", "settled"),
-    [("2024-07-01 02:00:00", "2024-07-01 02:10:00", "{}+01:00"), ("01:00:00", "01:10:00", "2024-07-01 {}Z")],
+    ("start", "stop", "advice", "row"),
+    [
+        ("2024-07-01 02:00:00", "2024-07-01 02:10:00", 'timezone=".*?"', 1800),
+        ("01:00:00", "01:10:00", 'label_times="clock"', 1800),
+        ("01:00:00", "01:10:00", 'label_times="elapsed"', 3600),
+        ("50:00", "60:00", None, 3000),
+    ],
 )
-def test_labels_that_fit_in_two_ways_are_refused_until_they_are_written_in_full(tmp_path, start, stop, settled):
+def test_labels_that_fit_in_two_ways_are_refused_until_one_is_named(tmp_path, start, stop, advice, row):
     times = pd.date_range("2024-07-01 00:30Z", periods=3 * 3600, freq="s")
-    files = {"ann.csv": pd.DataFrame({"time": times, "x": 0, "y": 0, "z": 1})}
-    with pytest.raises(tsh.InputError, match="two ways"):
-        load(tmp_path, files | {"labels.csv": f"label,start,end\nsit,{start},{stop}"}, **WITH_LABELS)
-    labels = f"label,start,end\nsit,{settled.format(start)},{settled.format(stop)}"
-    bouts = load(tmp_path, files | {"labels.csv": labels}, **WITH_LABELS).bouts
-    assert bouts[["row", "seconds"]].to_numpy().tolist() == [[1800, 600]]
+    rows = pd.DataFrame({"time": times, "x": 0, "y": 0, "z": 1})
+    files = {"ann.csv": rows, "labels.csv": f"label,start,end\nsit,{start},{stop}"}
+    cohort = follow(tmp_path, files, WITH_LABELS, advice) if advice else load(tmp_path, files, **WITH_LABELS)
+    assert cohort.bouts[["row", "seconds"]].to_numpy().tolist() == [[row, 600]]
+
+
+def test_sensors_that_take_turns_are_noticed_whatever_their_column_is_called(tmp_path):
+    rows = tagged("Kanal", "A", "B", scaled(-1)).sort_values("time")
+    with pytest.raises(tsh.InputError, match="take turns.*where="):
+        load(tmp_path, rows)
+    assert_clean(load(tmp_path, rows, where={"Kanal": "A"}))
+
+
+def test_a_still_sensors_flicker_is_not_two_sensors(tmp_path):
+    assert len(load(tmp_path, ROWS.assign(x=ROWS.index % 2 / 64, y=0, z=1)).signal) == len(ROWS)
 
 
 def test_channels_are_given_by_position(tmp_path):
@@ -227,18 +278,23 @@ def test_a_gyroscope_is_read_only_as_one(tmp_path):
 @pytest.mark.parametrize(
     ("files", "options", "message"),
     [
+        (ROWS.assign(time=MS.where(ROWS.index % 400 > 99, MS / 1000)), {}, "one unit"),
+        (labelled(intervals("0:00:00:00", "0:00:04:12", "0:00:07:24")), WITH_LABELS, "frames"),
         (labelled(LABELS + "clap,5,5"), WITH_LABELS, "row 4: .*marker"),
         (labelled(LABELS + "Total,,"), WITH_LABELS, "row 4: .*no interval"),
         (labelled("time,label\n0,sit\n4,walk\n"), WITH_LABELS, "start and a stop"),
         (labelled('file,label\nacc.csv,"[{""start"": 0, ""end"": 4}]"'), WITH_LABELS, "row of its own.*JSON"),
         (CSV.replace("p1\n", "p1,more\n", 1), {}, "row 402: Expected 6 columns"),
         (ROWS.assign(x="a", y="b", z="c"), {"columns": POSITIONS}, "no numbers in those"),
+        (ROWS.assign(time=SECONDS.where(SECONDS < 4, SECONDS * 1000)), {}, "one unit"),
+        (labelled("label,start,duration\nsit,0,0:04"), WITH_LABELS, "hours or minutes"),
         (labelled(intervals(*MS[:401:200] + [0, 0, 8000]), UNLABELLED.drop(columns="time")), NO_CLOCK, "outside"),
         (scaled(2.5), {}, "Pass units"),
+        (CSV, {"timezone": "Paris"}, "Europe/London"),
         (CSV, {"files": "*.csv"}, "regular expression"),
         (CSV, {"where": {"sensor": "acc"}}, "sensor"),
     ],
-    ids=range(10),
+    ids=range(15),
 )
 def test_what_no_option_can_mend_is_refused_with_its_cause(tmp_path, files, options, message):
     with pytest.raises(tsh.InputError, match=message):

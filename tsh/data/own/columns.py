@@ -23,9 +23,10 @@ ROLES = {
     "participant": (r"(participant|subject|user|person|patient|volunteer)(id|name|no|number)?|pid",),
 }
 _WHEN = r"(time|timestamp)?(s|sec|seconds|ms|us|ns|min)?"
+DURATION = "duration|length"
 LABEL_ROLES = {
     "start": (f"(start|begin|onset|from){_WHEN}",),
-    "stop": (f"(stop|end|offset|to){_WHEN}",),
+    "stop": (f"(stop|end|offset|to){_WHEN}", f"({DURATION}){_WHEN}"),
     "activity": ROLES["activity"],
     "participant": (*ROLES["participant"], "id"),
 }
@@ -42,7 +43,7 @@ _INSTEAD = {
     "channel": "channels takes the columns' names or positions.",
     "activity": 'For a file of intervals, pass labels="labels.csv". If the path names the activity, pass '
     'activity="file", activity="folder", or a regular expression that finds it.',
-    "stop": "Each interval needs a row of its own, with a start and a stop. Unpack any JSON in one cell.",
+    "stop": "Each interval needs a row of its own, with a start and a stop or duration. Unpack any JSON in one cell.",
 }
 
 

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections import Counter
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -21,6 +21,7 @@ from tsh.data.own.one_file import OwnFile
 from tsh.data.own.options import Options
 from tsh.data.own.people import names_in_paths, people_by_name, without_occasion
 from tsh.data.own.staging import Stage
+from tsh.data.own.times import UNIX_US
 from tsh.data.report import describe_report
 
 # Raise it when a file would be read differently. The older cohort stays in the cache, for the benchmarks saved on it.
@@ -60,6 +61,7 @@ def load(path: Path, options: Options) -> Cohort:
         for file in progress(files, desc="Reading files"):
             for block in file.blocks(report, intervals[label_files[file.member]] if intervals else None):
                 stage.add(block)
+        _check_one_at_a_time(files)
         for own in intervals.values():
             own.check_they_meet()
         cohort = ingest(stage.source(key, report))
@@ -103,6 +105,18 @@ def _recordings(members: list[Member], options: Options, skipped: list[str]) -> 
     if not files:
         raise InputError(errors[-1])
     return files
+
+
+def _check_one_at_a_time(files: list[OwnFile]) -> None:
+    """Two files of the same person and dates are of two sensors, unless their names show a clock that was reset."""
+    spans = sorted((same_person(who), *span, file.member.name) for file in files for who, span in file.spans.items())
+    for (person, first, last, one), (next_person, start, _, other) in pairwise(spans):
+        words = [re.findall(r"(?i)(?:sensor|imu|device).?\d+|[^\W\d_]+", without_occasion(n)) for n in (one, other)]
+        if person == next_person and UNIX_US[0] < start < (first + last) / 2 and words[0] != words[1]:
+            raise InputError(
+                f"{one} and {other} both record {person} at the same time. Choose one sensor, with a part of its "
+                'files\' paths, as in files="wrist". If they are of two people, pass person="file".'
+            )
 
 
 def _name(files: list[OwnFile], options: Options) -> None:

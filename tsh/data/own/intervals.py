@@ -1,5 +1,7 @@
 """Labels from a file of their own, with a start, a stop and an activity in each row."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -7,21 +9,24 @@ import pyarrow as pa
 from tsh._errors import InputError
 from tsh.data.archive import Member
 from tsh.data.csv_reader import read_header, read_rows
-from tsh.data.own.columns import LABEL_ROLES, Recogniser, named_unit, same_person
+from tsh.data.own.columns import DURATION, LABEL_ROLES, Recogniser, named_unit, same_person
 from tsh.data.own.options import Options
 from tsh.data.own.times import DAY, HOUR, NO_TIME, SPELT_TIME_UNITS, UNIX_US, BadValue, TimeReader, dated_units, numbers
 
 _TEXT = pa.string()
-_ZONES = "Only one of the labels and the recording states a zone. Write it in both, or in neither"
-_CLOCKS = "Write the labels' times as the recording writes its own"
+_ZONES = 'Only one of the labels and the recording states a zone. Pass the other\'s, as in timezone="Europe/London"'
+_CLOCKS = (
+    'Pass label_times="elapsed" for time since the recording\'s first row, label_times="mm:ss" for that in minutes and '
+    'seconds, or label_times="clock" for times on its clock'
+)
 
 
 class Intervals:
     def __init__(self, member: Member, options: Options) -> None:
         # The recordings' participant column is not the label file's.
         chosen = {role: name for role, name in options.columns.items() if role != "participant"}
-        finder, kinds = Recogniser(LABEL_ROLES, chosen, ["participant"]), dict.fromkeys(LABEL_ROLES, _TEXT)
-        self.member, names = member, read_header(member, finder, options.encoding).columns
+        finder, kinds = Recogniser(LABEL_ROLES, chosen, ["participant"]), dict.fromkeys([*LABEL_ROLES, "date"], _TEXT)
+        self.member, self.options, names = member, options, read_header(member, finder, options.encoding).columns
         if (rows := next(read_rows(member, kinds, finder, options.encoding, True), None)) is None:
             raise InputError(f"{member} has no rows. Give each label a row, with its start and stop.")
         texts = rows.table.to_pandas().fillna("").apply(lambda column: column.str.strip())
@@ -30,18 +35,23 @@ class Intervals:
         table["participant"] = texts.participant.map(same_person) if self.named else ""
         self.spans: dict[str, tuple[int, int]] = {}  # each person's first and last time in the recordings
         self.owners: dict[str, tuple[Member, str, int]] = {}  # the file, person and time that they were first seen at
+        self.two_fields = texts.start.str.fullmatch(r"\d+:\d\d").all()
+        lasts = bool(re.search(DURATION, names["stop"].lower()))
+        self._refuse(texts.stop.str.fullmatch(r"\d+:\d\d") & lasts, "that may be hours or minutes. Write it as 0:04:00")
         for role in "stop", "start":
-            column = pa.array(texts[role], _TEXT)
+            column, days = pa.array(texts[role], _TEXT), "date" in texts and not (lasts and role == "stop")
             unit = named_unit(names[role], SPELT_TIME_UNITS) or min(dated_units(numbers(column)), default="s")
             try:
-                clock, zones = TimeReader(unit, options.dayfirst).read(column, None, table.participant)
+                reader = TimeReader(unit, options.dayfirst, options.timezone)
+                clock, zones = reader.read(column, pa.array(texts.date, _TEXT) if days else None, table.participant)
             except BadValue as error:
                 self._refuse(table.index == error.args[0], f"the {role} {error.args[1]}")
             self._refuse(clock == NO_TIME, f"the {role} is not a time. Give one, or delete a row that is no interval")
             self.zoned, table["zone"] = zones is not None, 0 if zones is None else zones
             table[role] = clock - table.zone
-        self.two_fields = texts.start.str.fullmatch(r"\d+:\d\d").all()
         self.dated = bool(table.start.max() > UNIX_US[0])
+        overnight = (table.start - table.stop).between(DAY / 4, DAY) & (not self.numeric)
+        table["stop"] += table.start if lasts else DAY * (overnight & ("date" in texts or not self.dated))
         self.table = table = table.sort_values("start", kind="stable")
         self._refuse(table.stop <= table.start, "the stop is not after the start. Correct it, or delete a mere marker")
         earlier_stop = table.groupby("participant").stop.shift()
@@ -51,7 +61,7 @@ class Intervals:
         """The activity of each row, which is empty between intervals."""
         zoned = "utc" in table.column_names
         self.both_zoned = self.zoned and zoned
-        self.one_zoned = self.dated and self.zoned != zoned
+        self.one_zoned = self.dated and self.zoned != zoned and not self.options.timezone
         clock = table["utc" if self.both_zoned else "wall" if self.dated and zoned else "clock"].to_numpy()
         activities, people = np.full(len(clock), "", dtype=object), table["participant"].to_pandas()
         for person, rows in people.groupby(people).indices.items():
@@ -94,10 +104,10 @@ class Intervals:
         if self.dated:
             return [spans]
         days = np.maximum((origin - spans[:, 1:]) // DAY + 1, 0)  # a time of day is the first such in the recording
-        if self.numeric:
-            return [origin + spans if origin > UNIX_US[0] else spans]
-        readings = [origin + spans // 60] * int(self.two_fields) + [origin + spans, spans + days * DAY]
-        return sorted(readings, key=lambda spans: abs(spans.min() - origin))
+        readings = {"mm:ss": origin + spans // 60, "elapsed": origin + spans, "clock": spans + days * DAY}
+        if name := self.options.label_times or self.numeric and ("elapsed" if origin > UNIX_US[0] else "clock"):
+            return [readings["elapsed" if name == "mm:ss" and not self.two_fields else name]]
+        return sorted(list(readings.values())[not self.two_fields :], key=lambda spans: abs(spans.min() - origin))
 
     def _refuse(self, wrong: np.ndarray, cause: str) -> None:
         if wrong.any():

@@ -46,8 +46,9 @@ class OwnFile:
         self.person = self.activity = ""  # where no column names one
         self.counted: Counter[str] = Counter()  # each person's rows so far, where there is no clock
         self.zones: dict[str, int] = {}  # each person's first
+        self.spans: dict[str, tuple[int, int]] = {}  # each person's first and last time
         units = {role: named_unit(name, SPELT_TIME_UNITS) for role, name in self.columns.items() if role in _CLOCKS}
-        reader = partial(TimeReader, options.time_unit, options.dayfirst, rate=options.rate)
+        reader = partial(TimeReader, options.time_unit, options.dayfirst, options.timezone, rate=options.rate)
         self.clocks = {role: reader(unit) for role, unit in units.items()}
 
     def ids(self) -> set[str]:
@@ -78,6 +79,8 @@ class OwnFile:
             block = self._measured(table, report["dropped"])
             xyz, clock = block[roles].to_numpy(copy=True), block.clock.to_numpy()
             for person, own in block.groupby("participant").indices.items():
+                self._check_turns(xyz[own[:2000]], clock[own[:2000]])
+                self.spans[person] = self.spans.get(person, clock[own[:1]])[0], clock[own[-1]]
                 sizes = given, min(named, default=None), f"{self.member}, participant {person}"
                 xyz[own] /= checked_size(xyz[own], clock[own], *sizes) if self.options.gravity else given or min(named)
             if len(block):
@@ -152,6 +155,13 @@ class OwnFile:
                     f"{self.member}: its column {name} shows another sensor's rows. Pass where={{{name!r}: ...}}, with "
                     f"one of: {', '.join(map(repr, values.to_pylist()))}. If it names no sensor, rename the column."
                 )
+
+    def _check_turns(self, xyz: np.ndarray, clock: np.ndarray) -> None:
+        """Above 15 Hz, no movement makes a row far more like its second or third neighbour than its first."""
+        if self.options.measures == WRIST and len(xyz) > 50 and np.median(np.diff(clock)) < 66_000:
+            steps = [np.quantile(np.linalg.norm(xyz[lag:] - xyz[:-lag], axis=1), 0.2) for lag in (1, 2, 3)]
+            if steps[0] > max(2 * min(steps), np.abs(xyz).mean() / 5):  # and more than a still sensor's flicker
+                raise InputError(f"{self.member}: two sensors take turns. Keep one, with where={{column: value}}.")
 
     def _measured(self, table: pa.Table, dropped: Counter) -> pd.DataFrame:
         """The rows that have every channel."""

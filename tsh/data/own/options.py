@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
 from typing import Any
+from zoneinfo import available_timezones
 
 from tsh._errors import InputError, check_kind, check_name
 from tsh.data.csv_reader import check_encoding
@@ -36,9 +37,12 @@ class Options:
     activity: str = ""
     files: str = ""
     where: Mapping[str | int, Any] = field(default_factory=dict)
+    timezone: str = ""
+    label_times: str = ""
 
     def __post_init__(self) -> None:
         check_name("time_unit", self.time_unit or "s", TIME_UNITS)
+        check_name("label_times", self.label_times or "clock", ("clock", "elapsed", "mm:ss"))
         for name, hertz in ("rate", self.rate), ("recorded_rate", self.recorded_rate):
             if hertz is not None and not (isinstance(hertz, Real) and RATES[0] <= float(hertz) <= RATES[1]):
                 raise InputError(f"{name} must be from {RATES[0]} to {RATES[1]:,} Hz, not {hertz!r}.")
@@ -55,6 +59,8 @@ class Options:
         check_encoding(self.encoding)
         for role in self.columns:
             check_name("key of columns", role, ROLES | LABEL_ROLES)
+        if self.timezone and str(self.timezone) not in available_timezones():
+            raise InputError(f'Unknown timezone {self.timezone!r}. Name it like "Europe/London" or "UTC".')
         if self.labels and self.activity:
             raise InputError("labels and activity both say what was done. Leave one out.")
         if self.channels is None and self.sensor:

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from tsh.data.own.columns import NUMBER
 
 HOUR, DAY = 3_600_000_000, 86_400_000_000  # in microseconds, as every time here
-TIME_UNITS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3, "min": 6e7, "h": HOUR}
-_GUESSED = ("s", "ms", "us", "ns")
+TIME_UNITS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3, "100ns": 0.1, "min": 6e7, "h": HOUR, "d": DAY}
+_EPOCHS = {"100ns": 719_162 * DAY, "d": 25_569 * DAY}  # 1970 in the ticks of .NET, and in a spreadsheet's days
 SPELT_TIME_UNITS = {
     **dict.fromkeys(["s", "sec", "secs", "seconds"], "s"),
     **dict.fromkeys(["ms", "msec", "millis", "milliseconds"], "ms"),
@@ -28,7 +28,12 @@ _ZONE = r"(?i)(\d:\d\d(?:\s*[AP]M)?)\s*(Z|UTC|GMT)?(?:([+-])(\d\d?):?(\d\d)?)?(?
 _PARTS = r"^(?P<whole>.*?\d:\d\d:\d\d)(?:(?P<mark>[.,:])(?P<fraction>\d{0,12}))?(?P<rest>.*)$"
 _UNDATED = r"(?i)^(\d+:\d\d|PT?\d|[\d.]+ ?(days?|h|min|[mun]?s|m|sec)(\b|\d))"
 _MINUTES = r"^(\d+:\d\d[.,]\d+)$"  # what is left of a time that a spreadsheet has saved
+_RESPELT = {  # for times with no colons
+    r"^(20[0-3]\d)([01]\d)([0-3]\d)[ T_-]?([0-2]\d)([0-5]\d)([0-5]\d)[._]?(\d*)": r"\1-\2-\3 \4:\5:\6.\7",
+    r"^(\d+[-./]\d+[-./]\d+)[ T_-](\d\d?)[-._](\d\d)[-._](\d\d)[-._,]?(\d*)": r"\1 \2:\3:\4.\5",
+}
 _NO_CLOCK = "or, to do without this column, pass recorded_rate and columns={'time': None}"
+_GUESSED = ("s", "ms", "us", "ns", "100ns", "d")
 _DAY_AND_MONTH = r"^(\d{1,2})[-/.](\d{1,2})[-/.]\d{2,4}\b"
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | {0x3000: 0x20}  # NFKC would also make 10² 102
 Times = tuple[np.ndarray, np.ndarray | int | None]  # the wall clock, and how far ahead of UTC it says that it is
@@ -62,12 +67,22 @@ def _cast(column: pa.Array, kind: pa.DataType) -> np.ndarray | None:
 
 
 def dated_units(values: np.ndarray) -> set[str]:
-    """The unit that makes these Unix times, if one does."""
-    return {unit for unit in _GUESSED if UNIX_US[0] < np.median(values) * TIME_UNITS[unit] < UNIX_US[1]}
+    """The units that make these the dates of Unix, .NET or a spreadsheet."""
+    since_1970 = {unit: np.median(values) * TIME_UNITS[unit] - _EPOCHS.get(unit, 0) for unit in _GUESSED}
+    return {unit for unit, time in since_1970.items() if UNIX_US[0] < time < UNIX_US[1]}
 
 
 def _mostly(column: pa.Array, pattern: str) -> bool:
     return pc.match_substring_regex(column[:99], pattern).to_numpy(False).mean() > 0.5
+
+
+def _fraction(parts: pa.StructArray) -> np.ndarray:
+    """After a colon comes a count of milliseconds; after a dot or comma, a decimal fraction."""
+    digits, counted = pc.fill_null(parts.field("fraction"), ""), pc.fill_null(pc.equal(parts.field("mark"), ":"), False)
+    if len(own := digits.filter(counted).unique()) > 1 and pc.all(pc.equal(pc.utf8_length(own), 2)).as_py():
+        raise BadValue(pc.index(counted, True).as_py(), "may end in frames or hundredths. Write seconds like 09.25")
+    digits = pc.if_else(counted, pc.utf8_lpad(digits, 3, "0"), digits)
+    return pc.utf8_slice_codeunits(pc.utf8_rpad(digits, 6, "0"), 0, 6).cast(pa.int64()).to_numpy()
 
 
 @dataclass
@@ -76,6 +91,7 @@ class TimeReader:
 
     unit: str | None
     dayfirst: bool | None
+    timezone: str
     named: str | None = None  # the unit in the column's name
     rate: float | None = None  # that the user asked for
     latest: int = 0  # of a clock that has no date
@@ -84,6 +100,8 @@ class TimeReader:
     def read(self, column: pa.Array, dates: pa.Array | None, people: pd.Series) -> Times:
         """A few stray values become NO_TIME; many are an error."""
         column, dates = _narrow(column), None if dates is None else _narrow(dates)
+        for pattern, spelling in _RESPELT.items():
+            column = pc.replace_substring_regex(column, pattern, spelling) if _mostly(column, pattern) else column
         if np.isfinite(numbers(column[:99])).mean() > 0.5:
             clock, zones = self._from_numbers(numbers(column), people)
         elif _mostly(column, _MINUTES):
@@ -96,15 +114,23 @@ class TimeReader:
         if (stray := clock == NO_TIME).all() or stray.sum() > max(3, len(clock) / 100):
             forms = "like 2024-03-01 14:05:09.020, or as a number with no unit or thousands separator"
             raise BadValue(stray.argmax(), f"is not a time. Write it {forms}")
+        if self.timezone and zones is not None:
+            utc = np.where(stray, 0, clock - zones)
+            local = pd.to_datetime(utc, unit="us", utc=True).tz_convert(self.timezone).tz_localize(None).as_unit("us")
+            clock, zones = np.where(stray, NO_TIME, local.asi8), local.asi8 - utc
         return clock, zones
 
     def _from_numbers(self, values: np.ndarray, people: pd.Series) -> Times:
         values = np.where(np.isfinite(values), values, np.nan)
         self.unit = self.unit or self._guess_unit(pd.Series(values), people)
-        clock = np.rint(values * TIME_UNITS[self.unit])
+        dated = self.unit in dated_units(np.nanmax(values))
+        clock = np.rint(values * TIME_UNITS[self.unit] - _EPOCHS.get(self.unit, 0) * dated)
         if (far := np.abs(clock) > _LATEST_US).any():
             raise BadValue(far.argmax(), f"is no time in {self.unit}. Pass another time_unit; {_NO_CLOCK}")
-        return np.nan_to_num(clock, nan=NO_TIME).astype(np.int64), 0 if np.nanmax(clock) > UNIX_US[0] else None
+        steps = np.diff(clock)[np.diff(clock) > 0]
+        if len(steps) > 40 and np.ptp(np.log10([np.median(part) for part in np.array_split(steps, 8)])) > 2.7:
+            raise BadValue(0, "starts a clock that changes its pace a thousandfold. Use one unit for all rows")
+        return np.nan_to_num(clock, nan=NO_TIME).astype(np.int64), 0 if dated and self.unit not in _EPOCHS else None
 
     def _from_text(self, column: pa.Array, turn: int = 0) -> Times:
         """Whole seconds repeat, so each is parsed once. A clock with no date may start again after a `turn`."""
@@ -125,11 +151,7 @@ class TimeReader:
             lengths = lengths.str.replace(r"^(\d+:\d\d)$", r"\1:00", regex=True)
             seconds = (pd.Timestamp(0, tz="UTC") + pd.to_timedelta(lengths, errors="coerce")).combine_first(seconds)
         known = seconds.dt.year.between(1700, 2250).to_numpy()[indices]
-        # After a colon comes a count of milliseconds; after a dot or comma, a decimal fraction.
-        digits, mark = (pc.fill_null(parts.field(name), "") for name in ("fraction", "mark"))
-        digits = pc.utf8_rpad(pc.if_else(pc.equal(mark, ":"), pc.utf8_lpad(digits, 3, "0"), digits), 6, "0")
-        fraction = pc.utf8_slice_codeunits(digits, 0, 6).cast(pa.int64()).to_numpy()
-        clock = seconds.dt.as_unit("us").array.asi8[indices] + fraction
+        clock = seconds.dt.as_unit("us").array.asi8[indices] + _fraction(parts)
         if turn and known.any():
             turns = self.turns + np.cumsum(np.diff(clock[known], prepend=self.latest) < -0.999 * turn)
             self.latest, self.turns = clock[known][-1], turns[-1]
@@ -164,7 +186,7 @@ class TimeReader:
         coarse = by_date if (steps == 0).mean() > 0.5 else set()
         # A step of hours shows that these only look like Unix times: a phone counts from when it started.
         by_date = {unit for unit in by_date if not step * TIME_UNITS[unit] > 5e6}
-        for fitting in coarse, by_date & by_rate, {self.named} - {None}, by_date | by_rate:
+        for fitting in coarse, by_date & by_rate, {self.named} - {None}, by_date | by_rate - {"100ns"}:
             if len(fitting) == 1:
                 return str(fitting.pop())
         raise BadValue(0, f"could be in several units. Pass time_unit, one of {', '.join(TIME_UNITS)}; {_NO_CLOCK}")
