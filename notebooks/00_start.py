@@ -99,6 +99,13 @@ def look_for_it(problems):
 print(sample.question, *look_for_it([sample.problem]), sep="\n")
 
 # %% [markdown]
+# `tsh.ask` puts a question of your own to any model, about a sample or about an array of your own.
+
+# %%
+reply = tsh.ask(look_for_it, sample.signal, "Did the wearer go bicycling?", rate=100, start="2024-05-20 09:00")
+reply.plot()
+
+# %% [markdown]
 # ## Its score, beside its controls
 #
 # A score alone does not show that a model read the signal, so every score in this project stands beside controls.
