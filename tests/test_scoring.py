@@ -29,8 +29,8 @@ CASES = {
     ),
     ("counting", "3."): (
         ["3", "Answer: three bouts", "`3.0`", "3 bouts of 5 seconds", "Three (3)", "3, the last at 02:10:00 PM"],
-        ["13", "none", "twice", "3.5"],
-        ["3 or 4", "2-3", "at least 3", "-3", "many", "twenty-three", "not 3"],
+        ["13", "none", "twice", "3.5", "twenty-three"],
+        ["3 or 4", "2-3", "at least 3", "-3", "many", "three hundred", "not 3"],
     ),
     ("state_query", "Household-chores."): (
         [
@@ -245,14 +245,29 @@ def test_the_collected_replies_of_chat_models(real_data):
 
 
 @pytest.mark.parametrize(
-    "piece", [" ", "\n", "*", "<think>", '{"a":', "\\boxed{", "answer is ", "is ", "no ", "a.\n\n"]
+    "piece",
+    [
+        " ",
+        "\n",
+        "*",
+        "<think>",
+        '{"a":',
+        "\\boxed{",
+        "answer is ",
+        "is ",
+        "no ",
+        "a.\n\n",
+        "1. ",
+        "1,",
+        "not sleep ",
+        "2:10 ",
+    ],
 )
-def test_a_model_that_loops_does_not_hang_the_scorer(piece):
+@pytest.mark.parametrize(("task", "gold"), [("anomaly_localization", "No."), ("counting", "3.")])
+def test_a_model_that_loops_does_not_hang_the_scorer(task, gold, piece):
     def seconds(length):
         output = f"So {piece * (length // len(piece))}x"
-        return min(
-            repeat(lambda: tsh.score("anomaly_detection", "No.", output), timer=process_time, number=1, repeat=2)
-        )
+        return min(repeat(lambda: tsh.score(task, gold, output), timer=process_time, number=1, repeat=2))
 
     assert seconds(20_000) < 30 * seconds(2_000) + 0.02  # linear is 10 times, and quadratic 100
 
@@ -266,7 +281,7 @@ def test_lenient_forgives_only_the_anomalys_activity():
 
 
 def test_activity_names_are_text_whatever_they_hold():
-    names = ["walk", "walk_fast", "unknown", "Café (2)", "no motion", "active"]
+    names = ["walk", "walk_fast", "unknown", "Café (2)", "no motion", "active", "walk - slow", "background"]
     for name in names:
         for task, gold in ("state_query", f"{name}."), ("anomaly_detection", ANOMALY.replace("sitting", name)):
             assert [n for n in names if tsh.score(task, gold, gold.replace(name, n.upper(), 1), names).correct] == [
