@@ -41,7 +41,6 @@ class Optimization(Strict):
     warmup: Share
     schedule: Literal["linear", "cosine", "plateau"]
     clip: PositiveFloat
-    checkpointing: bool
 
 
 class Trainable(Strict):

@@ -42,7 +42,7 @@ class Setup:
 
 def one_pass(network: torch.nn.Module, training: Any, validation: Any, collate: Callable, **settings: Any) -> Setup:
     """For a small network that learns from timelines: Muon, over batches in their order, to the last one."""
-    settings |= {"optimizer": "muon", "schedule": "plateau", "clip": 1.0, "checkpointing": False}
+    settings |= {"optimizer": "muon", "schedule": "plateau", "clip": 1.0}
     optimization = Optimization(epochs=1, accumulation=1, patience=settings["checks"], **settings)
     return Setup(network, training, validation, collate, optimization, shuffle=False, keep_best=False)
 
@@ -60,7 +60,6 @@ def make_trainer(setup: Setup, folder: Path, seed: int) -> Any:
         per_device_eval_batch_size=1,
         train_sampling_strategy="random" if setup.shuffle else "sequential",
         gradient_accumulation_steps=settings.accumulation,
-        activation_checkpointing=settings.checkpointing,
         num_train_epochs=settings.epochs,
         learning_rate=settings.learning_rate,
         weight_decay=settings.weight_decay,

@@ -106,6 +106,7 @@ Encoder = Annotated[
 
 
 class Training(Optimization):
+    checkpointing: bool
     samples: PositiveInt  # a cell, at most
     long_samples: PositiveInt
     val_samples: PositiveInt

@@ -1,6 +1,7 @@
 """A time-series language model: any causal language model, and a bridge that brings it the signal."""
 
 import inspect
+import warnings
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -87,9 +88,10 @@ class SeriesLM(Checkpointed):
         embeddings = self._embed(ids, question, signals)
         return self.lm.generate(inputs_embeds=embeddings, attention_mask=mask, **options).tolist()
 
-    def activation_checkpointing_enable(self, **options: Any) -> None:
+    def activation_checkpointing_enable(self) -> None:
         self.bridge.checkpointing = True
-        self.lm.activation_checkpointing_enable(**options)
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # transformers 5.17 has no other name
+            self.lm.gradient_checkpointing_enable()
 
     def tensors(self) -> dict[str, Tensor]:
         """All that the backbone's name cannot bring back."""

@@ -45,6 +45,8 @@ def train(
             return network.batch(tokens, []) | {"signals": signals_of(ids)}
         return network.batch(tokens, [bench[sample_id].signal for sample_id in ids])
 
+    if config.training.checkpointing:
+        network.activation_checkpointing_enable()
     setup = Setup(network, training, validation, collate, config.training, config.precision)
     trainer = make_trainer(setup, folder, seed)
     (longest,) = broadcast_object_list([_longest_that_fits(trainer, training)])
@@ -67,8 +69,6 @@ def starting_network(config: ModelConfig, bench: Benchmark, rationales: Mapping[
 def _longest_that_fits(trainer: Any, training: list[list[Example]]) -> float:
     """Lengths that run out of memory are left out of training, as in the paper. 0 if none fits."""
     network = trainer.model.train()
-    if network.settings.training.checkpointing:
-        network.activation_checkpointing_enable()
     # Batches are in order of text length, so the last whole one of a context is its largest.
     largest = {batch[0].context_seconds: batch for batch in sorted(training, key=len)}
     for seconds in sorted(largest, reverse=True):
