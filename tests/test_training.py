@@ -10,7 +10,7 @@ from transformers import TrainerCallback
 
 import tsh
 from tests.project import run_in
-from tsh.models.checkpoint import read_checkpoint
+from tsh.models.checkpoint import read_checkpoint, write_checkpoint
 from tsh.models.language import training
 from tsh.models.language.examples import batches, compact_text
 from tsh.models.language.model import load_network
@@ -115,6 +115,37 @@ def test_running_out_of_memory_costs_only_that_length(tmp_path, monkeypatch):
     assert list(table.accuracy.isna()) == [False, True] * 2 and list(table.n_train) == [10, 0] * 2
     assert list(rows(replace(run, name="other", from_run="test")).status) == ["ok", "out of memory"] * 2
     assert set(rows(run_in(tmp_path, contexts=[10])).status) == {"out of memory"}
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        ("flamingo", {"training": SMALL | {"learning_rate": 2e4}}),
+        ("itformer", {"training": SMALL | {"learning_rate": 2e4, "optimizer": "adamw", "weight_decay": 0}}),
+        ("itformer", {"training": SMALL | {"learning_rate": 2e4}, "tuning": "frozen", "train_embeddings": False}),
+        ("flamingo-anchored", {"encoder": {"anchoring": {"teaching_rate": 2e4}}}),
+        ("itformer-anchored", {"training": {"learning_rate": 2e4}}),
+        ("segmenter", {"learning_rate": 2e4}),
+    ],
+)
+def test_a_training_that_diverges_is_refused_and_leaves_no_checkpoint(bench, tmp_path, name, changes):
+    config = tsh.model_config(name, profile="smoke", **changes)
+    for _ in range(2):  # the second resumes
+        with pytest.raises(tsh.InputError, match="diverged .* rate of 20000. Lower learning_rate, or teaching_rate"):
+            tsh.train(config, bench, tmp_path)
+        with pytest.raises(tsh.InputError, match="no whole checkpoint"):
+            tsh.load_model(tmp_path)
+
+
+@pytest.mark.parametrize("value", [torch.nan, torch.inf])
+def test_stored_weights_that_are_not_finite_are_refused(trained, tmp_path, value):
+    _, settings, weights = read_checkpoint(trained)
+    write_checkpoint(tmp_path, weights | {"mask": torch.tensor([0, -torch.inf])}, settings)
+    assert "mask" in read_checkpoint(tmp_path).weights
+    weights["bridge.latents"][0, 0] = value
+    write_checkpoint(tmp_path, weights, settings)
+    with pytest.raises(tsh.InputError, match="not finite.*lower learning_rate"):
+        tsh.load_model(tmp_path)
 
 
 def test_a_model_with_no_length_in_its_budget_gets_a_status(tmp_path):

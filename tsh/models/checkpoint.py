@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
-from torch import Tensor
+from torch import Tensor, inf
 
 from tsh._errors import Damaged, InputError
 from tsh._files import atomic, file_digest, read_sealed, sealed, write_json
@@ -40,7 +40,7 @@ def read_checkpoint(folder: Path) -> Checkpoint:
         stored = read_sealed(folder / "settings.json", CHECKPOINT_VERSION)
         if "weights_checksum" in stored and stored["weights_checksum"] != file_digest(path):
             raise Damaged(path, "it does not match the checksum in settings.json")
-        return Checkpoint(folder, stored, load_file(path))
+        weights = load_file(path)
     except SafetensorError as error:
         raise Damaged(path, error) from error
     except OSError as error:
@@ -48,6 +48,9 @@ def read_checkpoint(folder: Path) -> Checkpoint:
             f"{folder} holds no whole checkpoint ({error}). Give a folder with settings.json and model.safetensors, "
             "such as build/<run>/models/<model>."
         ) from error
+    if not all((weight.real < inf).all() for weight in weights.values()):  # a mask of attention may hold -inf
+        raise InputError(f"{folder} has weights that are not finite. Delete it, and train with a lower learning_rate.")
+    return Checkpoint(folder, stored, weights)
 
 
 def describe_data(bench: Benchmark, rows: pd.DataFrame) -> dict[str, Any]:

@@ -24,6 +24,7 @@ from tsh.models.muon import Muon
 # It warns whenever two checkpoints are saved within a second, and then orders them rightly.
 logging.getLogger("transformers.trainer_utils").setLevel(logging.ERROR)
 _STATE, _ATTEMPTS = "trainer_state.json", "attempts.json"
+_DIVERGED = 1e4  # far above any sound loss or weight. Normalised layers can keep a ruined network's loss finite.
 
 
 @dataclass(frozen=True)
@@ -156,10 +157,17 @@ class Attempts(TrainerCallback):
 
 
 class Report(TrainerCallback):
-    def on_evaluate(self, args: Any, state: Any, control: Any, metrics: dict[str, float], **kwargs: Any) -> None:
+    """Prints each validation loss, or stops a training that has diverged. Every save comes after a validation."""
+
+    def on_evaluate(self, args: Any, state: Any, control: Any, metrics: dict, model: Any, **kwargs: Any) -> None:
+        step, loss = f"step {state.global_step:,} of {state.max_steps:,}", metrics["eval_loss"]
+        if not (loss < _DIVERGED and all((p.abs() < _DIVERGED).all() for p in model.parameters() if p.requires_grad)):
+            raise InputError(
+                f"The training diverged by {step}, at a rate of {args.learning_rate:g}. Lower learning_rate, or "
+                "teaching_rate if that is the one. If the precision is fp16, try bf16 or fp32."
+            )
         if state.is_world_process_zero:
-            step = f"step {state.global_step:,} of {state.max_steps:,}"
-            print(f"{step}: validation loss {metrics['eval_loss']:.3f}", file=notices(), flush=True)
+            print(f"{step}: validation loss {loss:.3f}", file=notices(), flush=True)
 
 
 def _last_saved(folder: Path) -> Path | None:
