@@ -35,7 +35,7 @@ def test_every_architecture_is_timed_at_each_length(name):
 
 
 def test_a_training_that_starts_over_instead_of_resuming_fails(monkeypatch, tmp_path):
-    monkeypatch.setattr(trainer, "_last_saved", lambda folder: None)
+    monkeypatch.setattr(trainer, "last_saved", lambda folder: None)
     with pytest.raises(check_gpu.Cut):
         check_gpu.check_trial(SETTINGS, BACKBONES, "segmenter", "fp32", tmp_path)
 

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -146,6 +147,38 @@ def test_stored_weights_that_are_not_finite_are_refused(trained, tmp_path, value
     write_checkpoint(tmp_path, weights, settings)
     with pytest.raises(tsh.InputError, match="not finite.*lower learning_rate"):
         tsh.load_model(tmp_path)
+
+
+@pytest.mark.parametrize(("first", "then"), [(2.56, 10), (10, 2.56)])
+def test_a_resumed_run_keeps_its_lengths_whatever_memory_is_free(
+    bench, model_config, tmp_path, monkeypatch, first, then
+):
+    config, embed = model_config("itformer", encoder={"dropout": 0.1}, training=SMALL), SeriesLM._embed
+
+    class Kill(TrainerCallback):
+        def on_save(self, *args, **kwargs):
+            raise KeyboardInterrupt
+
+    def train(name, room, *callbacks):
+        def limited(self, ids, question, signals):
+            if len(signals[0]) > room * bench.cohort.rate:
+                raise torch.OutOfMemoryError
+            return embed(self, ids, question, signals)
+
+        monkeypatch.setattr(SeriesLM, "_embed", limited)
+        training.train(config, bench, tmp_path / name, 0, {}, callbacks)
+        return stored(tmp_path / name)
+
+    with pytest.raises(KeyboardInterrupt):
+        train("broken", first, Kill())
+    if then < first:
+        with pytest.raises(tsh.InputError, match="up to 10 s, which no longer fit.*delete .*progress"):
+            train("broken", then)
+        shutil.copytree(tmp_path / "broken", tmp_path / "over")
+        shutil.rmtree(tmp_path / "over/progress")
+        assert train("over", then)["contexts"] == [then]
+    resumed, whole = train("broken", 10), train("whole", first)
+    assert resumed["contexts"][-1] == first and resumed["weights_checksum"] == whole["weights_checksum"]
 
 
 def test_a_model_with_no_length_in_its_budget_gets_a_status(tmp_path):

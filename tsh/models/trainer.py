@@ -105,7 +105,7 @@ def fit(trainer: Any, setup: Setup, described: Mapping[str, Any], callbacks: Seq
         arguments.lr_scheduler_kwargs = {"num_decay_steps": decay, "decay_type": "linear"}
     if setup.keep_best:
         trainer.add_callback(EarlyStoppingCallback(settings.patience))
-    saved, attempts = _last_saved(progress), Attempts(progress)
+    saved, attempts = last_saved(progress), Attempts(progress)
     if saved and attempts.processes not in (None, arguments.world_size):  # a step would stand for other batches
         raise InputError(
             f"This training began with {attempts.processes} processes in all, and now has {arguments.world_size}. "
@@ -170,7 +170,7 @@ class Report(TrainerCallback):
             print(f"{step}: validation loss {loss:.3f}", file=notices(), flush=True)
 
 
-def _last_saved(folder: Path) -> Path | None:
+def last_saved(folder: Path) -> Path | None:
     """The Trainer writes its state last, so a checkpoint whose state reads is whole."""
     steps = {}
     for path in folder.glob(f"checkpoint-*/{_STATE}"):

@@ -9,13 +9,14 @@ from accelerate.utils import broadcast_object_list, send_to_device
 from transformers import set_seed
 
 from tsh._errors import InputError
+from tsh._files import read_json, write_json
 from tsh.benchmark.store import Benchmark
 from tsh.models.checkpoint import describe_data, read_checkpoint
 from tsh.models.language.config import BUILTIN, ModelConfig
 from tsh.models.language.examples import Example, batches, compact_text, training_rows
 from tsh.models.language.model import describe_network, load_network
 from tsh.models.language.network import SeriesLM, build_network, out_of_memory
-from tsh.models.trainer import Setup, fit, make_trainer
+from tsh.models.trainer import Setup, fit, last_saved, make_trainer
 
 
 def train(
@@ -49,8 +50,12 @@ def train(
         network.activation_checkpointing_enable()
     setup = Setup(network, training, validation, collate, config.training, config.precision)
     trainer = make_trainer(setup, folder, seed)
-    (longest,) = broadcast_object_list([_longest_that_fits(trainer, training)])
+    record = folder / "progress" / "longest.json"
+    kept = read_json(record)["seconds"] if last_saved(record.parent) else None  # a saved step stands for its batches
+    (longest,) = broadcast_object_list([_longest_that_fits(trainer, training, kept)])
     if longest:
+        if trainer.is_world_process_zero():
+            write_json(record, {"seconds": longest})
         for dataset in training, validation:
             dataset[:] = [batch for batch in dataset if batch[0].context_seconds <= longest]
         rows = training_rows(bench, config).query("context_seconds <= @longest")
@@ -66,12 +71,12 @@ def starting_network(config: ModelConfig, bench: Benchmark, rationales: Mapping[
     return build_network(config, compact, bench.cohort.signal.shape[1])
 
 
-def _longest_that_fits(trainer: Any, training: list[list[Example]]) -> float:
+def _longest_that_fits(trainer: Any, training: list[list[Example]], kept: float | None) -> float:
     """Lengths that run out of memory are left out of training, as in the paper. 0 if none fits."""
     network = trainer.model.train()
     # Batches are in order of text length, so the last whole one of a context is its largest.
     largest = {batch[0].context_seconds: batch for batch in sorted(training, key=len)}
-    for seconds in sorted(largest, reverse=True):
+    for seconds in [kept] if kept else sorted(largest, reverse=True):
         try:
             # Room for the optimiser's two moments, which do not exist yet.
             moments: Any = [torch.empty_like(p) for p in network.parameters() if p.requires_grad for _ in range(2)]
@@ -83,6 +88,11 @@ def _longest_that_fits(trainer: Any, training: list[list[Example]]) -> float:
         except (RuntimeError, MemoryError) as error:
             if not out_of_memory(error):
                 raise
+            if kept:
+                raise InputError(
+                    f"This training began with samples of up to {kept:g} s, which no longer fit in memory. "
+                    f"Free some and run it again, or delete {trainer.args.output_dir} to start over without them."
+                ) from error
             print(f"Out of memory at {seconds:g} s: training without that length.", flush=True)
         finally:
             moments = inputs = loss = None  # noqa: F841
