@@ -181,6 +181,34 @@ def test_a_resumed_run_keeps_its_lengths_whatever_memory_is_free(
     assert resumed["contexts"][-1] == first and resumed["weights_checksum"] == whole["weights_checksum"]
 
 
+HUGE = 2**34  # a multiple of every number of heads
+
+
+@pytest.mark.parametrize("name", ["flamingo", "itformer", "flamingo-anchored", "itformer-anchored", "segmenter"])
+def test_every_huge_size_is_refused_before_anything_is_built(name):
+    def each_made_huge(settings):
+        for key, value in settings.items():
+            if isinstance(value, dict):
+                yield from ({key: change} for change in each_made_huge(value))
+            elif type(value) is int:
+                yield {key: HUGE}
+
+    config = tsh.model_config(name, profile="smoke")
+    sizes = config.model_dump(exclude={"training": True, "scoring": {"batch", "long_samples"}})  # those are only caps
+    changes = list(each_made_huge(sizes))
+    assert len(changes) >= 4
+    for change in changes:
+        with pytest.raises(tsh.InputError, match="Lower the largest|less than or equal to|multiple of its heads"):
+            config.changed(**change)
+
+
+def test_sizes_that_are_too_large_only_together_are_refused():
+    for sizes in {"width": 4096}, {"depth": 100}:
+        tsh.model_config("flamingo", profile="full", encoder=sizes)
+    with pytest.raises(tsh.InputError, match="2 billion weights"):
+        tsh.model_config("flamingo", profile="full", encoder={"width": 4096, "depth": 100})
+
+
 def test_a_model_with_no_length_in_its_budget_gets_a_status(tmp_path):
     run = run_in(tmp_path, itformer={"longest": 1}, difficulty={"position": "end"})
     scored = run.score("itformer", run.fit("itformer", run.settings.itformer))

@@ -8,6 +8,13 @@ from tsh._errors import InputError, check_name
 
 LONG_SECONDS = 100  # beyond this, a profile may take fewer samples a cell
 Share = Annotated[float, Field(ge=0, lt=1)]
+Size = Annotated[int, Field(gt=0, le=10**6)]  # more is a slip, which would fill the memory or never end
+
+
+def check_network(layers: int, weights: int) -> None:
+    """From an estimate, since building one that is too large may hang the machine."""
+    if layers > 1000 or weights > 2 * 10**9:
+        raise InputError("These sizes make over 1,000 layers or 2 billion weights. Lower the largest of them.")
 
 
 class Strict(BaseModel):

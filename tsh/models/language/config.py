@@ -6,7 +6,7 @@ from pydantic import BaseModel, Discriminator, Field, PlainSerializer, PositiveF
 
 from tsh._errors import InputError, check_name
 from tsh._imports import name_of
-from tsh.models.config import Optimization, Share, Strict, Trainable, merged
+from tsh.models.config import Optimization, Share, Size, Strict, Trainable, check_network, merged
 
 ARCHITECTURES = {
     "flamingo": "tsh.models.language.flamingo:Flamingo",
@@ -24,10 +24,10 @@ class Anchoring(Strict):
 
     anchors: bool = True
     tile_seconds: PositiveFloat | None = None  # Flamingo alone: each tile of a window gets the frames and the latents
-    frames: Annotated[int, Field(gt=0, multiple_of=2)] = 200  # equal parts of a window of any length; two make a patch
+    frames: Annotated[Size, Field(multiple_of=2)] = 200  # equal parts of a window of any length; two make a patch
     statistics: bool = True  # of each frame; else `patch` raw rows from its middle
-    convolutions: Annotated[int, Field(ge=0)] = 3
-    teaching_steps: Annotated[int, Field(ge=0)] = 1000  # from timelines; with 0, it learns from rationales alone
+    convolutions: Annotated[int, Field(ge=0, le=1000)] = 3
+    teaching_steps: Annotated[int, Field(ge=0, le=10**6)] = 1000  # from timelines; with 0, from rationales alone
     teaching_rate: PositiveFloat = 8e-3
     aligned: bool = True  # a taught latent starts near the built-in model's word for what is there
     tilt: Annotated[float, Field(ge=0)] = 0.2  # radians by which a wrist's training signals are turned
@@ -47,7 +47,9 @@ class FlamingoShape(Strict):
     anchoring: Anchoring | None = None
 
     @model_validator(mode="after")
-    def _tiles_are_taught(self) -> Self:
+    def _can_be_built(self) -> Self:
+        layer = 4 * self.heads * self.head_width + 2 * self.expansion * self.width
+        check_network(self.depth, self.width * (self.patch + self.positions + self.latents + self.depth * layer))
         tiled = self.anchoring and self.anchoring.tile_seconds
         if self.anchoring and tiled and not (self.anchoring.teaching_steps and self.latents <= 100):
             raise InputError("tile_seconds needs some teaching_steps, and at most 100 latents a tile.")
@@ -68,7 +70,10 @@ class ITFormerShape(Strict):
     anchoring: Anchoring | None = None
 
     @model_validator(mode="after")
-    def _whole_heads(self) -> Self:
+    def _can_be_built(self) -> Self:
+        encoder = self.width * (self.patch + 16 * self.depth * self.width)
+        fusion = self.fusion_width * (self.instruct_tokens + 26 * self.fusion_depth * self.fusion_width)
+        check_network(self.depth + self.fusion_depth, encoder + fusion)
         if self.width % (2 * self.heads) or self.fusion_width % (2 * self.fusion_heads):
             raise InputError("Each width must be an even multiple of its heads.")
         if self.anchoring and self.anchoring.tile_seconds:
@@ -120,7 +125,7 @@ class Scoring(Strict):
     long_samples: PositiveInt
     batch: PositiveInt
     batch_seconds: PositiveFloat
-    new_tokens: PositiveInt
+    new_tokens: Size
 
 
 class ModelConfig(Trainable):
@@ -130,7 +135,7 @@ class ModelConfig(Trainable):
     backbone: str  # a Hub id, a folder or BUILTIN
     tuning: Literal["frozen", "lora", "tuned"]
     train_embeddings: bool
-    lora_rank: PositiveInt
+    lora_rank: Size
     timeline: Literal["none", "tagged", "untagged"]
     precision: Literal["fp32", "bf16", "fp16"]
     longest: PositiveFloat  # seconds; longer cells are outside the profile's budget

@@ -2,18 +2,18 @@
 
 from typing import Annotated
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat
 
-from tsh.models.config import Share, Trainable
+from tsh.models.config import Share, Size, Trainable
 
 
 class SegmenterConfig(Trainable):
     trainer = "tsh.models.segmenter.training:train"
     loader = "tsh.models.segmenter.scanner:load_segmenter"
     frames: Annotated[int, Field(gt=0, le=4096, multiple_of=16)]  # labelled in each window, whatever its length
-    width: Annotated[int, Field(gt=0, multiple_of=4)]
-    steps: PositiveInt
-    batch: PositiveInt
+    width: Annotated[int, Field(gt=0, le=2048, multiple_of=4)]
+    steps: Size
+    batch: Size
     learning_rate: PositiveFloat
     weight_decay: Share
 
