@@ -11,11 +11,12 @@ from transformers import TrainerCallback
 
 import tsh
 from tests.project import run_in
+from tsh.models import devices
 from tsh.models.checkpoint import read_checkpoint, write_checkpoint
 from tsh.models.language import training
 from tsh.models.language.examples import batches, compact_text
 from tsh.models.language.model import load_network
-from tsh.models.language.network import SeriesLM
+from tsh.models.language.network import SeriesLM, out_of_memory
 
 SMALL = {"samples": 2, "val_samples": 1, "batch": 8, "epochs": 2, "checks": 2}
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -207,6 +208,42 @@ def test_sizes_that_are_too_large_only_together_are_refused():
         tsh.model_config("flamingo", profile="full", encoder=sizes)
     with pytest.raises(tsh.InputError, match="2 billion weights"):
         tsh.model_config("flamingo", profile="full", encoder={"width": 4096, "depth": 100})
+
+
+@pytest.mark.parametrize(
+    ("error", "expected"),
+    [
+        (torch.AcceleratorError("CUDA error: out of memory"), True),
+        (RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"), True),
+        (torch.AcceleratorError("CUDA error: an illegal memory access was encountered"), False),
+        (torch.AcceleratorError("CUDA error: no kernel image is available for execution on the device"), False),
+    ],
+)
+def test_a_lack_of_memory_is_told_from_a_cards_other_errors(error, expected):
+    assert out_of_memory(error) == expected
+
+
+@pytest.mark.parametrize(
+    ("cards", "built", "working"),
+    [
+        ([(8, 9), (9, 0), (12, 0)], ["sm_86", "sm_90a", "sm_120"], 3),
+        ([(6, 1)], ["sm_75", "compute_75"], 0),
+        ([(8, 0)], ["sm_86"], 0),
+        ([(12, 0)], ["sm_90"], 0),
+        ([(12, 0)], ["sm_90", "compute_90"], 1),
+        ([(9, 0), (6, 1), (9, 0)], ["sm_90"], 1),
+    ],
+)
+def test_a_card_that_torch_has_no_kernels_for_does_not_count(monkeypatch, cards, built, working):
+    monkeypatch.setattr(sys, "platform", "linux")
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: True)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: len(cards))
+    monkeypatch.setattr(torch.cuda, "get_device_capability", cards.__getitem__)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: built)
+    assert devices.gpu_count() == working
+    assert working or "no kernels" in devices.why_no_gpu()
 
 
 def test_a_model_with_no_length_in_its_budget_gets_a_status(tmp_path):

@@ -1,10 +1,12 @@
 """Chooses the device, the precision and the number of processes, for every model. It imports torch only if it must."""
 
 import os
+import re
 import sys
 import weakref
 from glob import glob
 from importlib.metadata import version
+from itertools import takewhile
 from typing import Any, TypeVar
 
 from tsh._errors import InputError
@@ -20,7 +22,17 @@ def gpu_count() -> int:
         return 0
     import torch
 
-    return torch.cuda.device_count() if torch.cuda.is_available() else 0  # it also counts what a driver cannot run
+    found = torch.cuda.device_count() if torch.cuda.is_available() else 0  # it also counts what a driver cannot run
+    return len([*takewhile(_has_kernels, range(found))]) if torch.version.cuda else found  # they are taken in order
+
+
+def _has_kernels(index: int) -> bool:
+    """Machine code runs on later cards of its generation, and PTX on all. Trying one would take the card's memory."""
+    import torch
+
+    card = torch.cuda.get_device_capability(index)
+    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    return any((int(a), int(b)) <= card and (kind == "compute" or int(a) == card[0]) for kind, a, b in built)
 
 
 def _surely_no_gpu() -> bool:
@@ -97,6 +109,8 @@ def why_no_gpu() -> str:
             "This torch is built for the CPU alone, which set-up chooses where it finds no GPU, as on a login node. "
             "If the job's machine has one, run `make setup-gpu`. If not, try PROFILE=laptop."
         )
+    if torch.cuda.is_available():
+        return "This torch has no kernels for the first GPU. Install a build that has, or set CUDA_VISIBLE_DEVICES."
     if torch.cuda.device_count():
         return (
             f"There is a GPU, but its driver cannot run this torch, which is built for CUDA {torch.version.cuda}. "

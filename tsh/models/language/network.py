@@ -168,7 +168,8 @@ def load_backbone(backbone: str, **options: Any) -> tuple[Any, Any]:
 
 
 def out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error)
+    signs = "can't allocate memory", "error: out of memory", "_ALLOC_FAILED"  # of the CPU, the driver and cuBLAS
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or any(sign in str(error) for sign in signs)
 
 
 def _decoder_layers(lm: Any) -> list[nn.Module]:
