@@ -6,7 +6,6 @@ import sys
 import weakref
 from glob import glob
 from importlib.metadata import version
-from itertools import takewhile
 from typing import Any, TypeVar
 
 from tsh._errors import InputError
@@ -23,16 +22,13 @@ def gpu_count() -> int:
     import torch
 
     found = torch.cuda.device_count() if torch.cuda.is_available() else 0  # it also counts what a driver cannot run
-    return len([*takewhile(_has_kernels, range(found))]) if torch.version.cuda else found  # they are taken in order
-
-
-def _has_kernels(index: int) -> bool:
-    """Machine code runs on later cards of its generation, and PTX on all. Trying one would take the card's memory."""
-    import torch
-
-    card = torch.cuda.get_device_capability(index)
-    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
-    return any((int(a), int(b)) <= card and (kind == "compute" or int(a) == card[0]) for kind, a, b in built)
+    for index in range(found) if torch.version.cuda else ():
+        card = torch.cuda.get_device_capability(index)
+        built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+        # A kernel runs on later cards of its generation, or as PTX on all. Trying one would take the card's memory.
+        if not any((int(a), int(b)) <= card and (kind == "compute" or int(a) == card[0]) for kind, a, b in built):
+            return index  # processes take the cards in order
+    return found
 
 
 def _surely_no_gpu() -> bool:

@@ -105,7 +105,7 @@ def fit(trainer: Any, setup: Setup, described: Mapping[str, Any], callbacks: Seq
         arguments.lr_scheduler_kwargs = {"num_decay_steps": decay, "decay_type": "linear"}
     if setup.keep_best:
         trainer.add_callback(EarlyStoppingCallback(settings.patience))
-    saved, attempts = last_saved(progress), Attempts(progress)
+    saved, attempts = last_saved(progress), Attempts(progress, described.get("contexts"))
     if saved and attempts.processes not in (None, arguments.world_size):  # a step would stand for other batches
         raise InputError(
             f"This training began with {attempts.processes} processes in all, and now has {arguments.world_size}. "
@@ -140,12 +140,13 @@ def _train(trainer: Any, saved: Path | None) -> list[dict[str, float]]:
 
 
 class Attempts(TrainerCallback):
-    """Keeps the time of all attempts at a training, and their number of processes."""
+    """Keeps the time of all attempts at a training, their number of processes, and their lengths of samples."""
 
-    def __init__(self, progress: Path) -> None:
+    def __init__(self, progress: Path, contexts: list[float] | None = None) -> None:
         self.path, self.started = progress / _ATTEMPTS, time.monotonic()
         earlier = read_json(self.path) if self.path.exists() else {}
         self.earlier, self.processes = earlier.get("seconds", 0), earlier.get("processes")
+        self.contexts = contexts or earlier.get("contexts", [])
 
     @property
     def seconds(self) -> float:
@@ -153,14 +154,13 @@ class Attempts(TrainerCallback):
 
     def on_log(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         if state.is_world_process_zero:
-            write_json(self.path, {"seconds": self.seconds, "processes": args.world_size})
+            write_json(self.path, {"seconds": self.seconds, "processes": args.world_size, "contexts": self.contexts})
 
 
 class Report(TrainerCallback):
-    """Prints each validation loss, or stops a training that has diverged. Every save comes after a validation."""
-
     def on_evaluate(self, args: Any, state: Any, control: Any, metrics: dict, model: Any, **kwargs: Any) -> None:
         step, loss = f"step {state.global_step:,} of {state.max_steps:,}", metrics["eval_loss"]
+        # Every save comes after a validation, so none holds a diverged network.
         if not (loss < _DIVERGED and all((p.abs() < _DIVERGED).all() for p in model.parameters() if p.requires_grad)):
             raise InputError(
                 f"The training diverged by {step}, at a rate of {args.learning_rate:g}. Lower learning_rate, or "

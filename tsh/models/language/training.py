@@ -9,14 +9,13 @@ from accelerate.utils import broadcast_object_list, send_to_device
 from transformers import set_seed
 
 from tsh._errors import InputError
-from tsh._files import read_json, write_json
 from tsh.benchmark.store import Benchmark
 from tsh.models.checkpoint import describe_data, read_checkpoint
 from tsh.models.language.config import BUILTIN, ModelConfig
 from tsh.models.language.examples import Example, batches, compact_text, training_rows
 from tsh.models.language.model import describe_network, load_network
 from tsh.models.language.network import SeriesLM, build_network, out_of_memory
-from tsh.models.trainer import Setup, fit, last_saved, make_trainer
+from tsh.models.trainer import Attempts, Setup, fit, last_saved, make_trainer
 
 
 def train(
@@ -50,12 +49,9 @@ def train(
         network.activation_checkpointing_enable()
     setup = Setup(network, training, validation, collate, config.training, config.precision)
     trainer = make_trainer(setup, folder, seed)
-    record = folder / "progress" / "longest.json"
-    kept = read_json(record)["seconds"] if last_saved(record.parent) else None  # a saved step stands for its batches
+    kept = max(Attempts(folder / "progress").contexts) if last_saved(folder / "progress") else None
     (longest,) = broadcast_object_list([_longest_that_fits(trainer, training, kept)])
     if longest:
-        if trainer.is_world_process_zero():
-            write_json(record, {"seconds": longest})
         for dataset in training, validation:
             dataset[:] = [batch for batch in dataset if batch[0].context_seconds <= longest]
         rows = training_rows(bench, config).query("context_seconds <= @longest")
@@ -88,7 +84,7 @@ def _longest_that_fits(trainer: Any, training: list[list[Example]], kept: float 
         except (RuntimeError, MemoryError) as error:
             if not out_of_memory(error):
                 raise
-            if kept:
+            if kept:  # without it, the saved step would stand for other batches
                 raise InputError(
                     f"This training began with samples of up to {kept:g} s, which no longer fit in memory. "
                     f"Free some and run it again, or delete {trainer.args.output_dir} to start over without them."
