@@ -98,7 +98,7 @@ def fit(trainer: Any, setup: Setup, described: Mapping[str, Any], callbacks: Seq
     """Train on from the last saved step, and leave a checkpoint with `described` among its settings."""
     arguments, settings, progress = trainer.args, setup.settings, Path(trainer.args.output_dir)
     steps = ceil(len(setup.training) / settings.accumulation / arguments.world_size)
-    arguments.eval_steps = arguments.save_steps = ceil(steps / settings.checks)
+    arguments.eval_steps = arguments.save_steps = ceil(steps / settings.checks)  # so no diverged step is saved
     arguments.logging_steps = ceil(arguments.eval_steps / 4)
     if settings.schedule == "plateau":  # level for the first 30%, then linear
         decay = int(0.7 * (steps * settings.epochs))
@@ -160,7 +160,6 @@ class Attempts(TrainerCallback):
 class Report(TrainerCallback):
     def on_evaluate(self, args: Any, state: Any, control: Any, metrics: dict, model: Any, **kwargs: Any) -> None:
         step, loss = f"step {state.global_step:,} of {state.max_steps:,}", metrics["eval_loss"]
-        # Every save comes after a validation, so none holds a diverged network.
         if not (loss < _DIVERGED and all((p.abs() < _DIVERGED).all() for p in model.parameters() if p.requires_grad)):
             raise InputError(
                 f"The training diverged by {step}, at a rate of {args.learning_rate:g}. Lower learning_rate, or "
