@@ -5,6 +5,7 @@ pytest collects this file only when it is named. test_check_gpu.py runs the same
 
 import gc
 import os
+from collections import defaultdict
 from contextlib import suppress
 from unittest.mock import patch
 
@@ -19,6 +20,7 @@ import tsh
 from tsh._imports import import_named
 from tsh.make.timing import time_model
 from tsh.models import devices
+from tsh.models.language.flamingo import GatedCrossAttention
 from tsh.run.settings import ANCHORED, SIGNAL_MODELS, load_settings
 
 SIZES = "vocab_size hidden_size intermediate_size num_hidden_layers num_attention_heads num_key_value_heads"
@@ -28,6 +30,8 @@ BACKBONES = {  # Llama-3.2-1B and Qwen2.5-1.5B
 }
 SHALLOW = {"num_hidden_layers": 2, "vocab_size": 2000}  # for the trials, whose checkpoints would be 10 GB each
 TOLERANCE = {"fp32": 0.005, "bf16": 0.02, "fp16": 0.02}  # of the loss, as a share of the CPU's in fp32
+GRADIENT_TOLERANCE = {"fp32": 0.05, "bf16": 0.25, "fp16": 0.25}  # likewise, for each part; a dead one is off by 1
+LOSS_SCALE = 256  # or small gradients would vanish in fp16
 LANGUAGE_MODELS = (*SIGNAL_MODELS, *ANCHORED, "flamingo-tiled")  # the oracle is a Flamingo
 MODELS = (*LANGUAGE_MODELS, "segmenter", "scanner")
 TRIALS = [(name, precision) for name in MODELS for precision in (TOLERANCE if name in LANGUAGE_MODELS else ["fp32"])]
@@ -39,14 +43,14 @@ class Cut(Exception):
 
 
 class Witness(TrainerCallback):
-    """Keeps the network, its last batch and the steps taken; and cuts the training short once."""
+    """Keeps each kind of network, its last batch and the steps taken; and cuts the training short once."""
 
     def __init__(self):
-        self.steps = []
+        self.steps, self.networks, self.batches = [], {}, {}
 
     def on_train_begin(self, args, state, control, model, **kwargs):
-        self.network = model
-        model.register_forward_pre_hook(lambda _, __, batch: setattr(self, "batch", batch), with_kwargs=True)
+        self.networks[type(model)] = model
+        model.register_forward_pre_hook(lambda own, _, batch: self.batches.update({type(own): batch}), with_kwargs=True)
         if not state.global_step:
             self.steps.clear()  # those were of an encoder's teaching
 
@@ -83,7 +87,7 @@ def tokenizer_for(bench):
 
 
 def check_trial(settings, backbones, name, precision, folder):
-    """It trains, is cut short, resumes, loads and answers; and its loss is the CPU's."""
+    """It trains, is cut short, resumes, loads and answers; and its loss and its encoder's gradients are the CPU's."""
     config, bench = config_of(settings, name), samples(settings, [settings.length.tile_seconds], in_seconds=True)
     if name in LANGUAGE_MODELS:
         random_backbone(backbones[name.partition("-")[0]] | SHALLOW).save_pretrained(folder / "backbone")
@@ -100,12 +104,36 @@ def check_trial(settings, backbones, name, precision, folder):
     train(config, bench, folder / "model", 0, callbacks=[witness])
     assert witness.steps == [1, 2, 3, 4]
     assert len(tsh.evaluate(tsh.load_model(folder / "model", bench), bench)) == 2
-    network, batch = witness.network.eval(), witness.batch
-    with torch.no_grad():
-        loss = float(network(**batch)["loss"])
-        # The class's own `forward` is without the mixed precision that the Trainer put around it.
-        on_cpu = float(type(network).forward(network.cpu(), **send_to_device(batch, "cpu"))["loss"])
+    for kind, network in witness.networks.items():  # an anchored encoder gets its gradients only while it is taught
+        check_against_cpu(network, witness.batches[kind], precision if hasattr(network, "bridge") else "fp32")
+
+
+def check_against_cpu(network, batch, precision):
+    """With random weights the loss hardly depends on the signal, so only gradients show that the encoder works."""
+    encoder = network.bridge if hasattr(network, "bridge") else getattr(network, "encoder", network).requires_grad_()
+    for module in network.to(devices.device()).train().modules():  # in training, as activations are then recomputed
+        if isinstance(module, torch.nn.Dropout):
+            module.eval()
+        if isinstance(module, GatedCrossAttention):
+            module.gates.data.fill_(0.5)  # a few steps leave them nearly shut
+    loss, parts = loss_and_gradients(network(**batch), encoder)
+    # The class's own `forward` is without the mixed precision that the Trainer put around it.
+    on_cpu, wanted = loss_and_gradients(type(network).forward(network.cpu(), **send_to_device(batch, "cpu")), encoder)
     assert loss == pytest.approx(on_cpu, rel=TOLERANCE[precision])
+    for name, gradient in wanted.items():
+        assert gradient.norm() > 0, f"No gradient reaches the encoder's {name}."
+        error = float((parts[name] - gradient).norm() / gradient.norm())
+        assert error < GRADIENT_TOLERANCE[precision], f"The gradient of the encoder's {name} is off by {error:.0%}."
+
+
+def loss_and_gradients(output, encoder):
+    """By part of the encoder: a single tensor's may rightly be zero, as that of a key's bias is."""
+    trained = {name: weight for name, weight in encoder.named_parameters() if weight.requires_grad}
+    gradients = torch.autograd.grad(LOSS_SCALE * output["loss"], [*trained.values()], materialize_grads=True)
+    parts = defaultdict(list)
+    for name, gradient in zip(trained, gradients, strict=True):
+        parts[name.partition(".")[0]].append(gradient.cpu().flatten())
+    return output["loss"].item(), {name: torch.cat(part) for name, part in parts.items()}
 
 
 def timings(settings, backbones, name):
