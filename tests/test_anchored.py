@@ -182,3 +182,8 @@ def test_the_full_profile_builds_them(text, name):
     with torch.device("meta"):
         network = SeriesLM(config, transformers.LlamaForCausalLM(llama), text)
     assert network.bridge.taught and config.backbone != "builtin"
+
+
+def test_an_untaught_encoder_trains_in_bf16(bench, tmp_path):
+    config = configured(teaching_steps=0).changed(precision="bf16", training={"samples": 1, "val_samples": 1})
+    assert 0 < tsh.train(config, bench, tmp_path).history[-1]["train_loss"] < 20

@@ -31,6 +31,7 @@ def machine(monkeypatch):
         monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(gpus and driver))
         monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: bf16)
         monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: cuda_build)
+        monkeypatch.setattr(torch.version, "cuda", None)  # or a CUDA build would ask the cards for their kernels
         monkeypatch.setattr(sys, "platform", "linux")
 
     return pretend

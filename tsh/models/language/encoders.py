@@ -75,7 +75,7 @@ class Encoder(Bridge):
 
     def embed(self, signals: Sequence[Tensor]) -> Tensor:
         """A patch is two frames, in the light of those around it."""
-        pairs = self.from_frame(torch.stack(list(signals)).float()).reshape(len(signals), self.patches, -1)
+        pairs = self.from_frame(torch.stack([frames.float() for frames in signals])).reshape(len(signals), self.patches, -1)
         return self.convolutions(self.from_pair(pairs))
 
     def bias(self) -> Tensor:
