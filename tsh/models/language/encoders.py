@@ -75,7 +75,8 @@ class Encoder(Bridge):
 
     def embed(self, signals: Sequence[Tensor]) -> Tensor:
         """A patch is two frames, in the light of those around it."""
-        pairs = self.from_frame(torch.stack([frames.float() for frames in signals])).reshape(len(signals), self.patches, -1)
+        frames = torch.stack([signal.float() for signal in signals])  # bf16's autocast cannot stack halves
+        pairs = self.from_frame(frames).reshape(len(signals), self.patches, -1)
         return self.convolutions(self.from_pair(pairs))
 
     def bias(self) -> Tensor:
