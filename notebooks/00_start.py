@@ -102,7 +102,8 @@ print(sample.question, *look_for_it([sample.problem]), sep="\n")
 # `tsh.ask` puts a question of your own to any model, about a sample or about an array of your own.
 
 # %%
-reply = tsh.ask(look_for_it, sample.signal, "Did the wearer go bicycling?", rate=100, start="2024-05-20 09:00")
+question = "Did the wearer go bicycling?"
+reply = tsh.ask(look_for_it, sample.signal, question, rate=100, start="2024-05-20 09:00")
 reply.plot()
 
 # %% [markdown]

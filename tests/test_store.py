@@ -179,7 +179,7 @@ def test_from_refuses_people_that_it_learnt_from_and_reports_its_own_training(tm
 
     rows = borrow(sizes={"train": 50}, contexts=[5, 10], preset="hardened")
     assert list(rows.n_train) == [0, 10] * 2 and "trained at preset paper" in rows.model_size[0]
-    with pytest.raises(tsh.InputError, match="whom this run tests"):
+    with pytest.raises(tsh.InputError, match="whom this benchmark tests"):
         borrow(dataset_options={"participants": 27})
     with pytest.raises(tsh.InputError, match="another encoder"):
         borrow(flamingo={"encoder": {"patch": 5}})

@@ -33,7 +33,7 @@ class Reply:
         """The signal, with any range that the answer names."""
         from tsh.plots import excerpt, plot_excerpt  # matplotlib is optional
 
-        shown = excerpt(self.problem) | {"answer": self.answer}
+        shown: dict[str, Any] = excerpt(self.problem) | {"answer": self.answer}
         with suppress(Unreadable):
             half = 500 * shown["seconds"]
             middle = Clock.starting(self.problem.start, self.problem.rate).start_ms + round(half)

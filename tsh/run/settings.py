@@ -146,6 +146,11 @@ class Settings(Strict):
         for sizes in self.sizes, self.classification.sizes, self.classification.stitched_sizes:
             if len(checked_sizes(sizes)) < len(SPLITS):
                 raise InputError(f"sizes must give some samples to each of {', '.join(SPLITS)}.")
+        for name in SIGNAL_MODELS:
+            if {self.model(name).architecture, self.classifier(name).architecture} != {ARCHITECTURES[name]}:
+                raise InputError(
+                    f"{name} keeps its architecture. Add yours as `models: {{mine: {{like: {name}, ...}}}}`."
+                )
         classifiers = [self.classifier(name) for name in (*self.classification.models, *SIGNAL_MODELS)]
         for preset in self.segment:
             check_name("preset", preset, PRESETS)
@@ -161,11 +166,6 @@ class Settings(Strict):
         timelines = {model.timeline for model in (self.flamingo, self.itformer, *classifiers, *anchored, *own)}
         if timelines != {"none"} or self.oracle.timeline != "tagged":
             raise InputError("timeline cannot be changed: only a model named as an oracle is given one.")
-        for name in SIGNAL_MODELS:
-            if {self.model(name).architecture, self.classifier(name).architecture} != {ARCHITECTURES[name]}:
-                raise InputError(
-                    f"{name} keeps its architecture. Add yours as `models: {{mine: {{like: {name}, ...}}}}`."
-                )
         return self
 
     @property
