@@ -109,7 +109,7 @@ def test_csv_files_give_the_same_signal_and_bouts(tmp_path):
     read = tsh.load_cohort("csv", tmp_path, labels="labels.csv", **options)
     made = tsh.make_cohort(recordings, labels, RATE, **options)
     assert np.array_equal(read.signal, made.signal) and read.bouts.equals(made.bouts) and read.sensor == "ECG"
-    with pytest.raises(tsh.InputError, match="Give channels the columns' names"):
+    with pytest.raises(tsh.InputError, match="channels takes the columns' names"):
         tsh.load_cohort("csv", tmp_path, labels="labels.csv", channels=["V5"])
     with pytest.raises(tsh.InputError, match="channels="):
         tsh.load_cohort("csv", tmp_path, labels="labels.csv")
@@ -170,4 +170,5 @@ def test_a_scanner_learns_natural_events_in_any_unit(size, tmp_path):
 def test_language_models_take_one_channel(ecg, name, tmp_path):
     bench = tsh.generate(ecg, [20], TASKS, {"train": 2, "val": 2, "test": 2}, preset="natural")
     trained = tsh.train(tsh.model_config(name, "smoke", training={"checks": 1}), bench, tmp_path)
-    assert len(tsh.evaluate(trained, bench)) == 6 and tsh.load_model(tmp_path).scaling[1][0] > 0.35
+    assert len(tsh.evaluate(trained, bench)) == 6
+    assert tsh.load_model(tmp_path).learnt.record["scaling"][1][0] > 0.35

@@ -122,7 +122,7 @@ def test_an_edit_during_a_run_outdates_it_and_the_rerun_draws_the_same_bytes(tmp
         source.write('\n# %%\n(run.root / "tsh" / "edit.py").touch()\n')
     for _ in range(2):
         assert notebooks_run(make(project, "03_tasks", "PROFILE=smoke")) == ["03_tasks"]
-        drawn.append(files_in(project / "figures/smoke"))
+        drawn.append(files_in(project / "figures/smoke") | {"run.json": "which holds the time that it took"})
     assert "figure01.svg" in drawn[0] and drawn[0] == drawn[1]
     assert "up to date" in make(project, "03_tasks", "PROFILE=smoke")
 

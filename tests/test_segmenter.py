@@ -41,7 +41,7 @@ def test_a_predicted_timeline_tiles_a_window_of_any_length(learnt, cohort):
 
 def test_it_refuses_other_wordings_and_other_cohorts(learnt):
     problem = learnt[0][0].problem
-    for changes, message in ({"question": "Any walking?"}, "wordings"), ({"rate": 20}, "another rate"):
+    for changes, message in ({"question": "Any walking?"}, "does not know"), ({"rate": 20}, "another rate"):
         with pytest.raises(tsh.InputError, match=message):
             learnt[1]([replace(problem, **changes)])
 

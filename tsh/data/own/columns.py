@@ -135,6 +135,7 @@ class Recogniser(Exact):
         choice = f"Pass columns={{{blanks}}}, with one each of" if blanks else "The other columns are"
         offer = [f"{choice}: {', '.join(map(repr, names))[:500]}."] * bool(names)
         kinds = [role.partition(" ")[0] for role in roles if role != "activity" or "time" in self.patterns]
+        kinds += ["x"] if {*kinds} & {*AXES} else []
         return " ".join(offer + [text for kind, text in _INSTEAD.items() if kind in kinds]) or "Add it."
 
     def _by_position(self, names: list[str]) -> bool:
