@@ -16,6 +16,7 @@ from tokenizers import ByteLevelBPETokenizer
 from tests.files import capture24_rows, own_rows, write_capture24, zipped
 from tests.project import ROOT, copy_project, execute, files_in, make, run
 from tests.servers import serving
+from tests.test_endpoint import body
 from tsh.data.capture24 import ACTIVITIES
 from tsh.make.notebooks import notebooks_in, read_source
 
@@ -198,10 +199,8 @@ def test_the_full_profile_at_reduced_sizes_on_capture24_files(project, tmp_path,
     }
 
     def respond(request):
-        text = json.loads(request.rfile.read(int(request.headers["Content-Length"])))["messages"][1]["content"][0][
-            "text"
-        ]
-        reply = {"choices": [{"message": {"content": "The wrist moves. Answer: " + text.split("Correct answer: ")[1]}}]}
+        asked = json.loads(request.rfile.read(int(request.headers["Content-Length"])))["messages"][1]["content"]
+        reply = body("The wrist moves. Answer: " + asked[0]["text"].split("Correct answer: ")[1])
         return 200, {"Content-Type": "application/json"}, json.dumps(reply).encode()
 
     monkeypatch.setenv("OPENAI_API_KEY", "sk-not-a-real-key")
