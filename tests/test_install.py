@@ -37,6 +37,11 @@ print(len(tsh.evaluate(tsh.shuffled(model, bench), bench)))
 """
 
 
+def test_the_package_imports_without_any_extra():
+    extras = "pydantic yaml torch transformers safetensors matplotlib sklearn xgboost inspect_ai openai psutil"
+    run(ROOT, sys.executable, "-c", f"import sys; sys.modules.update(dict.fromkeys({extras.split()})); import tsh")
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_install_generates_and_scores_without_torch(tmp_path, source):

@@ -12,7 +12,6 @@ from typing import Any
 
 from tsh._errors import InputError
 from tsh._files import digest
-from tsh.cache.identity import weights_of
 
 # Inspect's own would wait for a silent server, and retry a dead one, for ever.
 DEFAULTS = {"max_tokens": 2048, "max_retries": 6, "attempt_timeout": 600}
@@ -47,6 +46,8 @@ def connect(name: str, options: dict[str, Any], **arguments: Any) -> Any:
 
 def cache_scopes(model: Any) -> dict[str, str]:
     """What Inspect's key leaves out: the servers that the environment names, and the weights behind a local name."""
+    from tsh.cache.identity import weights_of  # it needs pydantic, which comes with Inspect
+
     if not hasattr(model, "tsh_scopes"):
         servers = {name: url for name, url in os.environ.items() if name.endswith("_BASE_URL")}
         weights = {"weights": weights_of(model.api.model.name_or_path)} if str(model).startswith("hf/") else {}
