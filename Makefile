@@ -43,7 +43,7 @@ TORCH := torch==2.13.0
 # A file's tests stay in one process, as they share their fixtures.
 PYTEST := $(PYTHON) -m pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
 NOTEBOOKS := $(basename $(notdir $(wildcard notebooks/[0-9][0-9]_*.py)))
-.PHONY: help paper pdf plan check-gpu setup setup-gpu lab lint test test-all bench clean $(NOTEBOOKS)
+.PHONY: help paper pdf plan check-gpu setup setup-gpu lab lint test test-all bench ship clean $(NOTEBOOKS)
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /make \1	/p' Makefile | expand -t 16
@@ -94,6 +94,9 @@ test-all: $(READY) ## those, and servers, pretrained weights and further runs
 
 bench: $(READY) ## speed and memory against their targets
 	$(PYTHON) -m tests.bench
+
+ship: $(READY) ## for maintainers: put the committed run's outputs on the test sets into the package
+	$(PYTHON) -m tsh.make ship
 
 clean: ## empty the store, so that everything is made anew; runs keep their results until then
 	rm -rf build/.store build/*/stamps

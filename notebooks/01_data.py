@@ -11,8 +11,8 @@
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
-dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
-data = None  # its zip, folder or file
+dataset = None  # simulated, selfback, capture24, wisdm, csv or saved; None keeps the profile's
+data = None  # its zip, folder or file; or a cohort
 contexts = None  # seconds, such as [30, 300]
 settings = None  # a YAML file, or a dict, that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
@@ -25,7 +25,7 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 
-from tsh import plots
+from tsh import excerpts, plots
 from tsh.run import open_run
 from tsh.tables import length_name, listed, show
 
@@ -107,26 +107,26 @@ show(run.save(summary.rename_axis("Activity").reset_index(), "cohort"))
 
 # %%
 shown_seconds = 5
-excerpts = {}
+examples = {}
 for activity, own in cohort.bouts.sort_values("seconds").groupby("activity"):
     bout = own.iloc[len(own) // 2]
     first = bout.row + max(0, round((bout.seconds - shown_seconds) / 2 * cohort.rate))
     rows = max(1, round(min(shown_seconds, bout.seconds) * cohort.rate))
-    excerpts[activity] = plots.trace(cohort.signal[first : first + rows], cohort.rate, of=cohort)
-run.save(excerpts, "excerpts/activities")
+    examples[activity] = excerpts.trace(cohort.signal[first : first + rows], cohort.rate, of=cohort)
+run.save(examples, "excerpts/activities")
 
 # %% tags=["draw"]
-excerpts = run.read("excerpts/activities")
-lines = -(-len(excerpts) // 3)
+examples = run.read("excerpts/activities")
+lines = -(-len(examples) // 3)
 figure, panels = plots.new_figure(lines, 3, 1.15 * lines + 0.3, sharey=True, squeeze=False)
-for panel, (activity, traced) in zip(panels.flat, excerpts.items(), strict=False):
-    plots.draw_trace(panel, traced)
+for panel, (activity, traced) in zip(panels.flat, examples.items(), strict=False):
+    excerpts.draw_trace(panel, traced)
     panel.set_title(activity)
-for panel in panels.flat[len(excerpts) :]:
+for panel in panels.flat[len(examples) :]:
     panel.remove()
 figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside right upper")
 figure.supxlabel("seconds")
-run.save(excerpts, "activities")
+run.save(examples, "activities")
 run.save(figure, "activities")
 
 # %% [markdown]
@@ -154,13 +154,13 @@ run.save(facts | cohort.bouts.seconds.agg(["sum", "median", "max"]).to_dict(), "
 
 # %% tags=["draw"]
 timelines, facts = run.read("timelines"), run.read("data")
-colours = timelines.activity.map(plots.activity_colours(facts["activities"]))
+colours = timelines.activity.map(excerpts.activity_colours(facts["activities"]))
 figure, panel = plots.new_figure(height=0.9 + 0.15 * timelines.participant.nunique())
 minutes = timelines.seconds / 60
 panel.barh(timelines.participant, minutes, left=timelines.minute, color=colours, linewidth=0)
 panel.invert_yaxis()
 panel.set(xlabel="minutes of recording (unlabelled time is blank)", ylabel="participant")
-plots.activity_legend(figure, facts["activities"], set(timelines.activity))
+excerpts.activity_legend(figure, facts["activities"], set(timelines.activity))
 run.save(figure, "timelines")
 
 # %% [markdown]
@@ -201,7 +201,7 @@ beyond = listed(length_name(s) for s in run.settings.contexts if s > facts["max"
 run.conclude(
     "data",
     f"{facts['people']} people give {facts['sum'] / 3600:.1f} labelled hours of "
-    f"{len(excerpts)} activities. The median bout lasts {facts['median']:,.0f} s, and the "
+    f"{len(examples)} activities. The median bout lasts {facts['median']:,.0f} s, and the "
     f"longest {facts['max']:,.0f} s. "
     + (f"No bout fills a context of {beyond}." if beyond else "Some bout fills every context."),
 )

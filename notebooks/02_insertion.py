@@ -9,8 +9,8 @@
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
-dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
-data = None  # its zip, folder or file
+dataset = None  # simulated, selfback, capture24, wisdm, csv or saved; None keeps the profile's
+data = None  # its zip, folder or file; or a cohort
 contexts = None  # seconds, such as [30, 300]
 settings = None  # a YAML file, or a dict, that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
@@ -23,7 +23,7 @@ import numpy as np
 import pandas as pd
 
 import tsh
-from tsh import plots
+from tsh import excerpts, plots
 from tsh.analysis.published import published_facts
 from tsh.run import open_run
 from tsh.tables import length_name, listed, percent, show, wide
@@ -88,7 +88,7 @@ print(f"Grid: {cohort.grid or 'none'}. Largest difference from the library: {dif
 steps = {"background": (background, 0), "result": (result, 0)}
 steps |= {"needle": (needle, position), "moved": (moved, position)}
 traces = {
-    name: plots.trace(rows, cohort.rate, first, cohort) for name, (rows, first) in steps.items()
+    name: excerpts.trace(rows, cohort.rate, first, cohort) for name, (rows, first) in steps.items()
 }
 weights = np.pad(weight[:, 0], (position, len(background) - place.stop)).round(3)
 run.save(traces | {"weight": list(weights), "of": sample.query["activity"]}, "excerpts/insertion")
@@ -97,11 +97,11 @@ run.save(traces | {"weight": list(weights), "of": sample.query["activity"]}, "ex
 steps = run.read("excerpts/insertion")
 figure, panels = plots.new_figure(4, height=4.6, sharex=True, height_ratios=[2, 2, 1, 2])
 for panel, name in (panels[0], "needle"), (panels[1], "moved"):
-    plots.draw_trace(panel, steps["background"], alpha=0.3)
-    plots.draw_trace(panel, steps[name], linewidth=1)
+    excerpts.draw_trace(panel, steps["background"], alpha=0.3)
+    excerpts.draw_trace(panel, steps[name], linewidth=1)
 seconds = np.linspace(0, steps["result"]["stop"], len(steps["weight"]))
 panels[2].plot(seconds, steps["weight"], color="0.2")
-plots.draw_trace(panels[3], steps["result"])
+excerpts.draw_trace(panels[3], steps["result"])
 panels[0].set(title="1. The needle as recorded, over the background (pale)")
 panels[1].set(title="2. Its mean moved to the background's, channel by channel")
 panels[2].set(title="3. Its weight, with a cosine ramp at each end", ylabel="weight")

@@ -9,8 +9,8 @@
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
-dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
-data = None  # its zip, folder or file
+dataset = None  # simulated, selfback, capture24, wisdm, csv or saved; None keeps the profile's
+data = None  # its zip, folder or file; or a cohort
 contexts = None  # seconds, such as [30, 300]
 settings = None  # a YAML file, or a dict, that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
@@ -24,7 +24,7 @@ from textwrap import fill
 import pandas as pd
 
 import tsh
-from tsh import plots, tables
+from tsh import excerpts, plots, tables
 from tsh.analysis.retrieval import task_means
 from tsh.run import open_run
 from tsh.tables import length_name, listed, show, task_name
@@ -117,26 +117,26 @@ from tsh.haystack.timeline import labels_of
 long = tables.example(bench, "localization", near=3600)
 recipe, rate = long.recipe, long.rate
 parts = {
-    "background": plots.trace(join(cohort, recipe.background), rate, of=cohort),
-    "labels": plots.in_seconds(labels_of(cohort, recipe.background), rate),
+    "background": excerpts.trace(join(cohort, recipe.background), rate, of=cohort),
+    "labels": excerpts.in_seconds(labels_of(cohort, recipe.background), rate),
     "needles": [
-        plots.trace(join(cohort, rows), rate, first, cohort) for first, rows in recipe.needles
+        excerpts.trace(join(cohort, rows), rate, first, cohort) for first, rows in recipe.needles
     ],
     "rationale": long.rationale,
 }
-run.save(plots.excerpt(long) | parts, "excerpts/construction")
+run.save(excerpts.excerpt(long) | parts, "excerpts/construction")
 
 # %% tags=["draw"]
 made = run.read("excerpts/construction")
 figure, panels = plots.new_figure(6, height=6, height_ratios=[1, 6, 6, 1, 6, 4.5])
 for panel in panels[1:5]:
     panel.sharex(panels[0])
-plots.draw_timeline(panels[0], made["labels"], made["activities"])
-plots.draw_trace(panels[1], made["background"])
+excerpts.draw_timeline(panels[0], made["labels"], made["activities"])
+excerpts.draw_trace(panels[1], made["background"])
 for needle in made["needles"]:
-    plots.draw_trace(panels[2], needle)
-plots.draw_timeline(panels[3], made["timeline"], made["activities"])
-plots.draw_excerpt(panels[4], made)
+    excerpts.draw_trace(panels[2], needle)
+excerpts.draw_timeline(panels[3], made["timeline"], made["activities"])
+excerpts.draw_excerpt(panels[4], made)
 text = f"{fill(made['question'], 92)}\n\n{fill(made['rationale'], 92)}"
 panels[5].text(0, 0.95, text, va="top", size=6.5)
 panels[5].axis("off")
@@ -146,7 +146,7 @@ panels[2].set(title="2. Crop needles from other bouts of the same split")
 panels[3].set_title("3. Align their means and blend them in")
 panels[5].set_title("4. Ask, and solve from the final timeline")
 present = {segment[0] for segment in made["labels"] + made["timeline"]}
-plots.activity_legend(figure, made["activities"], present)
+excerpts.activity_legend(figure, made["activities"], present)
 run.save(made, "figure01")
 run.save(figure, "figure01", "stitched" if made["stitched"] else "")
 
@@ -166,18 +166,18 @@ lines = [
 table1 = pd.DataFrame(lines, columns=["Task", "Category", "One of its wordings", "Answer"])
 
 examples = {task: tables.example(bench, task, near=100) for task in bench.table.task.unique()}
-run.save({task: plots.excerpt(one) for task, one in examples.items()}, "excerpts/tasks")
+run.save({task: excerpts.excerpt(one) for task, one in examples.items()}, "excerpts/tasks")
 show(run.save(table1, "table01"))
 
 # %% tags=["draw"]
-excerpts = run.read("excerpts/tasks")
+examples = run.read("excerpts/tasks")
 
 
 def draw(*tasks):
-    for task in (task for task in tasks if task in excerpts):
+    for task in (task for task in tasks if task in examples):
         name = f"figure{tsh.TASKS.index(task) + 3:02}" if task in tsh.TASKS else f"task_{task}"
-        run.save(excerpts[task], name)
-        run.save(plots.plot_excerpt(excerpts[task]), name)
+        run.save(examples[task], name)
+        run.save(excerpts.plot_excerpt(examples[task]), name)
 
 
 # %% [markdown]
@@ -216,7 +216,7 @@ draw("comparison", "multi_hop")
 # them also have one from the other. Any tasks of your own in the setting `tasks` follow these two.
 
 # %% tags=["draw"]
-draw("anomaly_detection", "anomaly_localization", *sorted(excerpts.keys() - tsh.TASKS))
+draw("anomaly_detection", "anomaly_localization", *sorted(examples.keys() - tsh.TASKS))
 
 # %% [markdown]
 # ## Difficulty is data

@@ -10,8 +10,8 @@
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
-dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
-data = None  # its zip, folder or file
+dataset = None  # simulated, selfback, capture24, wisdm, csv or saved; None keeps the profile's
+data = None  # its zip, folder or file; or a cohort
 contexts = None  # seconds, such as [30, 300]
 settings = None  # a YAML file, or a dict, that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
@@ -25,7 +25,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from tsh import plots, tables
+from tsh import excerpts, plots, tables
 from tsh.analysis.retrieval import task_means
 from tsh.analysis.segmentation import FATES, fate_shares, needle_fates
 from tsh.run import open_run
@@ -49,12 +49,12 @@ movement = np.log([part.mean() + 1e-3 for part in np.array_split(steps, min(fram
 figure, (strip, above, below) = plots.new_figure(
     3, height=3.2, sharex=True, height_ratios=[1, 6, 6]
 )
-shown = plots.excerpt(sample)
-plots.draw_timeline(strip, shown["timeline"], shown["activities"])
-plots.draw_trace(above, shown["signal"])
+shown = excerpts.excerpt(sample)
+excerpts.draw_timeline(strip, shown["timeline"], shown["activities"])
+excerpts.draw_trace(above, shown["signal"])
 below.stairs(movement, np.linspace(0, shown["seconds"], len(movement) + 1), baseline=None)
 below.set(xlabel=f"seconds ({run.data_label})", ylabel="log movement")
-plots.activity_legend(figure, shown["activities"], {s.activity for s in sample.timeline})
+excerpts.activity_legend(figure, shown["activities"], {s.activity for s in sample.timeline})
 
 # %% [markdown]
 # The real segmenter measures more in each frame: its level, the size of its changes at several time scales, and a
@@ -155,7 +155,8 @@ found = {
 bench, predicted = benches[presets[0]], read_timelines(found[presets[0]])
 firsts = bench.rows_of("test").sort_values(["context_seconds", "id"])
 pairs = [
-    plots.excerpt(bench[r.id]) | {"predicted": plots.in_seconds(predicted[r.id], run.cohort.rate)}
+    excerpts.excerpt(bench[r.id])
+    | {"predicted": excerpts.in_seconds(predicted[r.id], run.cohort.rate)}
     for r in firsts.drop_duplicates("context_seconds").itertuples()
 ]
 run.save(pairs, "excerpts/segmenter")
@@ -167,14 +168,14 @@ figure, panels = plots.new_figure(3 * len(pairs), **heights)
 for (true, guessed, panel), one in zip(panels.reshape(-1, 3), pairs, strict=True):
     for strip, key, name in (true, "timeline", "true"), (guessed, "predicted", "predicted"):
         strip.sharex(panel)
-        plots.draw_timeline(strip, one[key], one["activities"])
+        excerpts.draw_timeline(strip, one[key], one["activities"])
         strip.text(-0.01, 0.5, name, ha="right", va="center", size=6, transform=strip.transAxes)
-    plots.draw_trace(panel, one["signal"])
+    excerpts.draw_trace(panel, one["signal"])
     true.set_title(length_name(one["seconds"]) + (", stitched" if one["stitched"] else ""))
     panel.set(xlim=(0, one["seconds"]))
 panels[-1].set_xlabel("seconds")
 present = {segment[0] for one in pairs for segment in one["timeline"] + one["predicted"]}
-plots.activity_legend(figure, pairs[0]["activities"], present)
+excerpts.activity_legend(figure, pairs[0]["activities"], present)
 note = f"{next(iter(learning['histories']))} preset; {learning['size']}"
 run.save(pairs, "segmenter_timelines")
 run.save(figure, "segmenter_timelines", note)

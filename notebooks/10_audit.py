@@ -10,8 +10,8 @@
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
-dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
-data = None  # its zip, folder or file
+dataset = None  # simulated, selfback, capture24, wisdm, csv or saved; None keeps the profile's
+data = None  # its zip, folder or file; or a cohort
 contexts = None  # seconds, such as [30, 300]
 settings = None  # a YAML file, or a dict, that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
@@ -88,20 +88,7 @@ show(run.save(tables.difficulty_table(hardened), "hardened_difficulty"))
 # and the task `mean` pools all tasks of a length.
 
 # %%
-from tsh.analysis.audit import audit
-from tsh.benchmark.summary import CELL, wilson
-
-
-def audit_results(outcomes):
-    long = outcomes.melt(["id", *CELL], var_name="view", value_name="right")
-    long = long.merge(outcomes[["id", "constant"]]).astype({"right": float, "constant": float})
-    long["gain"] = long.right - long.constant
-    groups = pd.concat([long, long.assign(task="mean")]).groupby(["view", *CELL], sort=False)
-    table = groups.right.agg(n="size", accuracy="mean").assign(gain=groups.gain.mean())
-    table["ci_low"], table["ci_high"] = wilson(table.accuracy, table.n)
-    half = 1.96 * groups.gain.sem()
-    return table.assign(gain_low=table.gain - half, gain_high=table.gain + half).reset_index()
-
+from tsh.analysis.audit import audit, audit_results
 
 sizes = dict.fromkeys(("train", "test"), run.settings.audit_samples)
 audits = {

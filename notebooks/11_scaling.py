@@ -14,8 +14,8 @@
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
-dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
-data = None  # its zip, folder or file
+dataset = None  # simulated, selfback, capture24, wisdm, csv or saved; None keeps the profile's
+data = None  # its zip, folder or file; or a cohort
 contexts = None  # seconds, such as [30, 300]
 settings = None  # a YAML file, or a dict, that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing

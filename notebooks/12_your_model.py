@@ -2,16 +2,16 @@
 # # 12. Your model
 #
 # **How does a function of ten lines, or an encoder of twenty, get its own row in Table 2?** A model is any function
-# from a list of *problems* to a list of strings, and an encoder is one class. We write one of each, and score them
-# beside their controls.
+# from a list of *problems* to a list of strings, and an encoder is one class. We write one of each, score them
+# beside their controls, and look at a model's mistakes.
 #
 # *Running time on one core: under a minute for `quick` and about 2 minutes for `laptop`, and whatever the models in
 # your settings need.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
-dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
-data = None  # its zip, folder or file
+dataset = None  # simulated, selfback, capture24, wisdm, csv or saved; None keeps the profile's
+data = None  # its zip, folder or file; or a cohort
 contexts = None  # seconds, such as [30, 300]
 settings = None  # a YAML file, or a dict, that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
@@ -175,7 +175,7 @@ examples = run.save(joined([pointer, encoded]).rows, "your_model")
 #
 # [The docs](../docs/bring-your-own.md) have both files in full. They may lie in the project's folder or beside this
 # notebook, and an edit to them, or to anything that they import, is noticed without a restart. This cell trains and
-# scores whatever is named.
+# scores whatever is named. Under `laptop`, yours then stand beside our committed rows, and none of ours is trained.
 
 # %%
 names = []
@@ -203,6 +203,46 @@ label = figure.axes[0].set_title(caption, size=6)
 rows = run.read("retrieval/baselines", "your_model", *run.read("your_models"))
 yours = rows[~rows.model.str.fullmatch("chance|blind|solver|.*-shuffled")]
 show(tables.table2(yours))
+
+# %% [markdown]
+# ## What does a model get wrong?
+#
+# Pick any model that this run has scored, ours included, and a task. The true timeline often tells why an answer is
+# wrong, so we group the mistakes by their cause. A model may have had other reasons: this is what its answer shows.
+
+# %%
+from tsh.analysis.mistakes import CAUSES, cause_of
+
+saved = [name.replace("retrieval", "predictions", 1) for name in run.results.names("retrieval")]
+said = pd.concat([pointer.predictions, *(run.read(name) for name in saved if run.has(name))])
+said = said[said.id.isin(bench.table.id)].drop_duplicates(["model", "id"])  # the first seed's
+print("Models:", ", ".join(said.model.unique()))
+
+chosen_model = "flamingo-anchored" if "flamingo-anchored" in {*said.model} else "odd-stretch"
+chosen_task = sample.task
+
+# %%
+chosen = said.query("model == @chosen_model and task == @chosen_task")
+wrong = chosen[~chosen.correct.astype(bool)]
+wrong = wrong.assign(cause=[cause_of(bench[r.id], r.output) for r in wrong.itertuples()])
+print(f"{chosen_model} is wrong on {len(wrong):,} of {len(chosen):,} samples of {chosen_task}.")
+
+counts = pd.crosstab(wrong.cause, wrong.context_seconds).reindex(list(CAUSES), fill_value=0)
+show(counts.rename(columns=tables.length_name).assign(meaning=CAUSES).reset_index())
+
+# %% [markdown]
+# Here is one mistake of each cause: the first by id, at the length nearest to 100 s. For any prediction, the line is
+# `bench[id].plot(output=...)`.
+
+# %%
+from IPython.display import display
+
+ranked = wrong.assign(distance=np.log(wrong.context_seconds / 100).abs()).sort_values(
+    ["distance", "id"]
+)
+for r in ranked.drop_duplicates("cause").itertuples():
+    print(f"{r.cause.capitalize()}. {CAUSES[r.cause]}")
+    display(bench[r.id].plot(output=r.output))
 
 # %% [markdown]
 # ## What we found

@@ -13,8 +13,8 @@
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
-dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
-data = None  # its zip, folder or file
+dataset = None  # simulated, selfback, capture24, wisdm, csv or saved; None keeps the profile's
+data = None  # its zip, folder or file; or a cohort
 contexts = None  # seconds, such as [30, 300]
 settings = None  # a YAML file, or a dict, that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
@@ -27,7 +27,7 @@ import numpy as np
 import pandas as pd
 
 import tsh
-from tsh import plots, tables
+from tsh import excerpts, plots, tables
 from tsh.analysis.retrieval import signal_gain, task_means
 from tsh.run import open_run
 from tsh.tables import length_name, show
@@ -324,7 +324,7 @@ maps = [
     attention_of("free latents", ablated.get("no-anchors"), arms["no-anchors"]),
     attention_of("anchored latents", ablated.get("whole", flamingo), whole),
 ]
-shown = {"maps": maps, "sample": plots.excerpt(sample), "activities": run.cohort.activities}
+shown = {"maps": maps, "sample": excerpts.excerpt(sample), "activities": run.cohort.activities}
 run.save(shown, "anchoring_attention")
 
 # %% tags=["draw"]
@@ -337,12 +337,12 @@ for (top, middle, strip), (label, weights) in zip(panels.T, shown["maps"], stric
         np.divide(weights, 10), "Blues", vmin=0, vmax=10, extent=extent, aspect="auto"
     )
     top.set(title=label, ylabel="latent")
-    plots.draw_trace(middle, shown["sample"]["signal"])
+    excerpts.draw_trace(middle, shown["sample"]["signal"])
     middle.set(xlabel="seconds")
     middle.tick_params(labelbottom=True)
-    plots.draw_timeline(strip, timeline, shown["activities"])
+    excerpts.draw_timeline(strip, timeline, shown["activities"])
 figure.colorbar(image, ax=panels[0], label="attention (%)", extend="max")
-plots.activity_legend(figure, shown["activities"], {segment[0] for segment in timeline})
+excerpts.activity_legend(figure, shown["activities"], {segment[0] for segment in timeline})
 run.save(figure, "anchoring_attention", "one window; encoders taught from timelines")
 
 # %% [markdown]

@@ -10,8 +10,8 @@
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
-dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
-data = None  # its zip, folder or file
+dataset = None  # simulated, selfback, capture24, wisdm, csv or saved; None keeps the profile's
+data = None  # its zip, folder or file; or a cohort
 contexts = None  # seconds, such as [30, 300]
 settings = None  # a YAML file, or a dict, that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
@@ -394,5 +394,4 @@ run.conclude("length", finding)
 # 2. Change `places=100), 4` to `places=100), 2`. The needle now fills a twelfth of its latent's stretch. What would
 #    one label a latent have said?
 #
-# Next: this ends the path *beyond the paper*. Of the [other two](README.md), *the paper reproduced* starts at [1. The
-# data](01_data.ipynb) and *bring your own* starts at [12. Your model](12_your_model.ipynb).
+# Next: [19. A test without shortcuts](19_test_sets.ipynb), on the path *beyond the paper*.

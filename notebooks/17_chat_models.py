@@ -10,8 +10,8 @@
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
-dataset = None  # simulated, selfback, capture24, wisdm or csv; None keeps the profile's
-data = None  # its zip, folder or file
+dataset = None  # simulated, selfback, capture24, wisdm, csv or saved; None keeps the profile's
+data = None  # its zip, folder or file; or a cohort
 contexts = None  # seconds, such as [30, 300]
 settings = None  # a YAML file, or a dict, that overrides the profile
 from_run = None  # score that run's checkpoints, and train nothing
@@ -26,7 +26,7 @@ import numpy as np
 import pandas as pd
 
 import tsh
-from tsh import plots, tables
+from tsh import excerpts, plots, tables
 from tsh.run import open_run
 from tsh.tables import show
 
@@ -120,12 +120,12 @@ for turn in json.loads(searcher.records.transcript[0]):
     for call in turn["calls"]:
         part = views.stretch(sample.problem, **call["arguments"])
         offset = round((part.start - sample.start).total_seconds() * sample.rate)
-        looked.append(plots.trace(part.signal, sample.rate, offset, part))
+        looked.append(excerpts.trace(part.signal, sample.rate, offset, part))
         print("asks for", call["tool"], call["arguments"])
     if turn["role"] == "tool":
         print("    gets", turn["text"].splitlines()[0])
 print(reply, "\nGold:  ", sample.answer)
-run.save({"sample": plots.excerpt(sample), "looked": looked}, "excerpts/chat_search")
+run.save({"sample": excerpts.excerpt(sample), "looked": looked}, "excerpts/chat_search")
 
 # %% [markdown]
 # Below are the stretches that it asked for. The needles and the gold answer are marked for us only: no view or tool
@@ -135,7 +135,7 @@ run.save({"sample": plots.excerpt(sample), "looked": looked}, "excerpts/chat_sea
 search = run.read("excerpts/chat_search")
 figure, panels = plots.new_figure(len(search["looked"]), height=4.2, squeeze=False)
 for number, (panel, traced) in enumerate(zip(panels[:, 0], search["looked"], strict=True), 1):
-    plots.draw_excerpt(panel, search["sample"] | {"signal": traced})
+    excerpts.draw_excerpt(panel, search["sample"] | {"signal": traced})
     panel.set(xlim=(traced["start"], traced["stop"]), title=f"Call {number}")
 for panel in panels[:-1, 0]:
     panel.set_xlabel("")

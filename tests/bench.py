@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -22,6 +23,7 @@ import tsh
 from tests.files import DICTIONARY, own_rows
 from tsh._imports import import_named
 from tsh.benchmark.generate import PAPER_CONTEXTS
+from tsh.benchmark.suites import DEFINITIONS
 
 
 def timed(work, clock=time.perf_counter):
@@ -65,6 +67,16 @@ def rates():
 def whole(folder):
     seconds = timed(lambda: tsh.generate(tsh.load_cohort()).save(folder))
     return {"seconds": seconds, "mb": (Path(folder) / "benchmark.parquet").stat().st_size / 1e6}
+
+
+def day():
+    """On selfBACK itself where the tests have it, and else on simulated bouts that are as short."""
+    if data := os.environ.get("TSH_TEST_DATA"):
+        cohort = tsh.load_cohort("selfback", Path(data, "selfback.zip"))
+        return {"seconds": timed(lambda: tsh.suite("day-1", cohort))}
+    cohort, (preset, difficulty, tests) = tsh.load_cohort(participants=34, hours=0.4), DEFINITIONS["day-1"]
+    draw = partial(tsh.generate, cohort, preset=preset, difficulty=difficulty)
+    return {"seconds": timed(lambda: [draw([seconds], sizes={"test": n}) for seconds, n in tests.items()])}
 
 
 def signals():
@@ -204,7 +216,7 @@ def main():
         measure("write_own", folder)
         small, large = (measure("read_own", f"{folder}/{name}.csv") for name in ("small", "large"))
         reading, scanning = measure("segmenter"), measure("scanner")
-        steps = measure("training_steps")["ratios"]
+        steps, suite = measure("training_steps")["ratios"], measure("day")
         results = [
             (f"ingest of {4 * rows:,} rows / bare pyarrow read", median(ratios), "<=", 1.5),
             ("ingest of 3 files of 2 M rows / bare pyarrow read", median(race(f"{folder}/short/many")[1]), "<=", 1.5),
@@ -214,6 +226,8 @@ def main():
             ("78,000 samples: seconds", paper["seconds"], "<=", 30),
             ("78,000 samples: MB on disk", paper["mb"], "<=", 15),
             ("78,000 samples: peak GB", paper["peak_gb"], "<=", 2),
+            ("day-1: seconds", suite["seconds"], "<=", 60),
+            ("day-1: peak GB", suite["peak_gb"], "<=", 2),
             ("2 h signal / plain copy", measure("signals")["ratio"], "<=", 3),
             ("2 h through Flamingo: peak GB", measure("flamingo")["peak_gb"], "<=", 4),
             *((f"a training step of {name} / a bare loop's", ratio, "<=", 1.25) for name, ratio in steps.items()),

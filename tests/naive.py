@@ -25,6 +25,8 @@ def solve(sample, regimes):
         times = (sample.start + timedelta(seconds=position / sample.rate) for position in (start, stop))
         return "from {} to {}".format(*(f"{t:%I:%M:%S}:{t.microsecond // 1000:03} {t:%p}" for t in times))
 
+    if "activity" in query and not bouts and sample.task not in ("existence", "counting"):
+        return "none"
     match sample.task:
         case "existence":
             return "yes" if query["activity"] in labels else "no"

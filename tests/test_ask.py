@@ -120,6 +120,13 @@ def test_a_trained_model_refuses_its_own_people_another_rate_and_another_task(co
     for model in models[0], tsh.shuffled(models[0], leaky):
         with pytest.raises(tsh.InputError, match=f"learnt from {leaky.cohort.splits['test'][0]}"):
             tsh.evaluate(model, leaky)
+    leaky.export(tmp_path / "export")
+    with pytest.raises(tsh.InputError, match="learnt from"):
+        tsh.evaluate(models[0], tsh.load_benchmark(tmp_path / "export"))
+    if name == "flamingo":
+        config = tsh.model_config(name, "smoke", training={"init": str(tmp_path)})
+        with pytest.raises(tsh.InputError, match="learnt from"):
+            tsh.evaluate(tsh.train(config, leaky, tmp_path / "further"), leaky)
     with pytest.raises(tsh.InputError, match="another rate"):
         tsh.evaluate(models[0], tsh.generate(slow_cohort, [5], ["counting"], sizes))
     with pytest.raises(tsh.InputError, match="does not know|not trained on"):

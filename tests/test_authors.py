@@ -55,7 +55,10 @@ def test_an_export_comes_back_whole(request, name, tmp_path, capsys):
 
 def test_an_export_has_their_columns_and_their_clock(exported):
     rows = pq.read_table(exported / "2_56s/localization/val/data.parquet")
-    assert rows.column_names == [*COLUMNS.split(), "rationale"] and rows["x_axis"].type.value_type == "double"
+    assert (
+        rows.column_names == [*COLUMNS.split(), "id", "prompt", "rationale"]
+        and rows["x_axis"].type.value_type == "double"
+    )
     assert all(
         re.fullmatch(r"From( [1-9]\d?:\d\d:\d\d\.\d{3} [AP]M( to|\.)){2}", a) for a in rows["answer"].to_pylist()
     )

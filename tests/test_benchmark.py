@@ -114,7 +114,7 @@ def test_saving_over_another_benchmark_is_refused(cohort, tmp_path):
 def test_an_export_starts_over_after_a_kill(cohort, tmp_path):
     (tmp_path / f".{tmp_path.name}.tsh-export/10s/counting/test").mkdir(parents=True)
     tsh.generate(cohort, [10], ["counting"], {"test": 2}).export(tmp_path)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["10s", "metadata.json"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["10s", "README.txt", "metadata.json"]
 
 
 @pytest.mark.parametrize(

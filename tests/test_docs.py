@@ -24,8 +24,10 @@ PAGES = {
         *sorted(ROOT.glob("docs/*.md")),
     )
 }
-# Chat models download or cost money, so test_chat.py runs their section against a scripted server.
-TEXTS = {name: re.sub(r"(?s)\n## A chat model\n.*?(?=\n## )", "", path.read_text()) for name, path in PAGES.items()}
+# Chat models download or cost money, so test_chat.py runs their section against a scripted server. The suites need
+# the real selfBACK, so test_suites.py runs theirs.
+ELSEWHERE = r"(?s)\n## (A chat model|Named test sets)\n.*?(?=\n## )"
+TEXTS = {name: re.sub(ELSEWHERE, "", path.read_text()) for name, path in PAGES.items()}
 BLOCKS = {name: re.findall(r"```(\w+)\n(.*?)```", text, re.DOTALL) for name, text in TEXTS.items()}
 # PROFILE=full has a test of its own, with stand-ins for its backbones and its endpoint.
 COMMANDS = dict.fromkeys(

@@ -18,7 +18,7 @@ def test_a_problem_holds_nothing_that_gives_the_answer_away(bench):
     seen = []
     tsh.evaluate(lambda problems: [seen.append(problem) or "" for problem in problems], bench, "val")
     public = {"id", "signal", "rate", "start", "question", "activities"}
-    assert set(vars(seen[0])) == public | {"_sensor", "_wording", "_tested"}
+    assert set(vars(seen[0])) == public | {"_sensor", "_wording", "_tested", "_hint"}
     assert len({problem._tested for problem in seen}) == 1 and seen[0]._wording == seen[0].question
     assert seen[0].question in seen[0].prompt and f"{seen[0].start:%I:%M:%S:%f}"[:-3] in seen[0].prompt
 

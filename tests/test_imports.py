@@ -11,7 +11,7 @@ from tests.project import ROOT
 # Each may import only from those before it. The package's own modules, such as `_files`, come first.
 METHOD = ["data", "haystack", "answers", "tasks", "benchmark", "models", "models.language", "models.segmenter"]
 ORDER = ["data", "data.own", *METHOD[1:5], "benchmark.authors", "cache", *METHOD[5:], "load", "models.chat"]
-ORDER += ["analysis", "tables", "plots", "printing", "reply", "run", "make", ""]
+ORDER += ["analysis", "tables", "plots", "excerpts", "printing", "reply", "run", "make", ""]
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
     for path in ROOT.glob("tsh/**/*.py")

@@ -17,6 +17,7 @@ bench = tsh.generate(tsh.load_cohort(participants=6, hours=0.5), [10], sizes={"t
 bench.export("files")
 files = tsh.load_benchmark("files")
 solved = tsh.evaluate(tsh.solver(files), files, out="outputs.jsonl")
+assert tsh.leaderboard({"solver": solved}, files).to_latex() and tsh.results("day-1", "blind").head().to_markdown()
 print(tsh.summarize(solved).accuracy.min(), tsh.compare(solved, tsh.evaluate(tsh.blind(bench), bench)).n.iloc[-1])
 """
 TRAINING = """
@@ -32,7 +33,10 @@ class Mean(tsh.Bridge):
 bench = tsh.generate(tsh.load_cohort(participants=6, hours=0.5), [10], ["counting"], dict(train=5, val=2, test=10))
 bench[0].plot()
 model = tsh.train(tsh.model_config("flamingo", profile="smoke", encoder={"architecture": Mean}), bench, "model")
-assert all(callable(tsh.load_model(name)) for name in ("flamingo-anchored", "scanner"))
+still = torch.tensor([0.0, 0, 1]).repeat(10_000, 1) + 0.01 * torch.randn(10_000, 3)
+for name in "flamingo-anchored", "scanner":
+    reply = tsh.ask(tsh.load_model(name), still, "Is there jogging in this recording?", rate=100)
+    assert tsh.score("existence", "No.", reply.output).parsed and reply.plot()
 print(len(tsh.evaluate(tsh.shuffled(model, bench), bench)))
 """
 

@@ -6,6 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import transformers
@@ -13,7 +14,8 @@ import yaml
 from pypdf import PdfReader
 from tokenizers import ByteLevelBPETokenizer
 
-from tests.files import capture24_rows, own_rows, write_capture24, zipped
+import tsh
+from tests.files import capture24_rows, write_capture24, zipped
 from tests.project import ROOT, copy_project, execute, files_in, make, run
 from tests.servers import serving
 from tests.test_endpoint import body
@@ -234,15 +236,28 @@ def test_the_full_profile_at_reduced_sizes_on_capture24_files(project, tmp_path,
 
 
 @pytest.mark.slow
-def test_a_paper_on_one_channel_in_another_unit(project, tmp_path):
-    rows = own_rows(("calm", "odd", "fast", "slow"), people=4, rows=1500)
-    rows.assign(flow=1000 * rows.x).drop(columns=[*"xyz"]).to_csv(tmp_path / "flow.csv", index=False)
-    options = {"channels": ["flow"], "units": "ml/s", "sensor": "airflow", "sedentary": ["calm", "slow"]}
-    (tmp_path / "flow.yaml").write_text(yaml.safe_dump({"dataset_options": options}))
-    variables = "DATASET=csv", f"DATA={tmp_path}/flow.csv", f"SETTINGS={tmp_path}/flow.yaml", "RUN=flow"
+def test_a_paper_on_a_saved_cohort_of_one_channel_with_two_seeds(project, tmp_path):
+    rng, people, names = np.random.default_rng(0), "abcdef", ("odd", "fast", "slow", "rare", "long", "deep")
+    rows = [(person, 40 * i + 20, 40 * i + 32, name) for person in people for i, name in enumerate(2 * names)]
+    tsh.make_cohort(
+        {person: rng.normal(0, 1000, 500 * 50) for person in people},
+        pd.DataFrame(rows, columns=["recording", "start", "stop", "activity"]),
+        50,
+        ["flow"],
+        "ml/s",
+        "airflow",
+        regimes={"calm": ["rest", *names[:3]], "not": names[3:]},
+        test_people=["a", "b"],
+        background="rest",
+        noun="event",
+    ).save(tmp_path / "flow")
+    (tmp_path / "flow.yaml").write_text("seeds: [0, 1]")
+    variables = "DATASET=saved", f"DATA={tmp_path}/flow", f"SETTINGS={tmp_path}/flow.yaml", "RUN=flow"
     make(project, "paper", "PROFILE=smoke", *variables)
+    assert {*pd.read_csv(project / "figures/flow/day.csv").query("model == 'scanner'").seed} == {0, 1}
     results = pd.read_csv(project / "figures/flow/retrieval.csv")
     assert list(results.query("status == 'ok'").model.unique()) == MODELS
+    assert {*results.query("status == 'ok' and model not in @MODELS[:3]").seeds} == {2}
     assert all("ml/s" in (project / f"figures/flow/{name}.svg").read_text() for name in ("activities", "figure03"))
     assert "airflow data" in (project / "figures/flow/table11.csv").read_text()
 
@@ -276,3 +291,16 @@ def test_a_paper_of_baselines_alone_on_a_hardened_benchmark_with_narrow_needles(
     )[1]
     results = pd.read_csv(project / "figures" / name / "retrieval.csv")
     assert list(results.model.unique()) == MODELS[:3] and set(results.preset) == {"hardened-custom"}
+
+
+@pytest.mark.slow
+def test_a_model_added_to_laptop_stands_beside_the_committed_rows_and_trains_none_of_ours(tmp_path, real_data):
+    shutil.copytree(ROOT / "figures/laptop", copy_project(tmp_path) / "figures/laptop")
+    (tmp_path / "mine.py").write_text("def answer(problems):\n    return ['No'] * len(problems)\n")
+    before, variables = files_in(tmp_path / "figures/laptop"), ("MODEL=mine:answer", "RUN=added")
+    log = make(tmp_path, "paper", "PROFILE=laptop", f"DATA={real_data}/selfback.zip", *variables)
+    assert notebooks_run(log) == ["12_your_model", "11_scaling"] and not (tmp_path / "build/added/models").exists()
+    rows, ours = (pd.read_csv(tmp_path / f"figures/{name}/retrieval.csv") for name in ("added", "laptop"))
+    assert len(rows) == len(ours) + 120 and {*rows.model} - {*ours.model} == {"mine:answer", "mine:answer-shuffled"}
+    assert files_in(tmp_path / "figures/laptop") == before
+    assert "mine:answer" in " ".join(page.extract_text() for page in PdfReader(tmp_path / "paper/added.pdf").pages)

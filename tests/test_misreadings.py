@@ -75,6 +75,7 @@ SPELLINGS = {
     "a spreadsheet's days": ROWS.assign(time=MS / 86_400_000 + 25_569),
     "ticks of .NET": ROWS.assign(time=(MS + 62_135_596_800_000) * 10_000),
     "digits alone": timed("%Y%m%d%H%M%S%f", 57),
+    "hours, minutes and seconds as one number": timed("%H%M%S.%f", 41 * 60 + 57),
     "dots": timed("%Y-%m-%dT%H.%M.%S.%f"),
     "dashes": timed("%Y-%m-%d_%H-%M-%S-%f"),
     "C's asctime": timed("%a %b %d %H:%M:%S.%f %Y"),
@@ -98,9 +99,10 @@ def test_a_time_is_read_however_it_is_spelt(tmp_path, empty_cache, monkeypatch, 
         (SPELLINGS["a spreadsheet's days"], {}, "2016-11-13 02:18"),
         (SPELLINGS["ticks of .NET"], {}, "2016-11-13 02:18"),
         (SPELLINGS["JavaScript's"], {}, "2016-11-13 02:18"),
+        (timed("%H%M%S.%f", 58), {}, "1970-01-01 02:18:58"),
         (ROWS.assign(time=MS), {"timezone": "Asia/Tokyo"}, "2016-11-13 11:18"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_the_clock_is_the_wearers(tmp_path, rows, options, start):
     assert load(tmp_path, rows, **options).bouts.start[0].round("s") == pd.Timestamp(start)
@@ -190,6 +192,12 @@ ADVISED = {
     "rows of an ankle": (tagged("location", "wrist", "ankle", ROWS).sort_values("time"), {}, "where={.*?}", ["wrist"]),
     "one sensor after another": (tagged("type", 1, 4, ROWS), {}, "where={.*?}", ["1"]),
     "an ankle's file": (with_other("ankle.csv", ROWS), {"person": "folder"}, 'files="wrist"', []),
+    "an ankle's file, with no dates": (
+        by_person(ALONE.assign(time=SECONDS), "{}/wrist.csv") | by_person(ALONE.assign(time=SECONDS), "{}/ankle.csv"),
+        {"person": "folder"},
+        'files="wrist"',
+        [],
+    ),
     "an unnamed gyroscope": (with_other("b.csv", TURNING), {"person": "folder"}, 'files="wrist"', []),
     "an unnamed magnetometer": (with_other("b.csv", scaled(0.5)), {"person": "folder"}, 'files="wrist"', []),
     "an unknown extension": (by_person(ALONE, "{}.out") | {"README.txt": "Hello"}, {}, 'files=".*?"', []),

@@ -27,3 +27,8 @@ def test_one_tables_style_cannot_stop_another_from_wrapping():
     short, long = (show(pd.DataFrame({"answer": [text]})).to_html() for text in ("No.", "<b>" + "a long answer " * 20))
     assert short.partition("</style>")[0] == long.partition("</style>")[0]  # a page applies each to all its tables
     assert 'short" >No.' in short and 'long" >&lt;b&gt;a long' in long
+
+
+def test_a_name_with_dollars_is_kept_from_mathjax():
+    page = show(pd.DataFrame({"activity": [r"$\alpha$ walk"]})).to_html()
+    assert "mathjax_ignore" in page.partition("<table")[2].partition(">")[0] and r"$\alpha$ walk" in page

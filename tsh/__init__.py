@@ -11,10 +11,11 @@ from tsh.benchmark.generate import generate
 from tsh.benchmark.sample import Problem as _Problem
 from tsh.benchmark.sample import Sample as _Sample
 from tsh.benchmark.store import Benchmark as _Benchmark
+from tsh.benchmark.suites import SUITES, leaderboard, results, suite
 from tsh.benchmark.summary import compare, summarize
 from tsh.data.own.arrays import make_cohort
 from tsh.load import load_benchmark, load_cohort, load_model
-from tsh.models.baselines import blind, chance, shuffled, solver
+from tsh.models.baselines import blind, chance, shuffled, solver, swapped
 from tsh.models.chat.model import chat_model, inspect_task
 from tsh.reply import ask
 from tsh.tasks import TASKS
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from tsh.run.fitting import Fitted as _Fitted
 
 __all__ = [
+    "SUITES",
     "TASKS",
     "Ambiguous",
     "Answer",
@@ -38,16 +40,20 @@ __all__ = [
     "evaluate",
     "generate",
     "inspect_task",
+    "leaderboard",
     "load_benchmark",
     "load_cohort",
     "load_model",
     "make_cohort",
     "model_config",
+    "results",
     "score",
     "score_outputs",
     "shuffled",
     "solver",
+    "suite",
     "summarize",
+    "swapped",
     "train",
 ]
 
@@ -70,11 +76,11 @@ def train(config: Any, bench: _Benchmark, folder: str | Path, seed: int = 42) ->
     return fitting.train(config, bench, folder, seed)
 
 
-def _plot(shown: _Sample | _Problem) -> Any:
-    """The signal and the question. Only a sample's picture has its timeline and its gold answer."""
-    from tsh.plots import excerpt, plot_excerpt  # matplotlib is optional
+def _plot(shown: _Sample | _Problem, output: str | None = None) -> Any:
+    """The signal and the question, with a model's `output` if it is given. A sample adds its timeline and gold."""
+    from tsh.excerpts import excerpt, plot_excerpt  # matplotlib is optional
 
-    return plot_excerpt(excerpt(shown))
+    return plot_excerpt(excerpt(shown, output))
 
 
 # The benchmark depends on neither the plots nor the authors' layout, so these methods are joined on here.

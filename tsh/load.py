@@ -13,28 +13,31 @@ from tsh.benchmark.evaluate import Model
 from tsh.benchmark.load import open_saved, read_saved
 from tsh.benchmark.store import FILE, Benchmark
 from tsh.data import capture24, selfback, simulated, wisdm
-from tsh.data.cohort import Cohort
+from tsh.data.cohort import Cohort, open_cohort
 from tsh.data.download import download
-from tsh.data.ingest import ingest
+from tsh.data.ingest import folder_of, ingest
 from tsh.data.own import files
 from tsh.data.own.options import Options
 from tsh.models.shipped import SHIPPED, WEIGHTS, Shipped
 from tsh.tasks.task import Task
 
 _PUBLISHED = {"capture24": capture24, "selfback": selfback, "wisdm": wisdm}
-DATASETS = ("simulated", *_PUBLISHED, "csv")
+DATASETS = ("simulated", *_PUBLISHED, "csv", "saved")
 
 
 def load_cohort(name: str = "simulated", path: str | Path | None = None, **options: Any) -> Cohort:
     """Read a data set into the cache, or open it from there.
 
     `path` is a zip or a folder, or for `csv` also a file. Without one, a published data set is downloaded.
+    For `saved`, it is the folder that `cohort.save` wrote.
     `simulated` takes the options `participants`, `hours`, `rate` and `seed`; docs/bring-your-own.md has `csv`'s.
     """
     check_name("data set", name, DATASETS)
+    if options and name in (*_PUBLISHED, "saved"):
+        raise InputError(f"{name} takes no options. Remove {', '.join(options)}.")
+    if name == "saved":
+        return _saved_cohort(Path(path or "").expanduser().resolve())
     if name in _PUBLISHED:
-        if options:
-            raise InputError(f"{name} takes no options. Remove {', '.join(options)}.")
         loader = _PUBLISHED[name]
         if loader is selfback and not path:
             return _our_selfback()
@@ -51,6 +54,17 @@ def load_cohort(name: str = "simulated", path: str | Path | None = None, **optio
     if path is not None:
         raise InputError(f"Simulated data reads no file. To read {path}, name its data set: {DATASETS[1:]}.")
     return ingest(simulated.source(**options))
+
+
+def _saved_cohort(folder: Path) -> Cohort:
+    """From a copy in the cache, where saved benchmarks and other processes look for it."""
+    if not (folder / "cohort.json").exists():
+        raise InputError(f"{folder} is no folder that cohort.save wrote. Give one (DATA=path for make).")
+    saved = open_cohort(folder)
+    if cache_folder().resolve() in folder.parents:
+        return saved
+    saved.save(copy := folder_of("saved", saved.name + saved.hash))
+    return open_cohort(copy)
 
 
 def _our_selfback() -> Cohort:

@@ -1,36 +1,27 @@
-"""One look for every figure, and the pictures that more than one notebook draws."""
+"""One look for every figure, and the charts that more than one notebook draws."""
 
 import re
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
 from itertools import cycle
-from textwrap import fill
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from tsh.analysis.published import published_facts, published_table2
 from tsh.analysis.retrieval import task_means
-from tsh.benchmark.sample import Problem, Sample
-from tsh.data.sensor import WRIST, Measured
-from tsh.tables import length_name, task_name
-from tsh.tasks.task import Ambiguous
+from tsh.tables import length_name
 
 try:
     import matplotlib.pyplot as plt
     import seaborn as sns
     from matplotlib.figure import Figure
     from matplotlib.font_manager import get_font_names
-    from matplotlib.patches import Patch
     from matplotlib.ticker import LogLocator
 except ImportError as error:
     raise ImportError("Plots need seaborn: pip install seaborn.") from error
 
 PALETTE = sns.color_palette("colorblind")
-_CHANNELS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
-_ACTIVITIES = (*sns.color_palette("tab10", 6), "#f7a8d8", "#333333", "#f0e442", "#17becf")
 _MODELS = {
     "flamingo": (PALETTE[0], "o"),
     "itformer": (PALETTE[1], "s"),
@@ -43,10 +34,9 @@ _MODELS = {
     "scanner": (PALETTE[5], "X"),
     **dict.fromkeys(("chance", "majority", "solver"), ("0.35", "")),
 }
-_VARIANT = re.compile("(-(untagged|lm|plain|hardened|growing-latents))?(-shuffled)?$")
+_VARIANT = re.compile("(-(untagged|lm|plain|hardened|growing-latents))?(-shuffled|-swapped)?$")
 _OWN_COLOURS = ("k", "#56b4e9", "#e7298a", "#44aa99")
 _STITCHED = "mostly stitched"
-_COLUMNS = 400  # a long signal is drawn as the least and greatest value in each
 WIDTH = 5.5  # inches: the column of ICLR, where the paper appeared, and of NeurIPS
 _OTHER_SCRIPTS = ("Noto Sans CJK JP", "Noto Sans Devanagari", "Noto Sans Thai", "Arial Unicode MS")
 _STYLE = {
@@ -76,104 +66,6 @@ def new_figure(rows: int = 1, columns: int = 1, height: float = 3, **options: An
     return figure, panels
 
 
-def trace(signal: np.ndarray, rate: float, first: int = 0, of: Measured | None = None) -> dict[str, Any]:
-    """As much of a signal as a picture can show, as JSON. `of` is its cohort, which names its channels and unit."""
-    edges = np.linspace(
-        0, len(signal), len(signal) if len(signal) <= 3 * _COLUMNS else _COLUMNS, endpoint=False
-    ).astype(int)
-    bounds = [signal] if len(edges) == len(signal) else [f.reduceat(signal, edges) for f in (np.minimum, np.maximum)]
-    other = {"channels": of.channels, "units": of.units} if of and of._sensor != WRIST else {}
-    digits = 3 - min(0, int(np.log10(np.abs(signal).max() or 1))) if other else 3
-    values = [bound.T.astype(float).round(digits).tolist() for bound in bounds]
-    return {"start": first / rate, "stop": (first + int(edges[-1])) / rate, "values": values} | other
-
-
-def excerpt(shown: Sample | Problem) -> dict[str, Any]:
-    """What `plot_excerpt` draws, as JSON. Only a sample's holds its timeline and its answer."""
-    signal, rate, of = shown.signal, shown.rate, shown if isinstance(shown, Problem) else shown.cohort
-    facts = {"signal": trace(signal, rate, of=of), "seconds": len(signal) / rate, "question": shown.question}
-    facts["start"] = f"{shown.start:%H:%M:%S}"
-    if isinstance(shown, Problem):
-        return facts
-    span = None
-    with suppress(Ambiguous):  # only in the authors' files
-        span = shown.definition and shown.definition.solve(shown.scene, shown.query).span
-    simulated = ", SIMULATED" if shown.cohort.name.startswith("simulated") else ""
-    return facts | {
-        "title": f"{task_name(shown.task)}, {length_name(shown.context_seconds)}{simulated}",
-        "stitched": bool(shown.recipe and shown.recipe.stitched),
-        "answer": shown.answer,
-        "span": span and [edge / rate for edge in span],
-        "timeline": in_seconds(shown.timeline, rate),
-        "activities": shown.cohort.activities,
-    }
-
-
-def in_seconds(timeline: Sequence[Any], rate: float) -> list[list[Any]]:
-    return [[activity, start / rate, stop / rate, bool(inserted)] for activity, start, stop, inserted in timeline]
-
-
-def plot_excerpt(shown: Mapping[str, Any]) -> Figure:
-    """The signal with its question; for a sample, under its timeline and with its gold answer."""
-    question = fill(f"Q: {shown['question']}", 76)
-    if "timeline" not in shown:
-        figure, panel = new_figure(height=2.4)
-        draw_excerpt(panel, shown)
-        panel.set_title(question + ("\n" + fill(f"A: {shown['answer']:.300}", 76) if "answer" in shown else ""))
-        figure.legend(loc="outside right upper")
-        return figure
-    figure, (strip, panel) = new_figure(2, height=2.7, sharex=True, height_ratios=[1, 7])
-    draw_timeline(strip, shown["timeline"], shown["activities"])
-    draw_excerpt(panel, shown)
-    title = f"{shown['title']}, stitched" if shown["stitched"] else shown["title"]
-    strip.set_title("\n".join([title, question, fill(f"A: {shown['answer']}", 76)]))
-    activity_legend(figure, shown["activities"], {segment[0] for segment in shown["timeline"]})
-    marks = {label: handle for handle, label in zip(*panel.get_legend_handles_labels(), strict=True)}
-    figure.legend(marks.values(), marks, loc="outside lower center", ncols=len(marks))
-    return figure
-
-
-def draw_excerpt(panel: Any, shown: Mapping[str, Any]) -> None:
-    draw_trace(panel, shown["signal"])
-    for _, start, stop, _ in (segment for segment in shown.get("timeline", ()) if segment[3]):
-        panel.axvspan(start, stop, color="0.9", zorder=0, label="needle")
-    if shown.get("span"):
-        panel.axvspan(*shown["span"], fill=False, color="k", linestyle="--", label="answer")
-    panel.set(xlabel=f"seconds after {shown['start']}", xlim=(0, shown["seconds"]))
-
-
-def draw_trace(panel: Any, traced: Mapping[str, Any], **line: Any) -> None:
-    for name, colour, *bounds in zip(traced.get("channels", "xyz"), cycle(_CHANNELS), *traced["values"], strict=False):
-        seconds, style = (
-            np.linspace(traced["start"], traced["stop"], len(bounds[0])),
-            {"color": colour, "label": name} | line,
-        )
-        if len(bounds) == 1:
-            panel.plot(seconds, *bounds, **{"linewidth": 0.6} | style)
-        else:
-            panel.fill_between(seconds, *bounds, **{"alpha": 0.55, "linewidth": 0.3} | style)
-    panel.margins(x=0)
-    panel.set_ylabel(traced.get("units", "g"))
-
-
-def draw_timeline(strip: Any, timeline: Sequence[Sequence[Any]], activities: Sequence[str]) -> None:
-    colours = activity_colours(activities)
-    for activity, start, stop, _ in timeline:
-        strip.axvspan(start, stop, color=colours[activity], linewidth=0)
-    strip.axis("off")
-
-
-def activity_colours(activities: Sequence[str]) -> dict[str | None, Any]:
-    colours = _ACTIVITIES if len(activities) <= len(_ACTIVITIES) else sns.color_palette("husl", len(activities))
-    return {**dict(zip(activities, colours, strict=False)), None: "0.93"}
-
-
-def activity_legend(figure: Figure, activities: Sequence[str], present: Collection[str | None]) -> None:
-    colours = activity_colours(activities).items()
-    handles = [Patch(color=colour, label=name or "unlabelled") for name, colour in colours if name in present]
-    figure.legend(handles=handles, loc="outside right upper")
-
-
 def model_line(model: str, among: Iterable[str] = ()) -> dict[str, Any]:
     """Our models keep their colours in every figure, and a user's differ from the others that they are drawn `among`.
 
@@ -184,6 +76,8 @@ def model_line(model: str, among: Iterable[str] = ()) -> dict[str, Any]:
     colours = _OWN_COLOURS if len(own) <= len(_OWN_COLOURS) else sns.color_palette("husl", len(own))
     colour, marker = (_MODELS | dict(zip(own, zip(colours, cycle("ph<>d")), strict=False)))[family]
     line = {"color": colour, "marker": marker, "linestyle": ":" if model in ("chance", "majority") else "-"}
+    if model.endswith("-swapped"):
+        return line | {"linestyle": ":", "markerfacecolor": "white"}
     if model.endswith("-shuffled"):
         return line | {"linestyle": "--" if model == f"{family}-shuffled" else "-.", "markerfacecolor": "white"}
     return line if model == family else line | {"linestyle": "-.", "fillstyle": "left", "markerfacecoloralt": "white"}
@@ -191,7 +85,7 @@ def model_line(model: str, among: Iterable[str] = ()) -> dict[str, Any]:
 
 def _family(model: str) -> str:
     ours = _VARIANT.sub("", model)
-    return ours if ours in _MODELS else model.removesuffix("-shuffled")
+    return ours if ours in _MODELS else model.removesuffix("-shuffled").removesuffix("-swapped")
 
 
 def errorbar(panel: Any, x: Any, share: Any, low: Any, high: Any, scale: float = 100, **line: Any) -> None:

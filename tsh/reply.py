@@ -1,7 +1,6 @@
 """One question about one signal, outside any benchmark."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from numbers import Real
@@ -11,10 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tsh._errors import InputError, check_kind
-from tsh.answers.answer import RANGE
-from tsh.answers.clock import Clock, offset
-from tsh.answers.reading import Unreadable, read_answer
-from tsh.answers.wrappers import MARKER, without_reasoning
+from tsh.answers.wrappers import final_answer
 from tsh.benchmark.evaluate import Model, answers_of
 from tsh.benchmark.sample import Problem, Sample
 from tsh.data.sensor import MOST_CHANNELS, WRIST, Sensor
@@ -27,19 +23,11 @@ class Reply:
 
     @property
     def answer(self) -> str:
-        return MARKER.split(without_reasoning(self.output))[-1].strip()
+        return final_answer(self.output)
 
     def plot(self) -> Any:
         """The signal, with any range that the answer names."""
-        from tsh.plots import excerpt, plot_excerpt  # matplotlib is optional
-
-        shown: dict[str, Any] = excerpt(self.problem) | {"answer": self.answer}
-        with suppress(Unreadable):
-            half = 500 * shown["seconds"]
-            middle = Clock.starting(self.problem.start, self.problem.rate).start_ms + round(half)
-            ends = read_answer(self.output, RANGE, self.problem.activities)["span"]
-            shown["span"] = [(half + min((offset(time, middle) for time in end), key=abs)) / 1000 for end in ends]
-        return plot_excerpt(shown)
+        return self.problem.plot(self.output)
 
 
 def ask(

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from tsh.analysis.published import published_table2
-from tsh.analysis.retrieval import feasible, task_means
+from tsh.analysis.retrieval import feasible, pooled_rows, task_means
 from tsh.benchmark.sample import Sample
 from tsh.benchmark.store import Benchmark
-from tsh.benchmark.summary import CELL, wilson
+from tsh.benchmark.summary import CELL
 from tsh.tasks import TASKS
 
 COMPRESSION = ["kind", "varied", "context_seconds", "latents", "ratio", "n", "score", "ci_low", "ci_high", "stitched"]
@@ -81,10 +81,10 @@ def wide(cells: Iterable[tuple[str, str, float, str]], first: str, second: str) 
 
 
 def example(bench: Benchmark, task: str, near: float) -> Sample:
-    """The first sample that is not a No, of the task if it is there, at the length nearest to `near` seconds."""
+    """The first sample that finds something, of the task if it is there, at the length nearest to `near` seconds."""
     table = bench.table
     distance = np.log(table.context_seconds / near).abs()
-    ranks = table.assign(other=table.task != task, distance=distance, no=table.answer == "No.")
+    ranks = table.assign(other=table.task != task, distance=distance, no=table.answer.isin(["No.", "None.", "0."]))
     return bench[ranks.sort_values(["other", "distance", "no"], kind="stable").id.iloc[0]]
 
 
@@ -127,9 +127,15 @@ def table2(rows: pd.DataFrame, tasks: Collection[str] | None = None) -> pd.DataF
         cells.append((r.model, task_name(r.task), r.context_seconds, text))
     for r in task_means(rows, tasks).itertuples():
         cells.append((r.model, "Mean", r.context_seconds, percent(r.accuracy, r.ci_low, r.ci_high)))
-    for column, label in ("n", "n a task"), ("n_train", "trained on, a task"):
-        for (model, seconds), n in rows.groupby(["model", "context_seconds"])[column].max().dropna().items():
-            cells.append((model, label, seconds, f"{n:,}"))
+    for column, label in ("n", "n a task"), ("n_train", "trained on, a task"), ("seeds", "seeds"):
+        for (model, seconds), n in (
+            rows.reindex(columns=[*CELL, "model", column])
+            .groupby(["model", "context_seconds"])[column]
+            .max()
+            .dropna()
+            .items()
+        ):
+            cells.append((model, label, seconds, f"{n:,.0f}"))
     return wide(cells, "Model", "Task")
 
 
@@ -170,6 +176,8 @@ def results_note(rows: pd.DataFrame) -> str:
     notes.append(f"{_range(100 * ok.groupby('context_seconds').stitched.mean())}% stitched")
     if ok.n_train.notna().any():
         notes.append(f"trained on {_range(ok.n_train)} a cell")
+    if "seeds" in ok and ok.seeds.notna().any():
+        notes.append(f"means of {ok.seeds.max():.0f} seeds")
     if ok.model_size.str.startswith("scaled-down").any():
         notes.append("scaled-down models")
     if ok.model_size.str.contains("taught from timelines").any():
@@ -181,8 +189,8 @@ def pooled(rows: pd.DataFrame) -> str:
     """The accuracy over all the samples of these cells, in words."""
     if (ok := rows[rows.status == "ok"]).empty:
         return "no samples"
-    low, high = wilson(_share(ok), int(ok.n.sum()))
-    return f"{_share(ok):.1%} of {ok.n.sum():,} test samples ({100 * low:.1f} to {100 * high:.1f})"
+    (r,) = pooled_rows(ok, ["status"]).itertuples()
+    return f"{r.accuracy:.1%} of {r.n:,} test samples ({100 * r.ci_low:.1f} to {100 * r.ci_high:.1f})"
 
 
 def against_controls(name: str, model: str, rows: pd.DataFrame, gain: pd.DataFrame) -> str:
@@ -227,15 +235,15 @@ def accuracies(rows: pd.DataFrame) -> str:
 def _models_table(rows: pd.DataFrame) -> pd.DataFrame:
     lines = []
     for model, cells in rows.groupby("model", sort=False):
-        ok = cells[cells.status == "ok"]
-        n = int(ok.n.sum())
-        scores = [percent(_share(ok), *wilson(_share(ok), n)), f"{100 * _share(ok, 'parsed'):.1f}"] if n else ["", ""]
-        lines.append((model, cells.model_size.iloc[0], f"{len(ok)} of {len(cells)}", f"{n:,}", *scores))
+        ok, scores = cells[cells.status == "ok"], ["0", "", ""]
+        for r in pooled_rows(ok, ["model"]).itertuples():
+            scores = [f"{r.n:,}", percent(r.accuracy, r.ci_low, r.ci_high), f"{100 * r.parsed:.1f}"]
+        lines.append((model, cells.model_size.iloc[0], f"{len(ok)} of {len(cells)}", *scores))
     return pd.DataFrame(lines, columns=["Model", "Size", "Cells", "n", "Correct (%)", "Parsed (%)"])
 
 
-def _share(cells: pd.DataFrame, column: str = "accuracy") -> float:
-    return min(1.0, float((cells[column] * cells.n).sum() / cells.n.sum()))
+def _share(cells: pd.DataFrame) -> float:
+    return float((cells.accuracy * cells.n).sum() / cells.n.sum())
 
 
 def _task_note(rows: pd.DataFrame) -> list[str]:

@@ -16,7 +16,7 @@ from tsh.answers.answer import Answer
 from tsh.answers.scoring import MIN_IOU, agreement
 from tsh.benchmark.sample import Sample
 from tsh.benchmark.store import Benchmark
-from tsh.benchmark.summary import CELL
+from tsh.benchmark.summary import CELL, wilson
 from tsh.haystack.timeline import Span, activity_at, labels_of
 
 VIEWS = ("constant", "question", "background", "count", "random needle", "positions")
@@ -41,6 +41,18 @@ def audit(bench: Benchmark) -> pd.DataFrame:
             scores = _audit_cell([_facts(bench[i]) for i in train[cell].id], [_facts(bench[i]) for i in rows.id])
             cells.append(rows[["id", *CELL]].assign(**scores))
     return pd.concat(cells, ignore_index=True) if cells else pd.DataFrame(columns=["id", *CELL, *VIEWS])
+
+
+def audit_results(outcomes: pd.DataFrame) -> pd.DataFrame:
+    """Each view's accuracy and its gain on the constant, paired by sample. The task `mean` pools a length."""
+    long = outcomes.melt(["id", *CELL], var_name="view", value_name="right")
+    long = long.merge(outcomes[["id", "constant"]]).astype({"right": float, "constant": float})
+    long["gain"] = long.right - long.constant
+    groups = pd.concat([long, long.assign(task="mean")]).groupby(["view", *CELL], sort=False)
+    table = groups.right.agg(n="size", accuracy="mean").assign(gain=groups.gain.mean())
+    table["ci_low"], table["ci_high"] = wilson(table.accuracy, table.n)
+    half = 1.96 * groups.gain.sem()
+    return table.assign(gain_low=table.gain - half, gain_high=table.gain + half).reset_index()
 
 
 def _audit_cell(train: list[_Facts], test: list[_Facts]) -> dict[str, np.ndarray]:
@@ -103,7 +115,7 @@ def _facts(sample: Sample) -> _Facts:
 def _points_to(gold: Answer, span: Span, background: str | None) -> bool:
     """Whether the range of a needle, or the activity under it, is the answer."""
     if not gold.span:
-        return gold == Answer(activity=background)
+        return gold == Answer(activity=background or "")
     overlap = min(span[1], gold.span[1]) - max(span[0], gold.span[0])
     return overlap >= MIN_IOU * (max(span[1], gold.span[1]) - min(span[0], gold.span[0]))
 

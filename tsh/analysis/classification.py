@@ -19,7 +19,7 @@ def labelled(windows: Benchmark, outputs: pd.DataFrame) -> pd.DataFrame:
 
     def named(output: str) -> str:
         with suppress(Unreadable):
-            return read_answer(output, ACTIVITY, windows.cohort.activities)["activity"]
+            return read_answer(output, ACTIVITY, windows.cohort.activities).get("activity", UNPARSED)
         return UNPARSED
 
     rows = windows.table[["id", "context_seconds", "answer", "stitched"]].merge(outputs)

@@ -14,7 +14,7 @@ _TASKS = ("localization", "state_query", "antecedent", "anomaly_detection", "ano
 def needle_bins(bench: Benchmark) -> pd.DataFrame:
     """For test samples: the fifth of the window that the needle is in, and the fifth of its task's durations."""
     table, rows = bench.table, []
-    for sample_id in table[(table.split == "test") & table.task.isin(_TASKS) & (table.answer != "No.")].id:
+    for sample_id in table[(table.split == "test") & table.task.isin(_TASKS) & ~table.answer.isin(["No.", "None."])].id:
         sample = bench[sample_id]
         scene = sample.scene
         activity = sample.query.get("activity") or sample.definition.solve(scene, sample.query).activity
@@ -27,7 +27,8 @@ def needle_bins(bench: Benchmark) -> pd.DataFrame:
 
 def needle_results(bins: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFrame:
     """model, axis (position or duration), fifth, context_seconds, and the accuracy there."""
-    rows = predictions.astype({"correct": float}).merge(bins.melt("id", var_name="axis", value_name="fifth"))
+    samples = predictions.astype({"correct": float}).groupby(["model", "context_seconds", "id"]).correct
+    rows = samples.mean().reset_index().merge(bins.melt("id", var_name="axis", value_name="fifth"))  # over seeds
     groups = rows.groupby(["model", "axis", "fifth", "context_seconds"]).correct
     table = groups.agg(n="size", accuracy="mean").reset_index()
     table["ci_low"], table["ci_high"] = wilson(table.accuracy, table.n)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 import pandas as pd
 
 from tsh.benchmark.store import Benchmark
-from tsh.benchmark.summary import CELL, summarize, wilson
+from tsh.benchmark.summary import CELL, OF_SEEDS, compare, interval, summarize
 from tsh.tasks import BY_NAME
 
 Cell = tuple[str, float]
@@ -29,7 +29,8 @@ def result_rows(
         rows = rows.join(
             [summarize(predictions).set_index(CELL), sources.groupby(CELL)[["stitched", "repeated"]].mean()]
         )
-    rows = rows.reindex(columns=[*_SCORES, "stitched", "repeated", "status"]).astype({"n": "Int64"})
+    optional = rows.filter(regex=f"^suite$|^seeds$|{OF_SEEDS}")
+    rows = rows.reindex(columns=[*_SCORES, "stitched", "repeated", "status", *optional]).astype({"n": "Int64"})
     return rows.reset_index().assign(model=model, preset=preset)[["model", "preset", *CELL, *rows.columns]]
 
 
@@ -46,20 +47,24 @@ def task_means(results: pd.DataFrame, tasks: Collection[str] | None = None) -> p
     )
     scored = results[results.status == "ok"]
     whole = scored[scored.groupby(keys).task.transform("nunique") == results.task.nunique()]
-    means = whole.groupby(keys, sort=False).agg(
-        n=("n", "sum"), accuracy=("accuracy", "mean"), lenient=("lenient", "mean"), stitched=("stitched", "mean")
-    )
-    # Cells of one length are equally large, so their mean is the accuracy of the pooled samples.
+    return pooled_rows(whole, keys).drop(columns="parsed")
+
+
+def pooled_rows(cells: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """For each value of the keys, the accuracy over all the samples of its cells, with its interval."""
+    of_seeds, n = [*cells.filter(regex=OF_SEEDS)], cells.n.astype(float)
+    groups = [cells[key] for key in keys]
+    sums = cells.reindex(columns=["accuracy", "lenient", "parsed", "stitched", *of_seeds]).astype(float).mul(n, axis=0)
+    means = sums.groupby(groups, sort=False).sum(min_count=1).div(n.groupby(groups, sort=False).sum(), axis=0)
+    means = means.clip(upper=1)
+    means.insert(0, "n", cells.n.groupby(groups, sort=False).sum())
     for score, prefix in ("accuracy", "ci"), ("lenient", "lenient"):
-        means[f"{prefix}_low"], means[f"{prefix}_high"] = wilson(means[score], means.n.astype(float))
-    return means.reset_index()
+        means[f"{prefix}_low"], means[f"{prefix}_high"] = interval(means, score)
+    return means.drop(columns=of_seeds).reset_index()
 
 
 def signal_gain(predictions: pd.DataFrame, model: str) -> pd.DataFrame:
     """The model's accuracy less that of its `-shuffled` control: paired by sample, with a 95% interval."""
     own, control = (predictions[predictions.model == name] for name in (model, f"{model}-shuffled"))
-    pairs = own.merge(control[["id", "correct"]], on="id", suffixes=("", "_shuffled"))
-    gain = pairs.correct.astype(int) - pairs.correct_shuffled.astype(int)
-    table = gain.groupby(pairs.context_seconds).agg(n="size", gain="mean", error="sem")
-    half = 1.96 * table.pop("error").astype(float)
-    return table.assign(ci_low=table.gain - half, ci_high=table.gain + half).reset_index()
+    table = compare(own[own.id.isin(control.id)], control, by="context_seconds").rename(columns={"difference": "gain"})
+    return table[["context_seconds", "n", "gain", "ci_low", "ci_high"]].sort_values("context_seconds")

@@ -23,6 +23,9 @@ class Answer:
     regime: str | None = None  # of the background; written, but not scored
 
 
+NOTHING = Answer()  # to a question about an activity that is not there; it is written "None."
+
+
 def write_answer(answer: Answer, clock: Clock) -> str:
     span = answer.span and clock.span(*answer.span)
     if answer.verdict and answer.activity:

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from tsh._text import fold
-from tsh.answers.answer import Kind
+from tsh.answers.answer import ACTIVITY, RANGE, Kind
 from tsh.answers.clock import TIME, read_time
 from tsh.answers.wrappers import BOXED, MARKER, REMARK, plain, unwrap
 
@@ -96,6 +96,19 @@ _IDIOM = re.compile(r"\bone (after|by|at a|in|near) |\b(each|every|first|last|no
 _COUNTED = rf"{_NAME}|bout|time|episode|segment|period|instance|occurrence|occasion|event|interval|stretch|run|burst"
 _UNCOUNTED = re.compile(rf"(one|single|once) (?!(in|at|from|only|total)\b|(?!of )(\w+ ){{0,2}}({_COUNTED}))\w")
 _LINK = re.compile(r"\b(to|until|till|through|by|offset|(end|stop|finish)\w*)\b|^[^\w;]*(\w*\d\W*)?$")
+# That what was asked about is not there. It must end its clause: "no jogging at first" says less.
+_NOWHERE = "\U000fffff"  # stands for such a phrase, and is read as one more activity
+_ABSENCE = re.compile(
+    rf"(\bnone|(((it|(the|that|this) activity|{_NAME})( bouts?)? |^)((does|did) ?n[o']t|never) "
+    r"(occur(s|red)?|happen(s|ed)?|appear(s|ed)?|t(ake|akes|ook) place)|^never|"
+    rf"((it|(the|that|this) activity|{_NAME})( bouts?)? (is|was) |^)"
+    r"(absent|not (present|there|found|recorded|detected)))"
+    rf"|(there (is|was|are|were) |\b)no (such \w+|(bouts? of )?{_NAME}( bouts?| activity)?)"
+    r"( occurs| occurred| (is |was )?(present|found|recorded|detected))?)"
+    r"( at all| anywhere| here)?( (in|during) (the|this) (recording|window|signal|data))?( at all)?"
+    r"(?=[*_]*([.,;!)\"\n]| \x01| because| \(|$))"
+)
+ABSENT = {"absent": True}
 
 
 class Unreadable(Exception):
@@ -103,19 +116,27 @@ class Unreadable(Exception):
 
 
 def read_answer(output: str, kind: Kind, activities: tuple[str, ...], lenient: bool = False) -> dict[str, Any]:
-    """The parts of `kind` that the text gives. The first is always there.
+    """The parts of `kind` that the text gives. The first is always there, unless they are ABSENT.
 
     `lenient` leaves an anomaly's activity unread.
     """
     *earlier, text = MARKER.split(unwrap(output))
     text, meanings = _mask(plain(text), kind, activities)
+    if kind in (ACTIVITY, RANGE) and _ABSENCE.search(text):
+        with suppress(Unreadable):
+            if _first_reading(_ABSENCE.sub(_NOWHERE, text), bool(earlier), kind, kind, meanings) == ABSENT:
+                return ABSENT
     asked = tuple(part for part in kind if not (lenient and part == "activity" and "verdict" in kind))
-    for passage in _passages(text, bool(earlier), asked):
+    return _first_reading(text, bool(earlier), kind, asked, meanings)
+
+
+def _first_reading(text: str, marked: bool, kind: Kind, asked: Kind, meanings: dict[str, Any]) -> dict[str, Any]:
+    for passage in _passages(text, marked, asked):
         with suppress(Unreadable):
             found = _read(passage, asked, meanings)
             if len(found) == len(kind) or found == {"verdict": False}:
                 return found
-    if not earlier and _cut_off(text):
+    if not marked and _cut_off(text):
         raise Unreadable
     return _read(text, asked, meanings)
 
@@ -215,6 +236,8 @@ def _read(text: str, kind: Kind, meanings: dict[str, Any]) -> dict[str, Any]:
         return {"verdict": False}
     if not values[kind[0]] or any(None in each or len(set(each)) > 1 for each in values.values()):
         raise Unreadable
+    if values[kind[0]][0] == _NOWHERE:
+        return ABSENT
     found = {part: meanings.get(each[0], each[0]) for part, each in values.items() if each}
     if "span" in found:
         found["span"] = tuple(meanings[mark] for mark in found["span"])
@@ -229,6 +252,7 @@ def _values(text: str, kind: Kind) -> dict[str, list[Any]]:
     found = {"activity": _asserted((match, match[0]) for match in answers), "span": _spans(text)}
     if not (found["activity"] or _VERDICT.match(text)):
         found["activity"] = _asserted((match, match[0]) for match in names)
+    found["span"] += _asserted((match, match[0]) for match in names if match[0] == _NOWHERE)
     # To name an activity and its times is to say that there is one.
     found["verdict"] = _verdicts(text, implied="span" in kind and bool(names and found["span"]))
     return {part: _counts(text) if part == "count" else found[part] for part in kind}
@@ -264,7 +288,7 @@ def _counts(text: str) -> list[float | None]:
     if _BOUND.search(text) or (counts and all(_UNCOUNTED.match(m.string, m.start()) for m in numerals)):
         return [None]
     nothing = re.finditer(rf"\b(none(?! of)|never(?! mind)|no ({_NAME} )?bouts?)\b", text)
-    return counts or _asserted((match, 0) for match in nothing)
+    return counts or _asserted((match, 0) for match in [*nothing] or _ABSENCE.finditer(text))
 
 
 def _spans(text: str) -> list[str | None]:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from tsh._errors import InputError
-from tsh.answers.answer import Answer, Kind
-from tsh.answers.clock import DAY_MS, offset
+from tsh.answers.answer import RANGE, Answer, Kind
+from tsh.answers.clock import DAY_MS, Clock, offset
 from tsh.answers.reading import Unreadable, read_answer
 
 MIN_IOU = 0.5
@@ -45,10 +45,26 @@ def score_answer(kind: Kind, gold: str, output: str, activities: tuple[str, ...]
     return Score(bool(strict), all(right.values()), lenient, iou)
 
 
+def range_in(output: str, clock: Clock, n: int, activities: tuple[str, ...]) -> tuple[float, float] | None:
+    """The rows of the time range that an output gives, if any. They may lie outside the window of `n`."""
+    try:
+        ends = read_answer(output, RANGE, activities).get("span")
+    except Unreadable:
+        return None
+    if not ends:
+        return None
+    half = round(500 * n / clock.rate)
+    start, stop = (half + min((offset(time, clock.start_ms + half) for time in end), key=abs) for end in ends)
+    stop = DAY_MS if (stop, 2 * half) == (0, DAY_MS) else stop  # a whole day ends at the time at which it began
+    return start * clock.rate / 1000, stop * clock.rate / 1000
+
+
 def agreement(given: list[Answer], gold: list[Answer]) -> np.ndarray:
     """Whether each given answer would be right for each gold one."""
     codes: dict[Answer, int] = {}
-    rest = np.array([codes.setdefault(replace(a, span=None, regime=None), len(codes)) for a in given + gold])
+    rest = np.array(
+        [codes.setdefault(replace(a, span=a.span and (0, 0), regime=None), len(codes)) for a in given + gold]
+    )
     start, stop = np.array([answer.span or (0, 1) for answer in given + gold]).T
     rows, columns = np.s_[: len(given), None], np.s_[None, len(given) :]
     overlap = np.minimum(stop[rows], stop[columns]) - np.maximum(start[rows], start[columns])

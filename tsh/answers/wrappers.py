@@ -27,6 +27,10 @@ def without_reasoning(output: str) -> str:
     return re.split(_CLOSES, _REASONING.sub("\n", output), flags=re.IGNORECASE)[-1].strip()
 
 
+def final_answer(output: str) -> str:
+    return MARKER.split(without_reasoning(output))[-1].strip()
+
+
 def unwrap(output: str) -> str:
     """What the model says in its own turn, less any question that it repeats or asks."""
     text = _END_OF_TURN.split(without_reasoning(_INVISIBLE.sub("", output)))[0]

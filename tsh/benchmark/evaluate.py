@@ -21,6 +21,7 @@ from tsh.data.capture24 import ACTIVITIES
 from tsh.tasks.task import Task
 
 Model = Callable[[list[Problem]], Sequence[str]]
+PREDICTIONS = ["id", *CELL, "output", "parsed", "correct", "lenient", "iou", "answer", "error"]
 _BATCH_VALUES = 2**26  # 270 MB of signal; a batch of long windows is made smaller to stay within it
 
 
@@ -55,6 +56,8 @@ def evaluate(
     check_whole("batch_size", batch_size, 1, 2**31)
     check_kind("name", name, str | None, '"my-model"')
     rows, record = bench.rows_of(split), on_error == "record"
+    if tasks := getattr(model, "_tasks", ()):  # a control that applies to these alone
+        rows = rows[rows.task.isin(tasks)]
     if out is None:
         return scored(bench, collect(model, bench, rows, batch_size, record))
     with lock_of(path := Path(out).expanduser()):
@@ -116,7 +119,7 @@ def scored(bench: Benchmark, outputs: pd.DataFrame) -> pd.DataFrame:
         for task, gold, output in zip(rows.task, rows.answer, rows.output, strict=True)
     ]
     rows[["parsed", "correct", "lenient", "iou"]] = pd.DataFrame(scores)
-    return rows[["id", *CELL, "output", "parsed", "correct", "lenient", "iou", "answer", "error"]]
+    return rows[PREDICTIONS].assign(**{"suite": bench.name} if bench.name else {})
 
 
 def _batches(rows: pd.DataFrame, batch_size: int, values_a_second: float) -> Iterator[list[str]]:

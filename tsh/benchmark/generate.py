@@ -10,7 +10,6 @@ from dataclasses import replace
 from itertools import count, islice, pairwise, product
 from numbers import Real
 from random import Random
-from string import Formatter
 from types import MappingProxyType
 from typing import Any
 
@@ -30,7 +29,7 @@ from tsh.haystack.draw import Draw
 from tsh.haystack.pool import Pool, Redraw
 from tsh.haystack.recipe import Recipe
 from tsh.haystack.timeline import Segment, overlay, run_at
-from tsh.tasks import BY_NAME, TASKS
+from tsh.tasks import BY_NAME, PRESUMING, TASKS
 from tsh.tasks.task import NATURAL, PRESETS, Ambiguous, Query, Scene, Task
 
 PAPER_CONTEXTS = (2.56, 10.0, 100.0, 900.0, 3600.0, 7200.0)
@@ -53,28 +52,31 @@ def generate(
     difficulty: Mapping[str, Any] | None = None,
     stitch: bool = True,
     fold: int = 0,
+    fill: bool = False,
 ) -> Benchmark:
     """Draw `sizes[split]` samples for each task and context length, in seconds.
 
     A task is one of TASKS, a `Task` of your own, or `module:name` of one.
     The `hardened` preset inserts seamlessly, closes the paper's shortcuts, and keeps some wordings for test alone.
-    The `natural` preset cuts windows as they were recorded, and its cells may be short.
+    The `natural` preset cuts windows as they were recorded. Its cells may be short, unless `fill` relaxes its rules.
     `difficulty` changes the preset's settings: `{"position": "end", "counting": {"bouts": [1, 8]}}`.
     `fold` is 0 to 5, and moves the splits: between them, the folds test every participant.
     """
     check_kind("cohort", cohort, Cohort, "what tsh.load_cohort returns")
-    stitch = check_flag("stitch", stitch)
+    stitch, fill = check_flag("stitch", stitch), check_flag("fill", fill)
+    if fill and preset != NATURAL:
+        raise InputError("fill is for the natural preset, as no other leaves a cell short. Leave it out.")
     cohort = cohort._in_fold(check_whole("fold", fold, 0, FOLDS - 1))
     contexts, seed = checked_contexts(contexts), check_whole("seed", seed, 0, 2**63)
     given = checked_tasks(tasks)
     chosen, sizes = configured_tasks(given, difficulty or {}, preset), checked_sizes(sizes)
     check_whole("The number of samples", len(chosen) * len(contexts) * sum(sizes.values()), 1, MAX_SAMPLES)
-    _check_names(cohort)
+    _check_names(cohort, any(task.difficulty.absent for task in chosen))
     pools = {split: Pool(cohort, split, stitch) for split in sizes}
     cells, infeasible = [], []
     for task, context, split in progress(list(product(chosen, contexts, sizes)), desc="Generating"):
         try:
-            rows = list(_cell(task, context, split, pools[split], sizes[split], seed, preset))
+            rows = list(_cell(task, context, split, pools[split], sizes[split], seed, preset, fill))
             cells.append(pa.table(list(map(list, zip(*rows, strict=True))), schema=SCHEMA))
         except Redraw as reason:
             infeasible.append((task.name, context, split, str(reason)))
@@ -90,9 +92,20 @@ def generate(
         )
     axes = {t.name: {axis: getattr(t.difficulty, axis) for axis in t.difficulty.axes} for t in chosen}
     settings = {"contexts": contexts, "sizes": sizes, "seed": seed, "stitch": stitch, "difficulty": axes}
-    settings |= {"preset": preset} | ({"fold": cohort.fold} if cohort.fold else {})
+    settings |= {"preset": preset} | ({"fold": cohort.fold} if cohort.fold else {}) | ({"fill": True} if fill else {})
     settings = json.loads(json.dumps(settings))  # as they will be once saved and loaded
     return Benchmark(cohort, settings, infeasible_table(infeasible), pa.concat_tables(cells).combine_chunks(), own)
+
+
+def under_preset(bench: Benchmark, preset: str) -> Benchmark:
+    """Further train and val samples: like the benchmark's, and with its needles' lengths, under another preset."""
+    settings, kept = bench.settings, ("duration_seconds", "absent")
+    difficulty = {task: {a: axes[a] for a in kept if a in axes} for task, axes in settings["difficulty"].items()}
+    tasks: list[str | Task] = [*(name for name in bench.tasks if name in TASKS), *bench.own_tasks]
+    options = {"preset": preset, "difficulty": difficulty, "stitch": settings["stitch"], "fold": bench.cohort.fold}
+    return generate(
+        bench.cohort, settings["contexts"], tasks, settings["sizes"] | {"test": 0}, settings["seed"], **options
+    )
 
 
 def checked_contexts(contexts: Any) -> list[float]:
@@ -140,28 +153,36 @@ def configured_tasks(tasks: list[Task], difficulty: Mapping[str, Any], preset: s
     check_name("preset", preset, [*PRESETS, NATURAL])
     check_kind("difficulty", difficulty, Mapping, '{"position": "end"}')
     known = {task.name: task.under(preset) for task in (*BY_NAME.values(), *tasks)}
-    axes = dict.fromkeys(axis for task in known.values() for axis in task.difficulty.settable)
+    axes = dict.fromkeys(axis for task in known.values() for axis in _settable(task))
     for key, value in difficulty.items():
         check_name("task or difficulty setting", key, [*known, *axes])
         if key in known and not isinstance(value, Mapping):
             raise InputError(f'difficulty[{key!r}] must hold settings, like {{"position": "end"}}.')
     configured = []
     for task in (known[task.name] for task in tasks):
-        shared = {axis: difficulty[axis] for axis in task.difficulty.settable if axis in difficulty}
+        shared = {axis: difficulty[axis] for axis in _settable(task) if axis in difficulty}
         changes = {**shared, **difficulty.get(task.name, {})}
-        for axis in changes if preset == NATURAL and task.name in TASKS else ():
-            check_name("setting of natural windows, which have no needles:", axis, ("bouts", "lead", "adjacency"))
+        for axis in changes:
+            check_name("difficulty setting", axis, _settable(task))
+            if preset == NATURAL and task.name in TASKS:
+                check_name("setting of natural windows, which have no needles:", axis, ("bouts", "lead", "adjacency"))
         configured.append(replace(task, difficulty=task.difficulty.changed(changes)))
     return configured
 
 
-def _check_names(cohort: Cohort) -> None:
+def _settable(task: Task) -> list[str]:
+    absent = ["absent"] * (task.name in (*PRESUMING, "existence"))
+    return [*dict.fromkeys([*task.difficulty.axes, "duration_seconds", *absent])]
+
+
+def _check_names(cohort: Cohort, absent: bool) -> None:
     """The scorer must read each activity back from a gold answer."""
     clock = Clock(0, 1)
     for name in cohort.activities:
         for kind, answer in (ACTIVITY, Answer(activity=name)), (ANOMALY_RANGE, Answer(True, None, name, (0, 1))):
             with suppress(Unreadable):
-                if read_answer(write_answer(answer, clock), kind, cohort.activities).get("activity") == name:
+                read = read_answer(write_answer(answer, clock), kind, cohort.activities).get("activity")
+                if read == name and not (absent and name.lower() == "none"):
                     continue
             raise InputError(
                 f"The activity {name!r} cannot be told apart in an answer. "
@@ -169,7 +190,9 @@ def _check_names(cohort: Cohort) -> None:
             )
 
 
-def _cell(task: Task, context: float, split: str, pool: Pool, size: int, seed: int, preset: str) -> Iterator[tuple]:
+def _cell(
+    task: Task, context: float, split: str, pool: Pool, size: int, seed: int, preset: str, fill: bool
+) -> Iterator[tuple]:
     n = round(context * pool.cohort.rate)
     if not pool.activities:
         raise Redraw("the split has no participant with labels")
@@ -184,10 +207,14 @@ def _cell(task: Task, context: float, split: str, pool: Pool, size: int, seed: i
     name += "/natural" if preset == NATURAL else ""
     if pool.cohort._sensor != WRIST:
         task = replace(task, wordings=[w for w in task.wordings if not _OF_A_WEARER.search(w)] or task.wordings)
+    task = task.about(pool.cohort.noun)
     axes = [getattr(task.difficulty, axis) for axis in task.difficulty.axes]
     salt = digest(name, pool.cohort.hash, axes, bool(pool.stitch))
     task = replace(task, difficulty=task.difficulty.at(n / pool.cohort.rate))
-    rows = _natural(task, n, split, pool.cohort, name) if preset == NATURAL else _inserted(task, n, pool, name, preset)
+    if preset == NATURAL:
+        rows = _natural(Finder(pool.cohort, split, task, n, Random(name)), name, fill)
+    else:
+        rows = _inserted(task, n, pool, name, preset)
     for index, row in enumerate(islice(rows, size)):
         # A user's task gets edited, and an id must not outlive its sample.
         source = f"{salt}/{index}" if task.name in TASKS else f"{salt}/{index}/{row}"
@@ -195,13 +222,15 @@ def _cell(task: Task, context: float, split: str, pool: Pool, size: int, seed: i
 
 
 def _inserted(task: Task, n: int, pool: Pool, name: str, preset: str) -> Iterator[tuple]:
+    absences = _absences(task.difficulty.absent or 0, name)
     for index, kept in enumerate(_shuffled_blocks(task.balanced(task.difficulty), name)):
-        yield _sample(task, Draw(Random(f"{name}/{index}"), pool, n, task.difficulty), kept, PRESETS[preset])
+        absent = kept is not True and next(absences)  # a Yes is never among them
+        yield _sample(task, Draw(Random(f"{name}/{index}"), pool, n, task.difficulty), kept, absent, PRESETS[preset])
 
 
-def _natural(task: Task, n: int, split: str, cohort: Cohort, name: str) -> Iterator[tuple]:
-    finder, rng, stored = Finder(cohort, split, task, n, Random(name)), Random(f"{name}/wordings"), ""
-    for row, query, answer, clock in finder.windows():
+def _natural(finder: Finder, name: str, fill: bool) -> Iterator[tuple]:
+    task, n, rng, stored = finder.task, finder.n, Random(f"{name}/wordings"), ""
+    for row, query, answer, clock in finder.windows(fill):
         stored = json.dumps([query, [(row, row + n)], []], separators=(",", ":"))
         yield task.ask(rng.randrange(len(task.wordings)), query), write_answer(answer, clock), False, 0.0, stored
     if not stored:
@@ -214,12 +243,23 @@ def _shuffled_blocks(values: Sequence[Any], name: str) -> Iterator[Any]:
         yield from Random(f"{name}/block/{number}").sample(block, len(block))
 
 
-def _sample(task: Task, draw: Draw, kept: Any, method: str) -> tuple[str, str, bool, float, str]:
+def _absences(share: float, name: str) -> Iterator[bool]:
+    """True for that share of any whole number of blocks, as nearly as can be."""
+    for first in count(0, _BLOCK):
+        block = [round((index + 1) * share) > round(index * share) for index in range(first, first + _BLOCK)]
+        yield from Random(f"{name}/absent/{first}").sample(block, _BLOCK) if share else block
+
+
+def _sample(task: Task, draw: Draw, kept: Any, absent: bool, method: str) -> tuple[str, str, bool, float, str]:
     cohort = draw.pool.cohort
     failures: list[str] = []
     for _ in range(_ATTEMPTS):
         try:
             background, needles, query = task.place(draw, kept)
+            if absent and task.name in PRESUMING:
+                query = query | {"activity": draw.aside[0]}
+            elif absent:  # in existence, a No asks about what is not there in any case
+                needles = []
             row = background.pieces[0][0]
             clock = Clock.starting(cohort._clock(run_at(cohort, row), row), cohort.rate)
             scene = Scene(overlay(background.timeline, needles), clock, cohort.regimes, task.difficulty)
@@ -251,8 +291,7 @@ def _check_own(task: Task, needles: list[Segment], query: Query, answer: Any, ac
         raise InputError(f"The solver of {task.name} must give {' and '.join(task.kind)} alone, not {answer}.")
     if any(first.stop > second.start for first, second in pairwise(needles)):
         raise InputError(f"The needles of {task.name} overlap. Place them all in one call of draw.needles.")
-    slots = {slot for wording in task.wordings for _, slot, _, _ in Formatter().parse(wording) if slot is not None}
-    for slot in sorted(slots | {*query, *task.choices}):
+    for slot in sorted({*task.slots, *query, *task.choices}):
         if slot not in query or query[slot] not in task.choices.get(slot, activities):
             raise InputError(
                 f"The query of {task.name} must give {slot!r} an activity, or one of the values listed in "

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from random import Random
-from string import Formatter
 from typing import NamedTuple
 
 from tsh.answers.answer import Answer
@@ -19,6 +18,7 @@ from tsh.tasks.task import Ambiguous, Query, Scene, Task
 _PATIENCE = 1500  # proposals in a row that add nothing, after which a kind of window has run out
 _PARTNER_TRIES = 20
 _MOST_BOUTS = 5  # of an activity that is asked about, in a task that sets no range
+_OVERLAPS = (0.5, 0.75, 0.9, 0.97)  # of two windows with one question; only filling a cell goes past the first
 
 
 class Found(NamedTuple):
@@ -33,7 +33,7 @@ class Finder:
 
     def __init__(self, cohort: Cohort, split: str, task: Task, n: int, rng: Random) -> None:
         self.cohort, self.task, self.n, self.rng = cohort, task, n, rng
-        self.slots = sorted({s for w in task.wordings for _, s, _, _ in Formatter().parse(w) if s} - {*task.choices})
+        self.slots, self.overlap, self.filling = task.slots, _OVERLAPS[0], False
         self.stops = {run.recording: run.stop for run in cohort._runs}
         self.taken: dict[str, list[int]] = defaultdict(list)  # for each query, the first rows of its windows
         self.failures: Counter[str] = Counter()
@@ -44,8 +44,8 @@ class Finder:
                 bouts[str(run.activity)][run.recording].append(run)
         self.events = {activity: list(recordings.values()) for activity, recordings in sorted(bouts.items())}
 
-    def windows(self) -> Iterator[Found]:
-        """In rounds that hold each verdict, or each count, once; for as long as two of those are left."""
+    def windows(self, fill: bool) -> Iterator[Found]:
+        """To `fill` a cell, it goes on with any number of bouts, and with windows that overlap more and more."""
         if not self.events:
             raise Redraw("the split has no recording that long with an event of at most half of it")
         if len(self.events) < len(self.slots):
@@ -53,7 +53,13 @@ class Finder:
         if not self.slots and len(self.cohort.regimes) < 2:
             raise Redraw("the cohort has no regimes")
         least, most = self.task.difficulty.bouts or (1, _MOST_BOUTS)
-        left: list[int | None] = [*range(least, most + 1)] if "count" in self.task.kind else [None]
+        yield from self._rounds([*range(least, most + 1)] if "count" in self.task.kind else [None])
+        for overlap in _OVERLAPS if fill else ():
+            self.overlap, self.filling = overlap, True
+            yield from self._rounds([None])
+
+    def _rounds(self, left: list[int | None]) -> Iterator[Found]:
+        """Each holds each verdict, or each of these counts, once; for as long as two of those are left."""
         needed = min(2, len(left))
         while True:
             found = {count: self._next(count) for count in left}
@@ -65,6 +71,10 @@ class Finder:
 
     def why_none(self) -> str:
         return f"no window was found, most often because {(self.failures.most_common(1) or [('', 0)])[0][0]}"
+
+    @property
+    def _apart(self) -> float:
+        return (1 - self.overlap) * self.n
 
     def _next(self, count: int | None) -> list[Found]:
         for _ in range(_PATIENCE):
@@ -84,7 +94,7 @@ class Finder:
         bout = rng.choice(rng.choice(self.events[activity]))
         first, last = bout.recording, self.stops[bout.recording] - self.n
         found = self._window(rng.randint(max(first, bout.stop - self.n), min(bout.start, last)), self._query(activity))
-        if found.answer.count != count:
+        if count not in (None, found.answer.count):
             raise Redraw("its count was not the one needed for balance")
         if found.answer.verdict is None:
             return [found]
@@ -92,7 +102,7 @@ class Finder:
         for _ in range(_PARTNER_TRIES):
             with suppress(Redraw):
                 other = self._window(rng.randint(first, last), found.query)
-                if other.answer.verdict != found.answer.verdict and 2 * abs(other.row - found.row) >= self.n:
+                if other.answer.verdict != found.answer.verdict and abs(other.row - found.row) >= self._apart:
                     return [found, other]
         raise Redraw("its recording has no window with the other verdict")
 
@@ -104,8 +114,8 @@ class Finder:
     def _window(self, row: int, query: Query) -> Found:
         cohort, task, n = self.cohort, self.task, self.n
         taken = self.taken[repr(query)]
-        if bisect_left(taken, row + n / 2) > bisect_left(taken, row - n / 2 + 0.25):
-            raise Redraw("it would overlap another with the same question by more than half")
+        if bisect_left(taken, row + self._apart) > bisect_left(taken, row - self._apart + 0.25):
+            raise Redraw(f"it would overlap another with the same question by more than {self.overlap:.0%}")
         clock = Clock.starting(cohort._clock(run_at(cohort, row), row), cohort.rate)
         scene = Scene(labels_of(cohort, [(row, row + n)]), clock, cohort.regimes, task.difficulty)
         try:
@@ -119,6 +129,7 @@ class Finder:
         if (head.activity in asked and head.start < row) or (tail.activity in asked and tail.stop > row + n):
             raise Redraw("an edge cuts a bout that its question is about")
         least, most = task.difficulty.bouts or (0, _MOST_BOUTS)
+        most = self.n if self.filling else most
         for bouts in (scene.bouts(str(activity)) for activity in asked):
             if not least <= len(bouts) <= most or 2 * sum(stop - start for start, stop in bouts) > n:
                 raise Redraw(f"it needs {least} to {most} bouts, which fill at most half of it")

@@ -16,6 +16,7 @@ from tsh.data.resample import resample
 from tsh.data.sensor import WRIST, Measured, Sensor
 from tsh.haystack.recipe import Recipe, build_signal, build_timeline
 from tsh.haystack.timeline import Segment, run_at
+from tsh.tasks import PRESUMING
 from tsh.tasks.task import NATURAL, Query, Scene, Task
 
 CLASSIFICATION, CLASSIFICATION_RATE = "classification", 50.0
@@ -27,6 +28,7 @@ _PROMPT = (
     "patterns indicate. Write your reasoning as a natural paragraph. "
     'End your response with "Answer: <your answer>"'
 )
+_IF_ABSENT = " (If what is asked about does not occur at all, answer {}.)"
 _WRIST_DATA = "accelerometer data in all three dimensions from a wrist-worn sensor"
 
 
@@ -53,11 +55,13 @@ class Problem(Measured):
     _sensor: Sensor = field(default=WRIST, repr=False)
     _wording: str = field(default="", repr=False)  # the question, if a benchmark asked it
     _tested: tuple[str, tuple[str, ...]] = field(default=("", ()), repr=False)  # a data set, and all its test people
+    _hint: str = field(default="", repr=False)  # which follows the question in a prompt
     plot: ClassVar[Callable[..., Any]]  # joined on in tsh/__init__.py
 
     @property
     def prompt(self) -> str:
-        return write_prompt(self.question, Clock.starting(self.start, self.rate), len(self.signal), self._sensor)
+        clock = Clock.starting(self.start, self.rate)
+        return write_prompt(self.question + self._hint, clock, len(self.signal), self._sensor)
 
     def _check(self) -> None:
         shape, wanted = np.shape(self.signal), len(self.channels)
@@ -110,14 +114,20 @@ class Sample:
     @property
     def rationale(self) -> str:
         """Step-by-step reasoning written from the timeline, ending in the gold answer."""
-        task, scene = self.definition, self.scene
-        return f"{task.explain(scene, self.query, task.solve(scene, self.query))} Answer: {self.answer}"
+        return f"{self.definition.rationale(self.scene, self.query)} Answer: {self.answer}"
 
     @property
     def problem(self) -> Problem:
         cohort, question = self.cohort, self.question
         shown = self.id, self.signal, self.rate, self.start, question, cohort.activities, cohort._sensor
-        return Problem(*shown, question, (cohort.name, cohort.splits["test"] if self.split == "test" else ()))
+        tested = cohort.name, (cohort.splits["test"] or self.participants) if self.split == "test" else ()
+        return Problem(*shown, question, tested, self._hint)
+
+    @property
+    def _hint(self) -> str:
+        """The same for a whole cell. Without it, the longest period without jogging might be the whole window."""
+        allowed = self.task in PRESUMING and self.definition.difficulty.absent
+        return _IF_ABSENT.format(0 if self.task == "counting" else None) if allowed else ""
 
     @property
     def _marked(self) -> list[Segment]:

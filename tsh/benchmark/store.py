@@ -57,7 +57,13 @@ class Benchmark:
         """By name, at this benchmark's difficulty. Windows for classification have none."""
         known = BY_NAME | {task.name: task for task in self.own_tasks}
         axes = self.settings["difficulty"]
-        return {name: replace(known[name], difficulty=Difficulty.stored(axes[name])) for name in axes}
+        tasks = {name: replace(known[name], difficulty=Difficulty.stored(axes[name])) for name in axes}
+        return {name: task.about(self.cohort.noun) for name, task in tasks.items()}
+
+    @property
+    def name(self) -> str | None:
+        """Of the test set, if it is one of SUITES."""
+        return self.settings.get("name")
 
     @property
     def misfits(self) -> pd.DataFrame:
@@ -118,8 +124,7 @@ class Benchmark:
         """The task and query of a problem, which may come from another benchmark."""
         if problem.id in self and (sample := self[problem.id]).question == problem.question:
             return sample.definition, sample.query
-        task, query = read_question(problem.question, problem.activities, [*BY_NAME.values(), *self.own_tasks])
-        return self.tasks.get(task.name, task), query
+        return read_question(problem.question, problem.activities, (BY_NAME | self.tasks).values())
 
     def rows_of(self, split: str) -> pd.DataFrame:
         check_name("split", split, self.table.split.unique().tolist())

@@ -90,7 +90,7 @@ class Reach:
         return self._modules[name]
 
     def _read(self, name: str) -> _Module | None:
-        file = None if name == "tsh.plots" else _file_of(name)
+        file = None if name in ("tsh.plots", "tsh.excerpts") else _file_of(name)
         top = name.partition(".")[0]
         if file and is_library(file) and top not in self.packages:
             self.libraries.add(top)

@@ -1,6 +1,9 @@
 """A cohort: every recording in one memory-mapped array, with a table of label runs."""
 
+import filecmp
+import shutil
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime, timedelta
@@ -12,10 +15,12 @@ import numpy as np
 import pandas as pd
 
 from tsh._errors import Damaged, InputError
-from tsh._files import cache_folder, digest, read_json, read_sealed
+from tsh._files import atomic, cache_folder, digest, lock_of, read_json, read_sealed
 from tsh.data.sensor import WRIST, Measured, Sensor, learn_scaling
 
-COHORT_VERSION = 3  # 2 added the sensor, and 3 the checksums
+COHORT_VERSION = 4  # 2 added the sensor, 3 the checksums, and 4 the CHOICES
+CHOICES = ("test_people", "background", "noun")  # which only some cohorts make
+_FILES = ("signal.f32", "runs.json", "cohort.json")  # without the last there is no cohort
 SPLITS = ("train", "val", "test")
 FOLDS = 6
 _PAPER_SPLIT = {"train": 100, "val": 25, "test": 26}
@@ -49,6 +54,9 @@ class Cohort(Measured):
     fold: int = field(default=0, repr=False)  # which `splits` it has
     _sensor: Sensor = field(default=WRIST, repr=False)
     _scaling: list[list[float]] | None = field(default=None, repr=False)  # of its samples' signals, during training
+    test_people: Sequence[str] = field(default=(), repr=False)  # in fold 0, if they were named
+    background: str | None = field(default=None, repr=False)  # the activity that is never a needle or an event
+    noun: str = field(default="activity", repr=False)  # what questions call an activity
 
     def __getstate__(self) -> dict[str, Any]:
         """Another process maps the signal for itself."""
@@ -73,6 +81,10 @@ class Cohort(Measured):
             max(least, round(len(people) * _PAPER_SPLIT[split] / sum(_PAPER_SPLIT.values())))
             for split in ("val", "test")
         )
+        if named := [person for person in people if person in self.test_people]:
+            others = [person for person in people if person not in named]
+            val, test = min(val, len(others) // 2), len(named)
+            people = others[:val] + named + others[val:]
         if self.fold:  # the later folds share out those whom the first does not test
             first, stop = (test + k * (len(people) - test) // (FOLDS - 1) for k in (self.fold - 1, self.fold))
             people, test = people[first:] + people[:first], max(1, stop - first)
@@ -95,11 +107,24 @@ class Cohort(Measured):
 
     @cached_property
     def _prevailing(self) -> str | None:
-        """The activity that fills the most time, or None if unlabelled time is longer. Any other is an event."""
+        """The background; else what fills the most time, which is None if that is unlabelled. Any other is an event."""
         rows: Counter[str | None] = Counter()
         for run in self._runs:
             rows[run.activity] += run.stop - run.start
-        return max(rows, key=rows.__getitem__, default=None)
+        return self.background or max(rows, key=rows.__getitem__, default=None)
+
+    def save(self, folder: str | Path) -> None:
+        """A copy that `load_cohort("saved", folder)` opens, and that make takes as DATA."""
+        folder = Path(folder).expanduser()
+        if not self._folder:
+            raise InputError("The authors' files hold samples, and no recordings to save. Copy their folder.")
+        with lock_of(folder):
+            held = [name for name in _FILES if (folder / name).exists()]
+            if any(not filecmp.cmp(folder / name, self._folder / name, shallow=False) for name in held):
+                raise InputError(f"{folder} holds another cohort, or other data. Delete it, or choose another folder.")
+            for name in (name for name in _FILES if name not in held):
+                with atomic(folder / name) as temporary:
+                    shutil.copyfile(self._folder / name, temporary)
 
     def _for_models(self) -> "Cohort":
         """Its samples' signals are then of the size that the models expect, whatever the unit."""
@@ -121,7 +146,7 @@ class Cohort(Measured):
 
 
 def open_cohort(folder: Path) -> Cohort:
-    for name in "cohort.json", "runs.json", "signal.f32":
+    for name in reversed(_FILES):
         if not (folder / name).exists():
             raise Damaged(folder, f"it has no {name}")
     stored = read_sealed(folder / "cohort.json", COHORT_VERSION, runs=folder / "runs.json")
@@ -141,6 +166,7 @@ def open_cohort(folder: Path) -> Cohort:
         report=stored.get("report", {}),
         _folder=folder,
         _sensor=sensor,
+        **{name: stored[name] for name in CHOICES if name in stored},
     )
 
 

@@ -49,6 +49,7 @@ class Source:
     report: dict[str, Any] = field(default_factory=dict)  # what was read, and what was dropped
     sensor: Sensor = WRIST
     size: float = 0  # of the signal in bytes, where that is known
+    choices: dict[str, Any] = field(default_factory=dict)  # those of a cohort's CHOICES that are not the default
 
 
 def regimes_of(activities: Sequence[str], sedentary: Collection[str]) -> dict[str, tuple[str, ...]]:
@@ -157,6 +158,7 @@ def _finish(source: Source, folder: Path, notes: list[dict[str, Any]]) -> None:
     bits = int(np.bitwise_or.reduce([note["grid_bits"] for note in notes]))
     described = {"rate": source.rate, "activities": source.activities, "regimes": source.regimes}
     described |= {} if source.sensor == WRIST else {"sensor": source.sensor}
+    described |= source.choices
     write_json(folder / "runs.json", runs)
     fields = {
         "version": COHORT_VERSION,

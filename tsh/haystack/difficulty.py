@@ -33,6 +33,7 @@ class Difficulty:
     beyond: tuple[int, int] | None = None
     needles: tuple[int, int] | None = None  # in all, whatever the answer; distractors make up the number
     duration_seconds: tuple[float, float] | None = None  # in place of `duration`, in any task
+    absent: float | None = None  # the share of samples that ask about an activity that is not there
 
     @classmethod
     def stored(cls, axes: Mapping[str, Any]) -> "Difficulty":
@@ -44,13 +45,7 @@ class Difficulty:
     def axes(self) -> list[str]:
         return [field.name for field in fields(self) if getattr(self, field.name) is not None]
 
-    @property
-    def settable(self) -> list[str]:
-        return [*dict.fromkeys([*self.axes, "duration_seconds"])]
-
     def changed(self, changes: Mapping[str, Any]) -> "Difficulty":
-        for name in changes:
-            check_name("difficulty setting", name, self.settable)
         changed = replace(self, **{name: _checked(name, value) for name, value in changes.items()})
         if "duration" in changes and changed.duration_seconds:
             raise InputError("Give a task duration, which is a share of the context, or duration_seconds; not both.")
@@ -79,6 +74,8 @@ def _checked(name: str, value: Any) -> Any:
         return check_whole(name, value, 0, 10**9)
     if name in ("gap", "margin", "lead", "state_share"):
         return _share(name, value)
+    if name == "absent":
+        return _share(name, value, "samples") or None  # so that 0 gives the samples, and the ids, of the default
     values = list(value) if isinstance(value, list | tuple) else [value, value]
     if name == "hops" and values:
         return tuple(check_whole("Each of hops", k, 1, 10) for k in values)
@@ -100,7 +97,7 @@ def _seconds(value: Any) -> float:
     return float(value)
 
 
-def _share(name: str, value: Any) -> float:
+def _share(name: str, value: Any, of: str = "context") -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < 1:
-        raise InputError(f"{name} is a share of the context, such as 0.02 for 2%; {value!r} is not one.")
+        raise InputError(f"{name} is a share of the {of} below 1, such as 0.02 for 2%; {value!r} is not one.")
     return float(value)

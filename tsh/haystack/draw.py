@@ -16,16 +16,23 @@ class Draw:
     pool: Pool
     n: int
     difficulty: Difficulty
+    aside: Sequence[str] = ()  # what `asked` keeps out of the window
 
     def background(self, *without: str) -> Background:
-        return self.pool.any(self.rng, self.n, without)
+        return self.pool.any(self.rng, self.n, (*without, *self.aside))
 
     def activities(self, count: int, among: Sequence[str] | None = None) -> list[str]:
-        """`count` different activities."""
-        among = self.pool.activities if among is None else among
+        """`count` different activities that can be needles."""
+        among = self._needle_activities(among)
         if len(among) < count:
             raise Redraw("the split has too few activities")
         return self.rng.sample(among, count)
+
+    def asked(self, count: int, among: Sequence[str] | None = None) -> list[str]:
+        """As `activities`. With `absent`, every sample sets one more aside, so nothing tells which ask about that."""
+        drawn = self.activities(count + bool(self.difficulty.absent), among)
+        self.aside = drawn[count:]
+        return drawn[:count]
 
     def regime(self) -> list[str]:
         """The activities of a random regime; all of them if the cohort has no regimes."""
@@ -40,7 +47,7 @@ class Draw:
             count = self.rng.randint(*self.difficulty.needles) - beside
         if count <= 0:
             return []
-        allowed = [name for name in (self.pool.activities if among is None else among) if name not in without]
+        allowed = [name for name in self._needle_activities(among) if name not in without and name not in self.aside]
         if not allowed:
             raise Redraw("the background leaves no activity for distractors")
         return self.rng.choices(allowed, k=count)
@@ -88,6 +95,10 @@ class Draw:
         if method == "seamless":
             return fitting_crop(self.rng, self.pool, str(needle.activity), (needle.start, needle.stop), background)
         return self.pool.crop(self.rng, str(needle.activity), needle.stop - needle.start)
+
+    def _needle_activities(self, among: Sequence[str] | None) -> list[str]:
+        among = self.pool.activities if among is None else among
+        return [name for name in among if name != self.pool.cohort.background]
 
     def _check_room(self, count: int) -> None:
         """In a window that only the shortest needles fit, drawing again would shorten them in silence."""

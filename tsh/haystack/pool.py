@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Collection
 from heapq import nlargest
 from itertools import accumulate
 from math import ceil
@@ -87,25 +88,28 @@ class Pool:
         if not allowed:
             raise Redraw("the split has too few activities")
         weights = [self._rows[activity] for activity in allowed]
+        usual = self.cohort.background if self.cohort.background in allowed else None
         for _ in range(_SURVEY):
-            (activity,) = rng.choices(allowed, weights)
+            activity = usual or rng.choices(allowed, weights)[0]
             if self._anchors_for(activity, n, None):
                 window = self._propose(rng, activity, n, None)
                 if window and window.activities.isdisjoint(without):
                     return window
-            elif self.stitch:
+            elif self.stitch and not usual:
                 count = rng.randint(1, min(_MAX_STITCHED_STATES, len(allowed), n))
                 return self._stitch_states(rng, activity, allowed, count, n, max(1, n // 5))
+        if usual and self.stitch:
+            return self.pure(rng, usual, n)
         raise Redraw(f"no window of {n} samples is {_MIN_LABELLED:.0%} labelled and free of the needles")
 
-    def mixed(self, rng: Random, host: str, n: int, states: States, without: str) -> Background:
+    def mixed(self, rng: Random, host: str, n: int, states: States, without: Collection[str]) -> Background:
         """A window of several activities, in which `host` and at least one other have a long state."""
         if self._anchors_for(host, n, states):
             for _ in range(_SURVEY):
                 window = self._propose(rng, host, n, states)
-                if window and without not in window.activities:
+                if window and window.activities.isdisjoint(without):
                     return window
-        allowed = [activity for activity in self.activities if activity != without]
+        allowed = [activity for activity in self.activities if activity not in without]
         most = min(states.most, len(allowed), n // states.samples)
         if not self.stitch or most < states.least:
             raise Redraw(f"no window of {n} samples holds {states.least} long states")

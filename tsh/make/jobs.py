@@ -24,7 +24,10 @@ from tsh.make.variables import given_run
 from tsh.models import devices
 from tsh.models.language.config import BUILTIN
 from tsh.run import Run
+from tsh.run.gather import without_own_models
 from tsh.run.record import installed_versions
+from tsh.run.results import inputs_of
+from tsh.run.runs import COMMITTED
 
 _NO_ECG = "The study of natural events needs ECG=path to MIT-BIH, from https://physionet.org/content/mitdb/1.0.0/."
 _MOST_AT_ONCE, _BYTES_EACH = 4, 4e9
@@ -37,7 +40,10 @@ def main(target: str) -> None:
 
 def make(run: Run, target: str) -> None:
     """`target` is `paper` or a notebook, which may need those whose results it shows."""
-    names = needed(run, target)
+    names, usual = needed(run, target), without_own_models(run)
+    committed = usual if usual and usual.name == COMMITTED else None
+    if committed:  # our models need no training
+        names = [name for name in names if name in (target, "12_your_model", GATHERER)]
     if ON_ECG in names and run.settings.natural.needs_ecg and not run.ecg:
         if target == ON_ECG:
             raise InputError(_NO_ECG)
@@ -46,6 +52,8 @@ def make(run: Run, target: str) -> None:
     check_start(run, names)
     make_folder(run.build)
     with FileLock(run.build / "lock"):
+        if committed:
+            _copy_results(committed, run)
         _write_jobs(run, names)
         at_once, threads = _share_of_cores(run, len(names))
         command = ["make", "-s", "-f", "notebooks/order.mk", f"RUN={run.name}", f"WANTED={' '.join(names)}"]
@@ -58,6 +66,16 @@ def make(run: Run, target: str) -> None:
             sys.exit(1)
     result = f"paper/{run.name}.pdf" if target == "paper" else f"build/{run.name}/notebooks/{target}.ipynb"
     print(f"{result} is {'ready' if outdated else 'up to date'}.")
+
+
+def _copy_results(committed: Path, run: Run) -> None:
+    """Once, and again if the committed results have changed."""
+    run.results.inputs.update(data=run.cohort.hash, copied=file_digest(committed / "run.json"))
+    if not run.results.inputs.items() <= inputs_of(run.results.folder).items():
+        run.results.claim()
+        shutil.copytree(
+            committed, run.results.folder, ignore=shutil.ignore_patterns(".*", "*.lock"), dirs_exist_ok=True
+        )
 
 
 def _write_jobs(run: Run, names: list[str]) -> None:

@@ -89,6 +89,7 @@ def _needs(run: Run, config: Any, count: int, timings: list[Timing], ram_gb: flo
         training += config.anchoring.teaching_steps * fits.step.mean() if config.anchoring else 0
     else:
         test, askings, training = run.bench.rows_of("test").context_seconds, 2, config.steps * fits.step.mean()
+    count *= len(run.seeds)
     too_long = ", ".join(f"{seconds:g} s" for seconds in table.index.difference(fits.index))
     return {
         "trainings": count,

@@ -1,7 +1,7 @@
-"""Reference points: a guess, a model that never sees the signal, the solver, and the shuffled control."""
+"""Reference points: a guess, a model that never sees the signal, the solver, and the two controls."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -10,13 +10,14 @@ from random import Random
 import pandas as pd
 
 from tsh._errors import InputError
-from tsh.answers.answer import COUNT, Answer, write_answer
+from tsh.answers.answer import COUNT, NOTHING, Answer, write_answer
 from tsh.answers.clock import Clock
 from tsh.answers.scoring import agreement
 from tsh.benchmark.evaluate import Model
 from tsh.benchmark.sample import Problem
 from tsh.benchmark.store import Benchmark
 from tsh.benchmark.summary import CELL
+from tsh.tasks import PRESUMING
 from tsh.tasks.task import Ambiguous, Query
 
 _Example = tuple[Query, datetime, Answer]
@@ -62,6 +63,8 @@ def chance(bench: Benchmark) -> Model:
         }
         regime = rng.choice(list(bench.cohort.regimes) or [""])
         answer = Answer(**{part: parts[part] for part in task.kind}, regime=regime)
+        if task.name in PRESUMING and rng.random() < (difficulty.absent or 0):
+            answer = Answer(count=0) if task.kind == COUNT else NOTHING
         return f"Answer: {write_answer(answer, Clock.starting(problem.start, problem.rate))}"
 
     return lambda problems: [guess(problem) for problem in problems]
@@ -100,7 +103,7 @@ def shuffled(model: Model, bench: Benchmark, ids: Iterable[str] | None = None) -
     """
     donors = donors_of(bench.table if ids is None else bench.table[bench.table.id.isin(list(ids))])
 
-    def swapped(problem: Problem) -> Problem:
+    def with_other_signal(problem: Problem) -> Problem:
         if problem.id not in donors:
             raise InputError(
                 f"{problem.id} has no other sample to swap with. "
@@ -108,7 +111,34 @@ def shuffled(model: Model, bench: Benchmark, ids: Iterable[str] | None = None) -
             )
         return replace(problem, signal=bench[donors[problem.id]].signal)
 
-    return lambda problems: model([swapped(problem) for problem in problems])
+    return lambda problems: model([with_other_signal(problem) for problem in problems])
+
+
+def swapped(model: Model, bench: Benchmark) -> Model:
+    """The model, asked about an activity that is not in the window, and scored against the first question's answer.
+
+    What its accuracy keeps does not depend on the question. `evaluate` gives it only the tasks that presume one.
+    """
+
+    def with_other_question(problem: Problem) -> Problem:
+        sample = bench[problem.id]
+        task, query, present = sample.definition, sample.query, {segment.activity for segment in sample.timeline}
+        absent = [name for name in problem.activities if name not in present]
+        if task.name not in PRESUMING or not absent:
+            raise InputError(f"{problem.id} has no activity to swap, or its window holds every one. Use shuffled.")
+        if query["activity"] in absent:
+            return problem
+        wording = next((i for i in range(len(task.wordings)) if task.ask(i, query) == problem.question), 0)
+        question = task.ask(wording, query | {"activity": Random(problem.id).choice(absent)})
+        return replace(problem, question=question, _wording=question)
+
+    def control(problems: list[Problem]) -> Sequence[str]:
+        return model([with_other_question(problem) for problem in problems])
+
+    if not bench.tasks.keys() & {*PRESUMING}:
+        raise InputError(f"swapped applies to {', '.join(PRESUMING)}. Generate a benchmark with one of those.")
+    vars(control)["_tasks"] = PRESUMING
+    return control
 
 
 def donors_of(rows: pd.DataFrame) -> dict[str, str]:

@@ -61,6 +61,7 @@ def describe_data(bench: Benchmark, rows: pd.DataFrame) -> dict[str, Any]:
         "dataset": cohort.name,
         "participants": [*cohort.splits["train"], *cohort.splits["val"]],
         "activities": list(cohort.activities),
+        "noun": cohort.noun,
         "rate": cohort.rate,
         "channels": cohort.signal.shape[1],
         "scaling": cohort._scaling,

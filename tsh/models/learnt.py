@@ -7,7 +7,10 @@ from typing import Any
 
 from tsh._errors import InputError
 from tsh.benchmark.sample import CLASSIFICATION, CLASSIFICATION_RATE, Problem
+from tsh.benchmark.store import Benchmark
 from tsh.data.cohort import find_cohort
+from tsh.tasks import BY_NAME
+from tsh.tasks.task import Task
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,11 @@ class Learnt:
     @cached_property
     def tasks(self) -> set[str]:
         return {task for task, _, _ in self.record.get("cells", ())}
+
+    def known_tasks(self, bench: Benchmark | None) -> list[Task]:
+        """Ours and the benchmark's, in the words that it learnt."""
+        tasks = *BY_NAME.values(), *(bench.own_tasks if bench else ())
+        return [task.about(self.record.get("noun", "activity")) for task in tasks]
 
     def check(self, problem: Problem) -> None:
         problem._check()

@@ -23,8 +23,11 @@ from tsh.models.chat.model import ChatModel
 from tsh.models.language.config import ModelConfig, batch_size
 from tsh.models.language.examples import chosen_rows
 from tsh.run.fitting import OVER_BUDGET, Fitted
+from tsh.tasks import PRESUMING
 
 BASELINES = {"chance": baselines.chance, "blind": baselines.blind, "solver": baselines.solver}
+CONTROLS = {"shuffled": baselines.shuffled, "swapped": baselines.swapped}
+NOT_SWAPPED = "this task presumes no activity"
 _BATCH = 16
 
 
@@ -33,15 +36,15 @@ class Outputs(NamedTuple):
     statuses: dict[Cell, str]  # why a cell has none
 
 
-def ask(store: Store, model: Any, bench: Benchmark, shuffle: bool = False) -> Outputs:
-    """`model` is a checkpoint, a chat model, a function, or `module:name` of one."""
+def ask(store: Store, model: Any, bench: Benchmark, control: str = "") -> Outputs:
+    """`model` is a checkpoint, a chat model, a function, or `module:name` of one. `control` is one of CONTROLS."""
     if isinstance(model, Fitted):
-        return _ask_checkpoint(store, model, bench, shuffle)
-    rows, statuses = _shufflable(bench.rows_of("test")) if shuffle else (bench.rows_of("test"), {})
+        return _ask_checkpoint(store, model, bench, control)
+    rows, statuses = _open_to(control, bench.rows_of("test"))
     if isinstance(model, ChatModel) and len(rows):  # a failed request stops the run, which resumes from Inspect's cache
-        asked = baselines.shuffled(model, bench) if shuffle else model
-        return Outputs(collect(asked, bench, rows, _BATCH, False).merge(model.records), statuses)
-    table = _ask_function(store, model, bench, rows, shuffle)
+        table = collect(_under(control, model, bench, rows), bench, rows, _BATCH, False)
+        return Outputs(table.merge(model.records), statuses)
+    table = _ask_function(store, model, bench, rows, control)
     if len(errors := table.error[table.error != ""]):
         print(f"The model raised on {len(errors):,} of {len(rows):,} samples: {errors.iloc[0]}", file=notices())
         if len(errors) == len(rows):  # a score of nought would say nothing of the model
@@ -65,20 +68,20 @@ def load_function(named: str) -> Model:
     return model
 
 
-def _ask_function(store: Store, model: Any, bench: Benchmark, rows: pd.DataFrame, shuffle: bool) -> pd.DataFrame:
+def _ask_function(store: Store, model: Any, bench: Benchmark, rows: pd.DataFrame, control: str) -> pd.DataFrame:
     """A function may depend on anything, so it is asked each time, unless its `reads` names all the files it needs.
 
     A sample on which it raises is wrong, and is always asked again.
     """
     function: Any = load_function(model) if isinstance(model, str) else model
-    asked = baselines.shuffled(function, bench) if shuffle else function
+    asked = _under(control, function, bench, rows)
     if not hasattr(function, "reads") or rows.empty:
         return collect(asked, bench, rows, _BATCH, True)
     check_kind("A model's reads", function.reads, list | tuple, '["weights.npy"], or [] if it reads no file')
     files = [Path(file).expanduser() for file in function.reads]
     if missing := [file for file in files if not file.exists()]:
         raise InputError(f"The model's reads names {missing[0]}, which does not exist. Mend the path.")
-    code = identity(Named(model) if isinstance(model, str) else model, _asking_code(bench, shuffle))
+    code = identity(Named(model) if isinstance(model, str) else model, _asking_code(bench, control))
     inputs = {
         "work": "outputs",
         "model": code,
@@ -92,18 +95,16 @@ def _ask_function(store: Store, model: Any, bench: Benchmark, rows: pd.DataFrame
     return rows[["id"]].merge(read_outputs(store.do(inputs, work) / "outputs.jsonl"))
 
 
-def _ask_checkpoint(store: Store, fitted: Fitted, bench: Benchmark, shuffle: bool) -> Outputs:
+def _ask_checkpoint(store: Store, fitted: Fitted, bench: Benchmark, control: str) -> Outputs:
     statuses = dict.fromkeys(_cells(bench.table), OVER_BUDGET if fitted.status == "ok" else fitted.status)
     if fitted.status != "ok":
         return Outputs(pd.DataFrame(columns=COLUMNS), statuses)
-    config, model, tables = fitted.config, identity(fitted, _asking_code(bench, shuffle)), []
+    config, model, tables = fitted.config, identity(fitted, _asking_code(bench, control)), []
     rows = chosen_rows(bench, config, "test") if isinstance(config, ModelConfig) else bench.rows_of("test")
-    if shuffle:
-        rows, alone = _shufflable(rows)
-        statuses |= alone
-        if predicted := fitted.timelines:  # each was read from a signal, so it moves with that signal
-            swapped = {own: predicted[donor] for own, donor in baselines.donors_of(rows).items()}
-            fitted = replace(fitted, timelines=swapped)
+    rows, left_out = _open_to(control, rows)
+    statuses |= left_out
+    if control == "shuffled" and (predicted := fitted.timelines):  # each was read from a signal, and moves with it
+        fitted = replace(fitted, timelines={own: predicted[donor] for own, donor in baselines.donors_of(rows).items()})
     # An oracle reads the timelines of the benchmark that it is asked about.
     oracle = getattr(config, "timeline", "none") != "none" and bench is not fitted.bench
     answering = replace(fitted, bench=bench) if oracle else fitted
@@ -113,7 +114,7 @@ def _ask_checkpoint(store: Store, fitted: Fitted, bench: Benchmark, shuffle: boo
             continue
         shown = [fitted.timelines[sample_id] for sample_id in own.id] if fitted.timelines else []
         inputs = {"work": "outputs", "model": model, "samples": bench.fingerprint(own.id), "shown": identity(shown)}
-        asked = baselines.shuffled(answering, bench, own.id) if shuffle else answering
+        asked = _under(control, answering, bench, own)
         size = batch_size(config.scoring, cell[1]) if isinstance(config, ModelConfig) else _BATCH
         try:
             tables.append(store.table(inputs, partial(_within_memory, partial(collect, asked, bench, own), size)))
@@ -147,13 +148,23 @@ def _within_memory(collect_in_batches: Callable[[int, bool], pd.DataFrame], size
     raise MemoryError
 
 
-def _asking_code(bench: Benchmark, shuffle: bool) -> list[Any]:
-    return [collect, type(bench), type(bench.cohort), baselines.shuffled if shuffle else None]
+def _asking_code(bench: Benchmark, control: str) -> list[Any]:
+    return [collect, type(bench), type(bench.cohort), CONTROLS.get(control)]
 
 
-def _shufflable(rows: pd.DataFrame) -> tuple[pd.DataFrame, dict[Cell, str]]:
-    paired = rows.duplicated(CELL, keep=False)
-    return rows[paired], dict.fromkeys(_cells(rows[~paired]), "one sample cannot be shuffled")
+def _under(control: str, model: Model, bench: Benchmark, rows: pd.DataFrame) -> Model:
+    if control == "shuffled":
+        return baselines.shuffled(model, bench, rows.id)
+    return baselines.swapped(model, bench) if control else model
+
+
+def _open_to(control: str, rows: pd.DataFrame) -> tuple[pd.DataFrame, dict[Cell, str]]:
+    """The rows that a control applies to, and why the other cells have no score."""
+    if control == "shuffled":
+        paired = rows.duplicated(CELL, keep=False)
+        return rows[paired], dict.fromkeys(_cells(rows[~paired]), "one sample cannot be shuffled")
+    others = ~rows.task.isin(PRESUMING) & (control == "swapped")
+    return rows[~others], dict.fromkeys(_cells(rows[others]), NOT_SWAPPED)
 
 
 def _cells(rows: pd.DataFrame) -> list[Cell]:

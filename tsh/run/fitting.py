@@ -53,6 +53,7 @@ class Fitted:
     status: str = "ok"
     borrowed: bool = False  # from another run
     timelines: Mapping[str, Sequence[Segment]] | None = field(default=None, repr=False)  # shown to an oracle, by id
+    repeated: bool = False  # whether it is to be trained again for each further seed of its run
 
     def __call__(self, problems: list[Problem]) -> Sequence[str]:
         return self.model(problems)

@@ -1,6 +1,7 @@
 """Collects the rows that notebooks have saved, the committed ones included."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -59,13 +60,19 @@ def _score_what_needs_no_training(run: Run) -> None:
         run.save(run.score(name, model, control=name not in ORACLES), name)
 
 
-def _sources(run: Run) -> Results:
-    """Outside make, a run that only adds the user's models borrows our rows from the same run without them."""
+def without_own_models(run: Run) -> Path | None:
+    """If the run only adds the user's models to one that has results on the same data: that one's folder."""
     settings = run.settings.model_copy(update={"models": {}})
     usual = run.root / "figures" / default_name(run.profile, settings, run.from_run, None, bool(run.files))
-    if run.own_models and not run.by_make and data_of(usual) == data_of(run.results.folder):
-        return Results(run.results.folder, fallback=usual)
-    return run.results
+    if not (run.own_models and (data := data_of(usual))) or usual == run.results.folder:
+        return None
+    return usual if data == run.cohort.hash else None
+
+
+def _sources(run: Run) -> Results:
+    """Outside make, our rows are borrowed. make trains our models, unless it can copy the committed results."""
+    usual = None if run.by_make else without_own_models(run)
+    return Results(run.results.folder, fallback=usual) if usual else run.results
 
 
 def gather(run: Run, kind: str) -> pd.DataFrame:
@@ -74,7 +81,8 @@ def gather(run: Run, kind: str) -> pd.DataFrame:
     names = sources.names(kind)
     if run.by_make and run.name != COMMITTED and not run.files:  # rows saved from JupyterLab stay out of the paper
         made = {file for stamp in run.build.glob("stamps/*.json") for file in read_json(stamp)["files"]}
-        names = [name for name in names if not made or f"figures/{run.name}/{name}.csv" in made]
+        copied = Results(run.root / "figures" / COMMITTED).names(kind) if "copied" in inputs_of(sources.folder) else []
+        names = [name for name in names if not made or name in copied or f"figures/{run.name}/{name}.csv" in made]
     tables = [table for table in map(sources.read, names) if len(table)]
     if not tables:
         return pd.DataFrame()

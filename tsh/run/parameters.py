@@ -10,6 +10,7 @@ from typing import Any
 from tsh._errors import InputError, check_name
 from tsh._files import project_root
 from tsh._imports import forget_edited_modules
+from tsh.data.cohort import Cohort
 from tsh.run.launch import tune_process
 from tsh.run.runs import Run, checked_name
 from tsh.run.settings import PROFILES, default_name, load_settings
@@ -21,7 +22,7 @@ EXTRA_PARAMETERS = ("benchmark", "ecg")  # only some notebooks have these
 def open_run(
     profile: str = "quick",
     dataset: str | None = None,
-    data: str | Path | None = None,
+    data: str | Path | Cohort | None = None,
     contexts: Any = None,
     settings: Any = None,
     from_run: str | None = None,
@@ -32,6 +33,8 @@ def open_run(
     ecg: str | Path | None = None,
 ) -> Run:
     run = run.parameters.get("run") if isinstance(run, Run) else run  # a cell that is run twice passes its own result
+    if isinstance(data, Cohort):
+        dataset, data = "saved", data._folder
     data, benchmark, ecg = _found(data), _found(benchmark), _found(ecg)
     settings = _found(settings) if isinstance(settings, str | Path) else settings
     given = profile, dataset, data, contexts, settings, from_run, run, preset, model, benchmark, ecg

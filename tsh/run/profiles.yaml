@@ -5,6 +5,7 @@ full: # the paper's settings
   dataset: capture24
   dataset_options: {}
   seed: 42
+  seeds: []
   contexts: [2.56, 10, 100, 900, 3600, 7200]
   tasks: [existence, localization, counting, ordering, state_query, antecedent, comparison, multi_hop,
           anomaly_detection, anomaly_localization]
@@ -121,6 +122,12 @@ full: # the paper's settings
   # Notebook 16: without `needs_ecg`, a simulated signal stands in. The first of the `contexts` is also the tile, and the
   # first two get inserted needles. `scanner` and `flamingo` change those models, and `flamingo: null` trains none.
   natural: {needs_ecg: true, contexts: [10, 100, 900], scanner: {steps: 5000}}
+  # Notebook 19: samples like those of day-1, with the needles and tiles of `length`.
+  #   tests: each length, with its test samples a cell. blind: the samples a cell that this baseline learns from.
+  #   scanner: changes to that of `length`. It also learns from samples of its further `presets`.
+  day:
+    tests: [[100, 150], [900, 50], [7200, 50], [86400, 30]]
+    scanner: {presets: [paper]}
 
 laptop:
   extends: full
@@ -199,6 +206,7 @@ laptop:
     flamingo:
       encoder: {latents: 25, anchoring: {teaching_steps: 600}}
       training: {samples: 600, long_samples: 30, epochs: 2, checks: 1, batch: 16, drills: 0}
+  day: {scanner: {steps: 2400}}
 
 quick:
   extends: laptop
@@ -239,6 +247,7 @@ quick:
     sizes: {train: 150, val: 10, test: 50}
     scanner: {steps: 60}
     flamingo: null
+  day: {tests: [[100, 20], [900, 8]], blind: {train: 100, val: 10}, scanner: {steps: 120, presets: []}}
 
 smoke:
   extends: quick
@@ -281,3 +290,4 @@ smoke:
     scanner: {steps: 10}
     scans: [[10, 3], [35, 2]]
   natural: {sizes: {train: 6, val: 2, test: 4}, scanner: {steps: 10}}
+  day: {tests: [[10, 4], [35, 2]], blind: {train: 10, val: 2}, scanner: {steps: 10, presets: [paper]}}

@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock
 
-from tsh._errors import InputError
+from tsh._errors import InputError, check_name
 from tsh._files import digest, notices, project_root
 from tsh.analysis.needles import needle_bins, needle_results
 from tsh.benchmark.authors.reading import open_files
@@ -42,6 +42,7 @@ _DATA_NAMES = {
     "capture24": "Capture-24 recordings",
     "wisdm": "WISDM recordings",
     "csv": "user-supplied recordings",
+    "saved": "user-supplied recordings",
 }
 
 
@@ -87,6 +88,11 @@ class Run:
     @property
     def tasks(self) -> list[str]:
         return [task.name for task in checked_tasks(self.settings.tasks)]
+
+    @property
+    def seeds(self) -> list[int]:
+        """Of the trainings."""
+        return self.settings.seeds or [self.settings.seed]
 
     @property
     def own_models(self) -> dict[str, ModelConfig | ChatModel | str]:
@@ -157,23 +163,34 @@ class Run:
         if self.from_run:
             return self.can_fit(name)
         rationales = self.rationales(config, self.bench)
-        return self.store.has(fitting.training_inputs(config, self.bench, self.settings.seed, rationales))
+        return self.store.has(fitting.training_inputs(config, self.bench, self.seeds[0], rationales))
 
     def fit(
         self, name: str, config: Trainable, bench: Benchmark | None = None, seed: int | None = None
     ) -> fitting.Fitted:
-        """The checkpoint in build/<run>/models/<name>: trained now, found in the store, or that of `from_run`."""
+        """The checkpoint in build/<run>/models/<name>: trained now, found in the store, or that of `from_run`.
+
+        Without `seed` it is of the run's first seed, and `score` adds the others.
+        """
         bench, name = self.bench if bench is None else bench, checked_name(name, "model")
         folder = self.root / "build" / (self.from_run or self.name) / "models" / name
         if self.from_run:
             fitted = fitting.borrow(folder, config, bench)
         else:
-            seed, rationales = self.settings.seed if seed is None else seed, self.rationales(config, bench)
-            fitted = fitting.fit(self.store, folder, config, bench, seed, rationales, self.settings)
+            first, rationales = self.seeds[0] if seed is None else seed, self.rationales(config, bench)
+            fitted = fitting.fit(self.store, folder, config, bench, first, rationales, self.settings)
         if fitted.history:
             self.trained[name] = round(fitted.history[-1]["train_runtime"])
             self.results.written.add(folder / "model.safetensors")
-        return fitted
+        return replace(fitted, repeated=seed is None)
+
+    def each_seed(self, model: Any) -> dict[int, Any]:
+        """The model that `fit` gave, and the same of each further seed. Any other model stands alone."""
+        models = {self.seeds[0]: model}
+        for seed in self.seeds[1:] if isinstance(model, fitting.Fitted) and model.repeated else ():
+            again = self.fit(f"{model.folder.name}-seed{seed}", model.config, model.bench, seed)
+            models[seed] = replace(again, timelines=model.timelines)
+        return models
 
     def rationales(self, config: Trainable, bench: Benchmark) -> dict[str, str]:
         """Those of the endpoint, if the run uses one. Benchmark files bring their own, and windows need none."""
@@ -192,22 +209,31 @@ class Run:
         return asking.ask(self.store, model, bench)
 
     def score(
-        self, name: str, model: Any, bench: Benchmark | None = None, control: bool = True, size: str | None = None
+        self,
+        name: str,
+        model: Any,
+        bench: Benchmark | None = None,
+        control: bool | Iterable[str] = True,
+        size: str | None = None,
     ) -> scores.Scored:
-        """Its scores, and those of its `control`: the same model, given other samples' signals."""
-        bench, parts = self.bench if bench is None else bench, []
+        """Its scores, and those of its `control`: "shuffled", or the listed ones of that and "swapped"."""
+        bench, models, parts = self.bench if bench is None else bench, self.each_seed(model), []
         size = size or (model.size if isinstance(model, fitting.Fitted) else "user-supplied")
-        for label in (name, f"{name}-shuffled") if control else (name,):
-            outputs = asking.ask(self.store, model, bench, shuffle=label != name)
-            parts.append(scores.score_outputs(label, outputs, bench, model, size))
-        return scores.joined(parts)
+        controls = [*control] if isinstance(control, Iterable) else ["shuffled"] * control
+        for kind in controls:
+            check_name("control", kind, asking.CONTROLS)
+        for kind in "", *controls:
+            outputs = {seed: asking.ask(self.store, own, bench, kind) for seed, own in models.items()}
+            parts.append(scores.score_outputs(f"{name}-{kind}" if kind else name, outputs, bench, model, size))
+        rows, predictions = scores.joined(parts)
+        return scores.Scored(rows[rows.status != asking.NOT_SWAPPED].reset_index(drop=True), predictions)
 
     def baselines(
         self, bench: Benchmark | None = None, names: Iterable[str] = tuple(asking.BASELINES)
     ) -> scores.Scored:
         """The scores of chance, blind and solver."""
         bench = self.bench if bench is None else bench
-        outputs = {name: asking.ask_baseline(self.store, name, bench) for name in names}
+        outputs = {name: {0: asking.ask_baseline(self.store, name, bench)} for name in names}
         return scores.joined([scores.score_outputs(n, own, bench, None, "no network") for n, own in outputs.items()])
 
     def compute(self, function: Callable[..., pd.DataFrame], *arguments: Any) -> pd.DataFrame:

@@ -1,17 +1,15 @@
 """From a model's outputs to its rows of retrieval.csv."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from tsh.analysis.retrieval import result_rows
-from tsh.benchmark.evaluate import scored
+from tsh.benchmark.evaluate import PREDICTIONS, scored
 from tsh.benchmark.store import Benchmark
-from tsh.benchmark.summary import CELL
 from tsh.run.asking import Outputs
 from tsh.run.fitting import Fitted
-
-_PREDICTIONS = ["id", *CELL, "output", "parsed", "correct", "lenient", "iou", "answer", "error"]
 
 
 class Scored(NamedTuple):
@@ -19,14 +17,17 @@ class Scored(NamedTuple):
     predictions: pd.DataFrame  # a row for each model and sample
 
 
-def score_outputs(name: str, outputs: Outputs, bench: Benchmark, model: Any, size: str) -> Scored:
-    predictions = scored(bench, outputs.table) if len(outputs.table) else None
-    rows = result_rows(name, bench, predictions, outputs.statuses)
+def score_outputs(name: str, by_seed: Mapping[int, Outputs], bench: Benchmark, model: Any, size: str) -> Scored:
+    """A cell has a score only if every seed has answered it."""
+    statuses = {cell: why for outputs in by_seed.values() for cell, why in outputs.statuses.items()}
+    ids = set.intersection(*({*outputs.table.id} for outputs in by_seed.values()))
+    tables = {seed: outputs.table[outputs.table.id.isin(ids)] for seed, outputs in by_seed.items()}
+    predictions = pd.DataFrame(columns=PREDICTIONS)
+    if ids:  # a chat model's table also has its tokens and calls
+        predictions = pd.concat([scored(bench, own).merge(own).assign(seed=seed) for seed, own in tables.items()])
+        predictions = predictions.drop(columns=["seed"] * (len(tables) == 1)).reset_index(drop=True)
+    rows = result_rows(name, bench, predictions if ids else None, statuses)
     rows = rows.assign(dataset=bench.cohort.name, model_size=size, n_train=pd.array(_n_train(model, rows), "Int64"))
-    if predictions is None:
-        predictions = pd.DataFrame(columns=_PREDICTIONS)
-    elif "transcript" in outputs.table:  # a chat model's tokens and calls
-        predictions = predictions.merge(outputs.table)
     return Scored(rows, predictions.assign(model=name, preset=rows.preset[0]))
 
 

@@ -25,9 +25,10 @@ TRAINED = (*SIGNAL_MODELS, *ORACLES)
 ANCHORED = tuple(f"{name}-anchored" for name in SIGNAL_MODELS)
 _OUR_NAMES = re.compile(
     r"(?i)chance|blind|solver|baselines|own|majority|xgboost|(flamingo|itformer)(-anchored.*)?|oracle(-untagged)?"
-    r"|(segmenter|scanner|classify|sweep|length|ecg)(-.*)?|.*-shuffled"
+    r"|(segmenter|scanner|classify|sweep|length|ecg)(-.*)?|.*-(shuffled|swapped|seed\d+)"
 )
 PROFILES: dict[str, dict[str, Any]] = yaml.safe_load(Path(__file__).with_name("profiles.yaml").read_bytes())
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 class Insertion(Strict):
@@ -95,6 +96,14 @@ class Length(Strict):
     simulated: dict[str, Any] | None = None  # the options of a second cohort, long enough not to repeat
 
 
+class Day(Strict):
+    """The study of notebook 19. profiles.yaml explains it."""
+
+    tests: list[tuple[PositiveFloat, PositiveInt]] = []
+    blind: dict[str, int] = {"train": 300, "val": 50}
+    scanner: dict[str, Any] = {}  # changes to the scanner
+
+
 class Natural(Strict):
     """The study of notebook 16. profiles.yaml explains it."""
 
@@ -108,7 +117,8 @@ class Natural(Strict):
 class Settings(Strict):
     dataset: str
     dataset_options: dict[str, Any]
-    seed: Annotated[int, Field(ge=0, lt=2**32)]
+    seed: Seed
+    seeds: list[Seed] = []
     contexts: list[float]
     tasks: list[str]
     sizes: dict[str, int]
@@ -135,12 +145,15 @@ class Settings(Strict):
     anchored: Anchored = Anchored()
     length: Length = Length()
     natural: Natural = Natural()
+    day: Day = Day()
 
     _contexts = field_validator("contexts", mode="before")(lambda value: read_contexts(value))
 
     @model_validator(mode="after")
     def _known_choices(self) -> Self:
         check_name("data set", self.dataset, DATASETS)
+        if len({*self.seeds}) < len(self.seeds):
+            raise InputError(f"seeds must all differ, and {self.seeds} do not.")
         check_name("preset", self.preset, PRESETS)  # natural windows have a notebook of their own
         configured_tasks(checked_tasks(self.tasks), self.difficulty, self.preset)
         for sizes in self.sizes, self.classification.sizes, self.classification.stitched_sizes:
@@ -210,6 +223,7 @@ class Settings(Strict):
             "09: segmenters": (self.segmenter, len(self.segment)),
             "15: scanners": (scanner, int(bool(self.segment and length.scans))),
             "16: scanners": (scanner.changed(**natural.scanner), 2 * bool(self.segment)),
+            "19: scanner": (scanner.changed(**self.day.scanner), int(bool(self.segment and self.day.tests))),
         }
         return studies | {name: (flamingo.changed(**own or {}), n * trains) for name, (own, n) in changes.items()}
 

@@ -29,3 +29,5 @@ BY_NAME: dict[str, Task] = {
     )
 }
 TASKS = tuple(BY_NAME)
+# These take for granted that an activity occurs, unless `absent` is set.
+PRESUMING = ("localization", "counting", "state_query", "antecedent", "comparison", "multi_hop")

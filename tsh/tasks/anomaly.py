@@ -39,8 +39,12 @@ def place(draw: Draw, verdict: bool) -> Placement:
     regimes = draw.pool.cohort.regimes
     if len(regimes) < 2:
         raise Redraw("the cohort has no regimes")
-    regime = draw.regime()
-    (host,) = draw.activities(1, regime)
+    if (host := draw.pool.cohort.background or "") in draw.pool.activities:
+        members = next(members for members in regimes.values() if host in members)
+        regime = [name for name in draw.pool.activities if name in members]
+    else:
+        regime = draw.regime()
+        (host,) = draw.activities(1, regime)
     others = [name for name in draw.pool.activities if name not in regime]
     anomaly = draw.activities(1, others)  # drawn for a No as well: both verdicts must be possible here
     activities = draw.mingle(anomaly if verdict else [], draw.distractors([host], regime, beside=verdict))

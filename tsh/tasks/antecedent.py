@@ -4,7 +4,7 @@ from tsh.answers.answer import ACTIVITY, Answer
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.draw import Draw
 from tsh.haystack.timeline import activity_at
-from tsh.tasks.task import Ambiguous, Placement, Query, Scene, Task
+from tsh.tasks.task import Ambiguous, Placement, Query, Scene, Task, unless_absent
 
 WORDINGS = (
     "What activity occurred immediately before {activity}?",
@@ -32,7 +32,7 @@ WORDINGS = (
 
 def place(draw: Draw, _: None) -> Placement:
     assert draw.difficulty.adjacency is not None
-    before, activity = draw.activities(2)
+    before, activity = draw.asked(2)
     background = draw.background(before, activity)
     activities = draw.mingle([activity], draw.distractors({before, activity, *background.activities}))
     # The pair is placed as one long needle, and then cut in two.
@@ -48,6 +48,7 @@ def place(draw: Draw, _: None) -> Placement:
     return background, needles, {"activity": activity}
 
 
+@unless_absent
 def solve(scene: Scene, query: Query) -> Answer:
     assert scene.difficulty.adjacency is not None
     start, _ = scene.only_bout(query["activity"])

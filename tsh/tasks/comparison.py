@@ -8,7 +8,7 @@ from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.draw import Draw
 from tsh.haystack.pool import Redraw, samples_in
 from tsh.haystack.timeline import Span
-from tsh.tasks.task import Ambiguous, Placement, Query, Scene, Task
+from tsh.tasks.task import Ambiguous, Placement, Query, Scene, Task, unless_absent
 
 WORDINGS = (
     "What was the {extremum} period {polarity} {activity}?",
@@ -44,7 +44,7 @@ def variants(difficulty: Difficulty) -> list[tuple[str, str, int]]:
 def place(draw: Draw, variant: tuple[str, str, int]) -> Placement:
     assert draw.difficulty.lead is not None
     extremum, polarity, count = variant
-    (activity,) = draw.activities(1)
+    (activity,) = draw.asked(1)
     query = {"activity": activity, "extremum": extremum, "polarity": polarity}
     background = draw.background(activity)
     activities = draw.mingle([activity] * count, draw.distractors({activity, *background.activities}, beside=count))
@@ -59,6 +59,7 @@ def place(draw: Draw, variant: tuple[str, str, int]) -> Placement:
     raise Redraw(f"no period leads by {lead} samples")
 
 
+@unless_absent
 def solve(scene: Scene, query: Query) -> Answer:
     periods = periods_of(scene.bouts(query["activity"]), query["polarity"], scene.n)
     span, lead = winner(periods, query["extremum"])

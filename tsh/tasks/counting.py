@@ -35,7 +35,7 @@ def counts(difficulty: Difficulty) -> range:
 
 
 def place(draw: Draw, count: int) -> Placement:
-    (activity,) = draw.activities(1)
+    (activity,) = draw.asked(1)
     background = draw.background(activity)
     activities = draw.mingle([activity] * count, draw.distractors({activity, *background.activities}, beside=count))
     return background, draw.needles(activities), {"activity": activity}

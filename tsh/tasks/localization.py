@@ -3,7 +3,7 @@
 from tsh.answers.answer import RANGE, Answer
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.draw import Draw
-from tsh.tasks.task import Placement, Query, Scene, Task
+from tsh.tasks.task import Placement, Query, Scene, Task, unless_absent
 
 WORDINGS = (
     "When did the {activity} bout occur?",
@@ -31,12 +31,13 @@ WORDINGS = (
 
 def place(draw: Draw, _: None) -> Placement:
     regime = draw.regime()
-    (activity,) = draw.activities(1, regime)
+    (activity,) = draw.asked(1, regime)
     background = draw.background(activity)
     activities = draw.mingle([activity], draw.distractors({activity, *background.activities}, regime))
     return background, draw.needles(activities), {"activity": activity}
 
 
+@unless_absent
 def solve(scene: Scene, query: Query) -> Answer:
     return Answer(span=scene.only_bout(query["activity"]))
 

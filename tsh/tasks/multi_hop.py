@@ -3,7 +3,7 @@
 from tsh.answers.answer import RANGE, Answer
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.draw import Draw
-from tsh.tasks.task import Ambiguous, Placement, Query, Scene, Task
+from tsh.tasks.task import Ambiguous, Placement, Query, Scene, Task, unless_absent
 
 ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 # Each says which way to count: "the second before" alone can be read in two ways.
@@ -38,7 +38,7 @@ def hops(difficulty: Difficulty) -> tuple[int, ...]:
 
 def place(draw: Draw, k: int) -> Placement:
     assert draw.difficulty.opposite
-    activity, anchor = draw.activities(2)
+    activity, anchor = draw.asked(2)
     direction = draw.rng.choice(("before", "after"))
     background = draw.background(activity, anchor)
     outward = [activity] * draw.rng.randint(*draw.difficulty.opposite) + [anchor] + [activity] * k
@@ -50,6 +50,7 @@ def place(draw: Draw, k: int) -> Placement:
     return background, draw.needles(activities), query
 
 
+@unless_absent
 def solve(scene: Scene, query: Query) -> Answer:
     anchor, bouts = scene.only_bout(query["anchor"]), scene.bouts(query["activity"])
     if query["direction"] == "after":

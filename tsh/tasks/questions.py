@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
 from itertools import permutations, product
-from string import Formatter
 
 from tsh._errors import InputError
 from tsh._text import fold
@@ -71,7 +70,7 @@ def _reworded(question: str, activities: tuple[str, ...], tasks: Sequence[Task])
 
 def _filled(task: Task, said: str, names: list[str]) -> Iterator[tuple[str, tuple[Task, Query]]]:
     """Its wordings, with the activities and choices that were said. A slot that nothing fills shows its name."""
-    slots = sorted({s for w in task.wordings for _, s, _, _ in Formatter().parse(w) if s} - {*task.choices})
+    slots = task.slots
     choices = [
         [value for value, word in words.items() if _mentions(said, word)] or [next(iter(words))]
         for words in task.choices.values()

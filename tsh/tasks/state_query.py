@@ -5,7 +5,7 @@ from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.draw import Draw
 from tsh.haystack.pool import States, samples_in
 from tsh.haystack.timeline import activity_at
-from tsh.tasks.task import Ambiguous, Placement, Query, Scene, Task
+from tsh.tasks.task import Ambiguous, Placement, Query, Scene, Task, unless_absent
 
 WORDINGS = (
     "What was the overall activity when {activity} occurred?",
@@ -35,8 +35,8 @@ def place(draw: Draw, _: None) -> Placement:
     assert draw.difficulty.states and draw.difficulty.state_share is not None
     states = States(*draw.difficulty.states, max(1, samples_in(draw.difficulty.state_share, draw.n)))
     # The answer is drawn first, so that a common activity is no better a guess than a rare one.
-    activity, host = draw.activities(2)
-    background = draw.pool.mixed(draw.rng, host, draw.n, states, without=activity)
+    activity, host = draw.asked(2)
+    background = draw.pool.mixed(draw.rng, host, draw.n, states, without=(activity, *draw.aside))
     long_states = [s for s in background.timeline if s.stop - s.start >= states.samples]
     others = draw.distractors({activity, *background.activities})
     home = draw.rng.choice([state for state in long_states if state.activity == host])
@@ -50,6 +50,7 @@ def place(draw: Draw, _: None) -> Placement:
     return background, sorted(needles, key=lambda needle: needle.start), {"activity": activity}
 
 
+@unless_absent
 def solve(scene: Scene, query: Query) -> Answer:
     start, stop = scene.only_bout(query["activity"])
     before, after = activity_at(scene.timeline, start - 1), activity_at(scene.timeline, stop)

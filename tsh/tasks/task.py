@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import wraps
+from string import Formatter
 from typing import Any, NamedTuple
 
 from tsh._errors import InputError, check_name
-from tsh.answers.answer import KINDS, Answer, Kind
+from tsh.answers.answer import KINDS, NOTHING, Answer, Kind
 from tsh.answers.clock import Clock
 from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.draw import Draw
@@ -17,6 +19,7 @@ Query = dict[str, Any]
 Placement = tuple[Background, list[Segment], Query]  # the segments are the needles, in time order
 PRESETS = {"paper": "paper", "hardened": "seamless"}  # and the insertion of each
 NATURAL = "natural"  # the preset that inserts nothing
+_OF_MOVEMENT = re.compile("activities|level of activity")  # wordings that take no other noun
 
 
 class Ambiguous(Redraw):
@@ -38,6 +41,10 @@ class Scene(NamedTuple):
     def bouts(self, activity: str) -> list[Span]:
         return bouts_of(self.timeline, activity)
 
+    def lacks(self, query: Query) -> bool:
+        """Whether the query asks about what is not there, where that is allowed."""
+        return bool(self.difficulty.absent and "activity" in query and not self.bouts(query["activity"]))
+
     def only_bout(self, activity: str) -> Span:
         bouts = self.bouts(activity)
         if len(bouts) != 1:
@@ -54,6 +61,14 @@ class Scene(NamedTuple):
 def explain_by_look_up(scene: Scene, query: Query, answer: Answer) -> str:
     present = {segment.activity for segment in scene.timeline}
     return " ".join(scene.look_up(name) for slot, name in query.items() if slot == "activity" or name in present)
+
+
+def unless_absent(solve: Callable[[Scene, Query], Answer]) -> Callable[[Scene, Query], Answer]:
+    @wraps(solve)  # so that a task can still be pickled
+    def solve_if_present(scene: Scene, query: Query) -> Answer:
+        return NOTHING if scene.lacks(query) else solve(scene, query)
+
+    return solve_if_present
 
 
 def nothing_to_balance(difficulty: Difficulty) -> list[None]:
@@ -91,12 +106,30 @@ class Task:
         if isinstance(self.difficulty, Mapping):
             vars(self)["difficulty"] = Difficulty.stored({"duration": Task.difficulty.duration, **self.difficulty})
 
+    @property
+    def slots(self) -> list[str]:
+        """Those of its wordings that hold activities."""
+        slots = {slot for wording in self.wordings for _, slot, _, _ in Formatter().parse(wording) if slot is not None}
+        return sorted(slots - {*self.choices})
+
+    def about(self, noun: str) -> "Task":
+        """With wordings that have another word for an activity, such as "event"."""
+        if noun == "activity":
+            return self
+        article = "an" if noun[0] in "aeiou" else "a"
+        kept = [w.replace("an activity", f"{article} activity") for w in self.wordings if not _OF_MOVEMENT.search(w)]
+        return replace(self, wordings=[re.sub(r"(?<!\{)\bactivity\b", noun, w) for w in kept] or self.wordings)
+
     def under(self, preset: str) -> "Task":
         return replace(self, difficulty=replace(self.difficulty, **self.hardened)) if preset == "hardened" else self
 
     def ask(self, wording: int, query: Query) -> str:
         words = {slot: words[query[slot]] for slot, words in self.choices.items()}
         return self.wordings[wording].format_map(query | words)
+
+    def rationale(self, scene: Scene, query: Query) -> str:
+        answer = self.solve(scene, query)
+        return scene.look_up(query["activity"]) if answer == NOTHING else self.explain(scene, query, answer)
 
     def named(self, query: Query) -> dict[str, str]:
         """The slots of a query that hold activities."""

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from isal.isal_zlib import crc32
 
 from tsh._errors import InputError, check_flag
-from tsh._files import digest, lock_of, make_folder, progress, sealed, write_json
+from tsh._files import digest, lock_of, make_folder, progress, sealed, write_json, write_text
 from tsh.answers.answer import Answer
 from tsh.benchmark.authors.layout import (
     LAYOUT_VERSION,
@@ -25,14 +25,14 @@ from tsh.benchmark.authors.layout import (
     signal_columns,
     signals_of,
 )
-from tsh.benchmark.sample import Sample
+from tsh.benchmark.sample import Sample, write_prompt
 from tsh.benchmark.store import Benchmark
 from tsh.data.sensor import WRIST
 from tsh.haystack.timeline import Segment, Span, labels_of, run_at
 from tsh.tasks.comparison import periods_of
 
 _GROUP_POINTS = 1_000_000  # held in memory at once, and written as one row group
-_BYTES_A_POINT, _BYTES_A_ROW = 14, 500  # compressed, for three channels; a sensor with a grid takes less
+_BYTES_A_POINT, _BYTES_A_ROW = 14, 800  # compressed, for three channels; a sensor with a grid takes less
 _ANSWER_TYPES = {"verdict": "boolean", "count": "integer", "activity": "category", "span": "time_range"}
 
 
@@ -71,12 +71,32 @@ def _export(bench: Benchmark, folder: Path, root: Path, rationales: bool) -> Non
             _write_file(root / path, bench, list(ids), rationales)
             splits[split] = {"generated": len(ids), "valid": len(ids), "path": path.as_posix()}
         write_json(root / place / "metadata.json", _cell_metadata(bench[cell.id.iloc[0]], splits))
-    ours = {name: getattr(cohort, name) for name in ("name", "rate", "activities", "regimes")}
+    ours = {name: getattr(cohort, name) for name in ("name", "rate", "activities", "regimes", "noun")}
     ours |= {"version": LAYOUT_VERSION} | ({} if cohort._sensor == WRIST else {"sensor": cohort._sensor})
     write_json(root / "metadata.json", {"tsh": sealed({**ours, "settings": bench.settings})})
+    write_text(root / "README.txt", _readme(bench))
     make_folder(folder)
-    for path in sorted(root.iterdir()):  # metadata.json comes last, and the rest does not open without it
+    for path in sorted(root.iterdir(), key=lambda path: path.name == "metadata.json"):  # the rest needs it to open
         path.replace(folder / path.name)
+
+
+def _readme(bench: Benchmark) -> str:
+    cohort, table = bench.cohort, bench.table
+    return (
+        (Path(__file__).parent / "README.txt")
+        .read_text("utf-8")
+        .format(
+            name=f"the test set {bench.name}" if bench.name else "samples",
+            cohort=cohort,
+            simulated=", which is SIMULATED" * cohort.name.startswith("simulated"),
+            signal=f"{cohort.sensor} ({cohort._sensor.described})",
+            activities=", ".join(cohort.activities),
+            preset=bench.settings["preset"],
+            stitched=table.stitched.mean(),
+            counts=table.groupby(["context_seconds", "split"]).size().unstack(fill_value=0).to_string(),
+            columns=", ".join(signal_columns(cohort.channels)),
+        )
+    )
 
 
 def _write_file(path: Path, bench: Benchmark, ids: list[str], rationales: bool) -> None:
@@ -131,6 +151,8 @@ def _row(sample: Sample) -> dict[str, Any]:
         "difficulty_config": json.dumps(config),
         "is_valid": True,
         "validation_notes": None,
+        "id": sample.id,
+        "prompt": write_prompt(sample.question + sample._hint, scene.clock, scene.n, cohort._sensor),
     }
 
 
@@ -180,7 +202,7 @@ def _task_config(sample: Sample, answer: Answer, needles: list[Segment], states:
         case "existence":
             return {"is_positive": answer.verdict, **inserted}
         case "localization":
-            return {"target_needle_index": needles.index(targets[0]) if needles else None, **inserted}
+            return {"target_needle_index": needles.index(targets[0]) if needles and targets else None, **inserted}
         case "counting":
             return {"actual_bouts": answer.count, "bout_positions": [needle.start for needle in targets]}
         case "ordering":
@@ -193,9 +215,8 @@ def _task_config(sample: Sample, answer: Answer, needles: list[Segment], states:
         case "antecedent":
             return {"antecedent_activity": answer.activity, "adjacency_gap_samples": scene.difficulty.adjacency}
         case "comparison":
-            assert answer.span
             periods = periods_of([needle[1:3] for needle in targets], query["polarity"], scene.n)
-            return {"all_periods": list(map(period, periods)), "answer_period": period(answer.span)}
+            return {"all_periods": list(map(period, periods)), "answer_period": answer.span and period(answer.span)}
         case "multi_hop":
             return {"target_positions": [needle.start for needle in targets], "n_targets_inserted": len(targets)}
     anomaly = {"anomaly_activity": answer.activity} if answer.verdict else {}

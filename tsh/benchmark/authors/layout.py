@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from tsh.answers.clock import TIME
 
-# Of what we add to their files, under the key `tsh`. 2 added the sensor, and 3 the checksums.
-LAYOUT_VERSION = 3
+# Of what we add to their files, under the key `tsh`. 2 added the sensor, 3 the checksums, and 4 ids and prompts.
+LAYOUT_VERSION = 4
 # The columns that we read, beside the signals and the rationale.
 TEXTS = ["context_length_samples", "background_pid", "recording_time_start", "question", "answer"]
 TEXTS += ["needles", "difficulty_config"]

@@ -173,8 +173,9 @@ def open_files(folder: Path, contexts: Collection[float] = (), tasks: Collection
         "difficulty": axes,
         "preset": ours["settings"]["preset"] if ours else "authors",
         "folder": str(root),
-        "source": {name: source[name] for name in (*_CAPTURE24, "sensor") if name in source},
+        "source": {name: source[name] for name in (*_CAPTURE24, "sensor", "noun") if name in source},
     }
+    settings |= {"name": ours["settings"]["name"]} if ours and "name" in ours["settings"] else {}
     missing = [(*key, "the folder has no such file") for key in wanted if key not in files]
     settings, stamps = json.loads(json.dumps(settings)), {path: _stamp(path) for path in files.values()}
     return FileBenchmark(
@@ -191,7 +192,7 @@ def _bare_cohort(source: dict[str, Any], rows: pa.Table) -> Cohort:
     cohort = Cohort(
         name, digest(source, rows["id"].to_pylist()), source["rate"], activities, regimes, None, no_signal, []
     )
-    return replace(cohort, _sensor=sensor)
+    return replace(cohort, _sensor=sensor, noun=source.get("noun", "activity"))
 
 
 def _index(path: Path, root: Path, key: tuple[str, float, str], source: dict[str, Any]) -> Iterator[tuple]:

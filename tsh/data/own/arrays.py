@@ -1,7 +1,9 @@
 """A cohort from arrays of any signal, and a table of labelled intervals."""
 
 import hashlib
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -32,11 +34,19 @@ def make_cohort(
     people: Mapping[str, str] | None = None,
     regimes: Mapping[str, Sequence[str]] | None = None,
     name: str = "arrays",
+    *,
+    test_people: Sequence[str] = (),
+    starts: Mapping[str, str | datetime] | None = None,
+    background: str | None = None,
+    shortest: float = 0,
+    noun: str = "activity",
 ) -> Cohort:
     """`recordings` are arrays of (rows, channels) by name. `labels` has recording, start, stop (seconds) and activity.
 
     `people` gives a recording's person where that is not its own name. `regimes` groups the activities for the anomaly
-    tasks. A row that is not a number is a gap in its recording.
+    tasks. A row that is not a number is a gap in its recording. `starts` gives the time at which each began.
+    The `background` activity fills all unlabelled time, and is never a needle. A gap in a bout, and then a bout, of
+    less than `shortest` seconds does not count. `noun` is what questions call an activity.
     """
     if isinstance(rate, bool) or not isinstance(rate, Real) or not RATES[0] <= float(rate) <= RATES[1]:
         raise InputError(f"rate must be from {RATES[0]} to {RATES[1]:,} Hz, not {rate!r}.")
@@ -52,16 +62,20 @@ def make_cohort(
     if len(measures.channels) != count:
         raise InputError(f"channels has {len(measures.channels)} name(s), and the recordings have {count} column(s).")
     owners, table = _owners(arrays, people or {}), _checked_labels(labels, arrays, rate)
-    activities = tuple(sorted(set(table.activity)))
+    table = _without_fragments(table, shortest, rate)
+    choices = _checked_choices(test_people, background, noun, owners, table)
+    activities = tuple(sorted({*table.activity, *filter(None, [background])}))
     table["code"] = pd.Index(activities).get_indexer(table.activity)
-    own = dict(list(table.groupby("recording")))
+    own, clocks = dict(list(table.groupby("recording"))), _checked_starts(starts, arrays)
+    blocks = partial(_blocks, rate, activities.index(background) if background else -1)
     parts = [
-        Recording(owners[key], partial(_blocks, array, own.get(key, table[:0]), rate)) for key, array in arrays.items()
+        Recording(owners[key], partial(blocks, array, own.get(key, table[:0]), clocks.get(key, 0)))
+        for key, array in arrays.items()
     ]
     groups = _checked_regimes(regimes or {}, activities)
     contents = {key: _content(array) for key, array in arrays.items()}
-    content = digest(contents, table[_COLUMNS].to_numpy().tolist(), rate, measures, owners, groups)
-    return ingest(Source(name, content, rate, activities, groups, parts, sensor=measures))
+    content = digest(contents, table[_COLUMNS].to_numpy().tolist(), rate, measures, owners, groups, clocks, choices)
+    return ingest(Source(name, content, rate, activities, groups, parts, sensor=measures, choices=choices))
 
 
 def _checked_arrays(recordings: Any) -> dict[str, np.ndarray]:
@@ -125,6 +139,59 @@ def _checked_labels(labels: Any, arrays: Mapping[str, np.ndarray], rate: float) 
     return table.assign(stop=table.groupby("recording").stop.cummax())
 
 
+def _without_fragments(table: pd.DataFrame, shortest: Any, rate: float) -> pd.DataFrame:
+    if isinstance(shortest, bool) or not isinstance(shortest, Real) or not 0 <= float(shortest) < np.inf:
+        raise InputError(f"shortest must be a number of seconds, like 60, and not {shortest!r}.")
+    if not (least := float(shortest) * rate):
+        return table
+    bouts = _joined(table, least)
+    bouts = _joined(bouts[bouts.stop - bouts.start >= least], least)  # now across a flicker of another activity too
+    if bouts.empty:
+        raise InputError(f"No bout lasts {shortest:g} s. Lower shortest.")
+    return bouts
+
+
+def _joined(table: pd.DataFrame, gap: float) -> pd.DataFrame:
+    """Neighbours of one activity become one interval, if fewer than `gap` rows lie between them."""
+    before = table.shift()
+    apart = (table.recording != before.recording) | (table.activity != before.activity)
+    groups = table.groupby((apart | (table.start - before.stop >= gap)).cumsum().to_numpy())
+    return groups.agg({"recording": "first", "start": "first", "stop": "last", "activity": "first"})
+
+
+def _checked_choices(
+    test_people: Any, background: Any, noun: Any, owners: Mapping[str, str], table: pd.DataFrame
+) -> dict[str, Any]:
+    check_kind("test_people", test_people, list | tuple | set | np.ndarray | pd.Series, '["ann", "bob"]')
+    for person in (named := sorted({*map(str, test_people)})):
+        check_name("person in test_people", person, sorted({*owners.values()}))
+    check_kind("background", background, str | None, '"sleep"')
+    if background is not None:
+        alike = {name for name in table.activity if plain(name) == plain(background)} - {background}
+        if alike or not 0 < len(background.strip()) == len(background) <= LONGEST_NAME:
+            raise InputError(f"background must be a new name, or spelt as in labels; {background!r} is neither.")
+    if not (isinstance(noun, str) and re.fullmatch(r"[a-z]{2,20}( [a-z]{2,20})?", noun)):
+        raise InputError(f'noun must be a word or two in lower case, like "event", and not {noun!r}.')
+    choices = {"test_people": named, "background": background, "noun": noun != "activity" and noun}
+    return {name: value for name, value in choices.items() if value}
+
+
+def _checked_starts(starts: Any, arrays: Mapping[str, np.ndarray]) -> dict[str, int]:
+    """Microseconds on the wall clock, for every recording or none."""
+    check_kind("starts", starts, Mapping | pd.Series | None, '{"ann": "2024-05-20 22:41"}')
+    clocks = {}
+    for key, start in dict({} if starts is None else starts).items():
+        check_name("recording in starts", str(key), arrays)
+        try:
+            check_kind("start", start, str | datetime | np.datetime64, "a date and time")  # a number has no unit
+            clocks[str(key)] = int(pd.Timestamp(start).tz_localize(None).as_unit("ns").asm8.item() // 1000)
+        except (ValueError, TypeError) as error:
+            raise InputError(f'The start of {key} must be like "2024-05-20 22:41", not {start!r}.') from error
+    if clocks and (missing := arrays.keys() - clocks.keys()):
+        raise InputError(f"starts lacks the recording {min(missing)}. Give a start for each, or leave starts out.")
+    return clocks
+
+
 def _owners(arrays: Mapping[str, np.ndarray], people: Mapping[str, str]) -> dict[str, str]:
     given = {str(key): str(person) for key, person in people.items()}
     for key in given:
@@ -155,14 +222,14 @@ def _content(array: np.ndarray) -> str:
     return checksum.hexdigest()
 
 
-def _blocks(array: np.ndarray, labels: pd.DataFrame, rate: float) -> Iterator[Block]:
-    starts, stops, codes = labels.start.to_numpy(), np.r_[labels.stop, 0], np.r_[labels.code, -1]
+def _blocks(rate: float, unlabelled: int, array: np.ndarray, labels: pd.DataFrame, began: int) -> Iterator[Block]:
+    starts, stops, codes = labels.start.to_numpy(), np.r_[labels.stop, 0], np.r_[labels.code, unlabelled]
     last = -1
     for first, part in _parts(array):
         whole = np.isfinite(part).all(axis=1)
         rows = first + np.flatnonzero(whole)
         if len(rows):
             latest = starts.searchsorted(rows, side="right") - 1
-            clock, gaps = np.rint(rows * 1e6 / rate).astype(np.int64), np.diff(rows, prepend=last) > 1
-            yield Block(clock, part[whole], np.where(rows < stops[latest], codes[latest], -1), gaps)
+            clock, gaps = began + np.rint(rows * 1e6 / rate).astype(np.int64), np.diff(rows, prepend=last) > 1
+            yield Block(clock, part[whole], np.where(rows < stops[latest], codes[latest], unlabelled), gaps)
             last = rows[-1]

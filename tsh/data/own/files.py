@@ -25,9 +25,10 @@ from tsh.data.own.times import UNIX_US
 from tsh.data.report import describe_report
 
 # Raise it when a file would be read differently. The older cohort stays in the cache, for the benchmarks saved on it.
-READER_VERSION = 4
+READER_VERSION = 5
 _TABLES = r"(?i)\.([ct]sv(\.gz)?|parquet)$"
 _TABLES_OR_TEXTS = r"(?i)\.(([ct]sv|txt|log|dat|data|tab|asc)(\.gz)?|parquet)$"
+_PLACES = {"wrist", "arm", "chest", "waist", "hip", "thigh", "shin", "ankle", "foot", "pocket", "phone", "watch"}
 _OTHER_FILES = 'To read files with another extension, name it, as in files=".out".'
 
 
@@ -108,11 +109,16 @@ def _recordings(members: list[Member], options: Options, skipped: list[str]) -> 
 
 
 def _check_one_at_a_time(files: list[OwnFile]) -> None:
-    """Two files of the same person and dates are of two sensors, unless their names show a clock that was reset."""
+    """Two files of one person are of two sensors if they name two places on the body, or share their dates.
+
+    Names that differ in a number alone show a clock that was reset.
+    """
     spans = sorted((same_person(who), *span, file.member.name) for file in files for who, span in file.spans.items())
     for (person, first, last, one), (next_person, start, _, other) in pairwise(spans):
         words = [re.findall(r"(?i)(?:sensor|imu|device).?\d+|[^\W\d_]+", without_occasion(n)) for n in (one, other)]
-        if person == next_person and UNIX_US[0] < start < (first + last) / 2 and words[0] != words[1]:
+        places = [_PLACES & {word.lower() for word in own} for own in words]
+        together = start < (first + last) / 2 and (start > UNIX_US[0] or (all(places) and places[0] != places[1]))
+        if person == next_person and together and words[0] != words[1]:
             raise InputError(
                 f"{one} and {other} both record {person} at the same time. Choose one sensor, with a part of its "
                 'files\' paths, as in files="wrist". If they are of two people, pass person="file".'

@@ -72,6 +72,12 @@ def dated_units(values: np.ndarray) -> set[str]:
     return {unit for unit, time in since_1970.items() if UNIX_US[0] < time < UNIX_US[1]}
 
 
+def _spell_a_clock(seconds: np.ndarray) -> bool:
+    """Whether they go from 59 to 100 at each minute's end, as 140559 does to 140600."""
+    after_jumps = seconds[1:][np.isin(np.diff(seconds), (41, 4041))]
+    return bool((after_jumps % 100 == 0).any() and np.nanmax(seconds % 100) < 60)
+
+
 def _mostly(column: pa.Array, pattern: str) -> bool:
     return pc.match_substring_regex(column[:99], pattern).to_numpy(False).mean() > 0.5
 
@@ -96,6 +102,7 @@ class TimeReader:
     rate: float | None = None  # that the user asked for
     latest: int = 0  # of a clock that has no date
     turns: int = 0  # that it has made
+    packed: bool = False  # its numbers spell HHMMSS
 
     def read(self, column: pa.Array, dates: pa.Array | None, people: pd.Series) -> Times:
         """A few stray values become NO_TIME; many are an error."""
@@ -127,6 +134,9 @@ class TimeReader:
         clock = np.rint(values * TIME_UNITS[self.unit] - _EPOCHS.get(self.unit, 0) * dated)
         if (far := np.abs(clock) > _LATEST_US).any():
             raise BadValue(far.argmax(), f"is no time in {self.unit}. Pass another time_unit; {_NO_CLOCK}")
+        self.packed = self.packed or (np.nanmax(clock) < 24e10 and _spell_a_clock(np.floor(clock / 1e6)))
+        if self.packed:  # a minute then counts as 100 seconds, and an hour as 10,000
+            clock -= (clock // 1e8 * 40 + clock // 1e10 * 2400) * 1e6
         steps = np.diff(clock)[np.diff(clock) > 0]
         if len(steps) > 40 and np.ptp(np.log10([np.median(part) for part in np.array_split(steps, 8)])) > 2.7:
             raise BadValue(0, "starts a clock that changes its pace a thousandfold. Use one unit for all rows")

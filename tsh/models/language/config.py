@@ -160,8 +160,11 @@ class ModelConfig(Trainable):
 
     def changed(self, **changes: Any) -> Self:
         """An anchored model stays so when it is given a user's encoder."""
-        encoder = changes.get("encoder")
-        if self.anchoring and isinstance(encoder, dict) and "architecture" in encoder and _tag(encoder) == "own":
+        encoder: Any = changes.get("encoder")
+        own = isinstance(encoder, dict) and _tag({"architecture": self.encoder.architecture} | encoder) == "own"
+        if own and (unused := {*(encoder.get("anchoring") or ())} & {"frames", "statistics", "convolutions"}):
+            raise InputError(f"anchoring.{min(unused)} is for our encoder, and has no effect on yours. Leave it out.")
+        if self.anchoring and own and "architecture" in encoder:
             reader = getattr(self.encoder, "reader", self.encoder).model_dump(exclude={"anchoring"})
             kept = {"architecture": encoder["architecture"], "anchoring": dict(self.anchoring), "reader": reader}
             changes["encoder"] = merged(kept, encoder)

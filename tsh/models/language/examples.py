@@ -50,7 +50,8 @@ def training_rows(bench: Benchmark, config: Trainable) -> pd.DataFrame:
 def prompt_of(sample: Sample, config: ModelConfig) -> Prompt:
     clock, timeline = Clock.starting(sample.start, sample.rate), sample.timeline
     shown = timeline if config.timeline != "none" else ()
-    return Prompt(sample.question, clock, timeline[-1].stop, shown, config.timeline == "tagged", sample.cohort._sensor)
+    tagged, sensor = config.timeline == "tagged", sample.cohort._sensor
+    return Prompt(sample.question, clock, timeline[-1].stop, shown, tagged, sensor, sample._hint)
 
 
 def compact_text(bench: Benchmark, rationales: Mapping[str, str], config: ModelConfig | None = None) -> CompactText:
@@ -60,7 +61,7 @@ def compact_text(bench: Benchmark, rationales: Mapping[str, str], config: ModelC
         texts += [*task.wordings, *(word for words in task.choices.values() for word in words.values())]
     if config and config.training.drills:
         texts += [_LIST, "Look for: found from to"]
-    texts += [*bench.cohort.regimes, *rationales.values()]
+    texts += [bench.cohort.noun, *bench.cohort.regimes, *rationales.values()]
     return CompactText.learned_from(
         texts, bench.cohort.activities, bool(config and config.terse), ticks_for(bench, config)
     )

@@ -98,7 +98,7 @@ class LanguageModel:
             question = known_wording(question, problem.activities, trained)
         timeline = self.timeline_of(problem) if self.timeline_of and kind != "none" else ()
         clock = Clock.starting(problem.start, problem.rate)
-        return Prompt(question, clock, len(problem.signal), timeline, kind == "tagged", problem._sensor)
+        return Prompt(question, clock, len(problem.signal), timeline, kind == "tagged", problem._sensor, problem._hint)
 
 
 def load_language_model(checkpoint: Checkpoint, bench: Benchmark | None, architecture: Any) -> LanguageModel:
@@ -106,5 +106,5 @@ def load_language_model(checkpoint: Checkpoint, bench: Benchmark | None, archite
     if network.settings.timeline != "none" and bench is None:
         raise InputError(f"{checkpoint.folder} is an oracle. Pass bench=, so that it can read the true timelines.")
     timeline_of = None if bench is None else lambda problem: bench[problem.id].timeline
-    tasks = [*BY_NAME.values(), *(bench.own_tasks if bench else ())]
-    return LanguageModel(network, timeline_of, Learnt(checkpoint.settings), tasks)
+    learnt = Learnt(checkpoint.settings)
+    return LanguageModel(network, timeline_of, learnt, learnt.known_tasks(bench))

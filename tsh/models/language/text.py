@@ -21,6 +21,7 @@ class Prompt(NamedTuple):
     timeline: Sequence[Segment] = ()  # only for an oracle
     tagged: bool = False
     sensor: Sensor = WRIST
+    hint: str = ""
 
     def text(self) -> str:
         """The paper's Table 11, with milliseconds."""
@@ -30,7 +31,7 @@ class Prompt(NamedTuple):
             for s in self.timeline
         ]
         heading = ["Activity Timeline (Ground Truth):", f"Recording: {self.clock.at(0)} - {self.clock.at(self.n)}"]
-        asked = write_prompt(self.question, self.clock, self.n, self.sensor)
+        asked = write_prompt(self.question + self.hint, self.clock, self.n, self.sensor)
         return "\n".join([*(heading + lines if lines else []), asked])
 
 

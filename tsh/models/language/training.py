@@ -56,7 +56,10 @@ def train(
             dataset[:] = [batch for batch in dataset if batch[0].context_seconds <= longest]
         rows = training_rows(bench, config).query("context_seconds <= @longest")
         samples = len({example.id for batch in training for example in batch})
-        described = describe_network(network) | describe_data(bench, rows) | {"samples": samples}
+        described: dict[str, Any] = describe_network(network) | describe_data(bench, rows) | {"samples": samples}
+        start = read_checkpoint(Path(config.training.init)).settings if config.training.init else {}
+        if start.get("dataset") == described["dataset"]:  # it has learnt from those people too
+            described["participants"] = sorted({*described["participants"], *start.get("participants", ())})
         fit(trainer, setup, described, callbacks)
 
 

@@ -1,6 +1,6 @@
 """The settings of the segmenter and the scanner. Values live in the profiles."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat
 
@@ -20,3 +20,4 @@ class SegmenterConfig(Trainable):
 
 class ScannerConfig(SegmenterConfig):
     tile_seconds: PositiveFloat  # the stretch that gets `frames`
+    presets: list[Literal["paper", "hardened"]] = []  # beside the benchmark's own: it draws as many samples of each

@@ -27,6 +27,7 @@ from tsh.models.learnt import Learnt
 from tsh.models.segmenter.layouts import Layouts, Script, by_start_to_stop, frame_range, pick
 from tsh.models.segmenter.network import Segmenter, needle_log_odds
 from tsh.models.segmenter.priors import ANSWER, STORED_PRIORS, STORED_REGIME_COUNTS, UNNAMED, regime_asked, variant
+from tsh.tasks import PRESUMING
 from tsh.tasks.questions import read_question
 from tsh.tasks.task import Ambiguous, Query, Scene, Task
 
@@ -118,7 +119,7 @@ class SegmenterModel:
         for timeline in timelines:
             with suppress(Ambiguous):
                 answers.append(task.solve(Scene(timeline, clock, self.stored["regimes"], difficulty), query))
-        if not (answers := self.votes(answers, evidence, task)):
+        if not (answers := answers or self.guess(evidence, task)):
             return ""
         return f"Answer: {write_answer(answers[agreement(answers, answers).sum(axis=1).argmax()], clock)}"
 
@@ -133,48 +134,61 @@ class SegmenterModel:
         rng = np.random.default_rng(int(digest(problem.id), 16))
         return self._likely_timelines(evidence, task, query, rng), difficulty
 
-    def votes(self, answers: list[Answer], evidence: Evidence, task: Task) -> list[Answer]:
-        """If no drawn timeline answers the question, a guess from the likeliest one."""
-        if answers:
-            return answers
+    def guess(self, evidence: Evidence, task: Task) -> list[Answer]:
+        """From the likeliest timeline, if no drawn one answers the question."""
         timeline = self.timeline(evidence)
         needle = next((segment for segment in timeline if segment.inserted), timeline[0])
-        parts: dict = {"count": 1, "activity": needle.activity or self.stored["activities"][0], "span": needle[1:3]}
+        parts: dict = {"count": 0, "activity": needle.activity or self.stored["activities"][0], "span": needle[1:3]}
         return [Answer(verdict=False) if "verdict" in task.kind else Answer(**{p: parts[p] for p in task.kind})]
 
     def _likely_timelines(
         self, evidence: Evidence, task: Task, query: Query, rng: np.random.Generator
     ) -> Iterator[list[Segment]]:
         learnt, frames = self.stored[STORED_PRIORS][task.name], self.framing.frames
-        background = self._background(evidence, list(task.named(query).values()), task.background == "pure")
-        priors = self._role_priors(task, query, background[0].activity, learnt[STORED_REGIME_COUNTS])
+        named = list(task.named(query).values())
+        background = self._background(evidence, named, task.background == "pure")
         allowed = _allowed(evidence, frame_range(learnt["difficulty"]["duration"], frames))
-        odds = {role: evidence.odds * allowed * np.tensordot(p, evidence.shares, 1) for role, p in priors.items()}
         pairing: tuple = ()
         if (adjacency := learnt["difficulty"].get("adjacency")) is not None:
             pairing = (ANSWER,), self._near(evidence, adjacency)
-        layouts, flat = Layouts(odds, *pairing), Layouts(dict.fromkeys(odds, allowed), *pairing)
         counts = {tuple(script.split()): n for script, n in learnt["scripts"].get(variant(task, query), {}).items()}
         # With no evidence, only a script's length and its pairs set how many layouts it has.
+        flat = Layouts(dict.fromkeys((ANSWER, UNNAMED), allowed), *pairing)
         shapes = {s: tuple(role if pairing and role == ANSWER else UNNAMED for role in s) for s in counts}
-        weights = np.array(
-            [np.log(counts[s]) + layouts.log_total(s) - _log_layouts(evidence, flat, shapes[s]) for s in counts]
-        )
+        usual = {script: np.log(counts[script]) - _log_layouts(evidence, flat, shapes[script]) for script in counts}
+        options, weights = [], []
+        for meant, chance in self._meanings(task, query, learnt["difficulty"].get("absent")):
+            priors = self._role_priors(task, meant, named, background[0].activity, learnt[STORED_REGIME_COUNTS])
+            odds = {role: evidence.odds * allowed * np.tensordot(p, evidence.shares, 1) for role, p in priors.items()}
+            layouts = Layouts(odds, *pairing)
+            options += [(layouts, priors, script) for script in counts]
+            weights += [np.log(chance) + usual[script] + layouts.log_total(script) for script in counts]
         if not np.isfinite(weights).any():
             return
-        for script, count in zip(counts, rng.multinomial(_DRAWS, softmax(weights)), strict=True):
-            if count:
+        for (layouts, priors, script), count in zip(options, rng.multinomial(_DRAWS, softmax(weights)), strict=True):
+            if count and not script:
+                yield from [background] * count
+            elif count:
                 spans = layouts.draw(script, count, rng)
                 codes = pick(_shares_of(evidence, spans) * [priors[role] for role in script], rng)
                 yield from (
                     overlay(background, self._needles(evidence, *drawn)) for drawn in zip(spans, codes, strict=True)
                 )
 
-    def _role_priors(self, task: Task, query: Query, background: str | None, regime_counts: dict) -> dict[str, Any]:
-        """For each role, how much likelier each activity is than at random."""
+    def _meanings(self, task: Task, query: Query, absent: float | None) -> list[tuple[Query, float]]:
+        """The queries that the needles may have been laid out for, with their chances: this one, or one on another."""
+        others = [name for name in self.stored["activities"] if name not in task.named(query).values()]
+        if not (absent and others and task.name in PRESUMING):
+            return [(query, 1)]
+        return [(query, 1 - absent), *((query | {"activity": name}, absent / len(others)) for name in others)]
+
+    def _role_priors(
+        self, task: Task, query: Query, named: list[str], background: str | None, regime_counts: dict
+    ) -> dict[str, Any]:
+        """For each role, how much likelier each activity is than at random. Only the query's roles can be `named`."""
         activities = np.array(self.stored["activities"])
         priors = {role: (activities == name).astype(np.float32) for role, name in task.named(query).items()}
-        free = ~np.isin(activities, list(task.named(query).values()))
+        free = ~np.isin(activities, [*named, *task.named(query).values()])
         in_regime = np.isin(activities, regime_asked(query, background, self.stored["regimes"])).astype(int)
         for role, counts in regime_counts.items():
             weights = free * ((np.array(counts) + 1e-3) / np.bincount(in_regime[free], minlength=2).clip(1))[in_regime]

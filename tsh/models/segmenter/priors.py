@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tsh.benchmark.sample import Sample
+from tsh.tasks import PRESUMING
 from tsh.tasks.task import Query, Task
 
 ANSWER, UNNAMED = "answer", "unnamed"  # a needle's roles, beside the query's slots
@@ -18,6 +19,8 @@ def learn_priors(samples: Iterable[Sample], tile_seconds: float | None = None) -
     difficulties: dict[str, dict] = {}
     for sample in samples:
         scene, task, query = sample.scene, sample.definition, sample.query
+        if task.name in PRESUMING and scene.lacks(query):
+            continue  # its needles were laid out for another question, and show nothing new
         roles = {task.solve(scene, query).activity: ANSWER}
         roles |= {activity: role for role, activity in task.named(query).items()}
         needles = [segment.activity for segment in scene.timeline if segment.inserted]

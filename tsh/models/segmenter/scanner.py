@@ -1,6 +1,8 @@
 """The segmenter at a fixed resolution, slid along a recording of any length."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -16,13 +18,14 @@ from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.timeline import Segment
 from tsh.models.checkpoint import Checkpoint
 from tsh.models.devices import device
+from tsh.models.learnt import Learnt
 from tsh.models.segmenter.model import Evidence, SegmenterModel, framing_of
 from tsh.models.segmenter.network import Segmenter, needle_log_odds
-from tsh.tasks import BY_NAME
 from tsh.tasks.task import Query, Task
 
 _AT_ONCE = 16  # tiles
 _CANDIDATES = 40  # places that are weighed against each other; the rest of the window is taken as background
+_SCANS_KEPT = 512  # of up to 200 kB each
 _LEANS = np.linspace(-3, 3, 13)  # log odds that are added to every event
 _WALL = -400.0  # the score of a frame that no needle may cross
 
@@ -31,13 +34,27 @@ class Scanner(SegmenterModel):
     """Each tile is read alone, so a background that repeats itself is of no help."""
 
     def evidence(self, problem: Problem) -> Evidence:
+        """A day takes seconds to scan, and the controls ask about the same signals again, so the last are kept."""
+        key, kept = sha256(np.ascontiguousarray(self.signal_of(problem)).data).digest(), self._scans
+        if key not in kept:
+            kept[key] = self._promising_part(problem)
+        if len(kept) > _SCANS_KEPT:
+            del kept[next(iter(kept))]
+        edges, needle, *rest = kept[key]
+        return Evidence(len(problem.signal), *self.weigh(edges, needle), *rest)
+
+    @cached_property
+    def _scans(self) -> dict[bytes, tuple]:
+        return {}
+
+    def _promising_part(self, problem: Problem) -> tuple:
         n = len(problem.signal)
         edges, needle, background, best = self.scan(problem)
         kept = _promising(best.numpy(), self.longest)
         edges[1, kept[:-1][np.diff(kept) > 1]] = _WALL
         states = F.adaptive_avg_pool1d(background.log_softmax(dim=0), self.framing.frames).numpy()
         rows = self.framing.to_rows(np.r_[kept, kept[-1] + 1], n)
-        return Evidence(n, *self.weigh(edges[:, kept], needle[:, kept]), states, rows, np.log(len(best) / len(kept)))
+        return edges[:, kept], needle[:, kept], states, rows, np.log(len(best) / len(kept))
 
     def scan(self, problem: Problem) -> list[Tensor]:
         """Each frame's scores, and the log odds of the likeliest needle that ends there."""
@@ -85,8 +102,8 @@ class EventScanner(Scanner):
     def voters(self, problem: Problem, evidence: Any, task: Task, query: Query) -> tuple[Iterable, Difficulty]:
         return evidence, task.difficulty
 
-    def votes(self, answers: list[Answer], evidence: Any, task: Task) -> list[Answer]:
-        return [answer for answer in answers if answer.count != 0] or answers  # what is counted is always there
+    def guess(self, evidence: Any, task: Task) -> list[Answer]:
+        return []
 
 
 def _filled(signal: np.ndarray, n: int) -> np.ndarray:
@@ -105,6 +122,6 @@ def load_segmenter(checkpoint: Checkpoint, bench: Benchmark | None) -> Segmenter
     stored = checkpoint.settings
     network = Segmenter(len(stored["activities"]), stored["config"]["width"], stored.get("channels", 3))
     network.load_state_dict(checkpoint.weights)
-    framing, tasks = framing_of(stored["config"], stored["rate"]), bench.own_tasks if bench else ()
+    framing = framing_of(stored["config"], stored["rate"])
     kind = EventScanner if "prevailing" in stored else Scanner if framing.tile_seconds else SegmenterModel
-    return kind(network.eval().to(device()), framing, stored, [*BY_NAME.values(), *tasks])
+    return kind(network.eval().to(device()), framing, stored, Learnt(stored).known_tasks(bench))

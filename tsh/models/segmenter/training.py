@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from scipy.spatial.transform import Rotation
 from transformers import set_seed
 
 from tsh._errors import InputError
+from tsh.benchmark.generate import under_preset
 from tsh.benchmark.sample import Sample
 from tsh.benchmark.store import Benchmark
 from tsh.benchmark.summary import CELL
@@ -38,19 +40,19 @@ _TILT = 0.2  # radians about each axis: straps sit differently
 class _Batches:
     """A batch is the same whenever it is asked for, so that a resumed run equals an unbroken one."""
 
-    def __init__(self, bench: Benchmark, framing: Framing, size: int, split: str, seed: int) -> None:
-        self.bench, self.framing, self.size, self.split, self.seed = bench, framing, size, split, seed
-        rows = bench.table[bench.table.split == split]
+    def __init__(self, benches: list[Benchmark], framing: Framing, size: int, split: str, seed: int) -> None:
+        self.benches, self.framing, self.size, self.split, self.seed = benches, framing, size, split, seed
+        rows = pd.concat([bench.rows_of(split).assign(bench=index) for index, bench in enumerate(benches)])
         # Long samples are dearer, and look much alike whatever their length.
         weights = np.where(rows.context_seconds > LONG_SECONDS, 0.5, 1)
-        self.ids, self.odds = rows.id.to_numpy(), weights.cumsum() / weights.sum()
+        self.ids, self.odds = rows[["bench", "id"]].to_numpy(), weights.cumsum() / weights.sum()
 
     def __call__(self, index: int) -> dict[str, torch.Tensor]:
-        rng, cohort, frames = np.random.default_rng([self.seed, index]), self.bench.cohort, self.framing.frames
+        rng, cohort, frames = np.random.default_rng([self.seed, index]), self.benches[0].cohort, self.framing.frames
         codes = {name: code for code, name in enumerate((*cohort.activities, None))}
         features, backgrounds, lengths, needles = [], [], [], []
-        for row, sample_id in enumerate(self.ids[self.odds.searchsorted(rng.random(self.size))]):
-            sample, tilt = self.bench[sample_id], rng.normal(0, _TILT, 3)
+        for row, (bench, sample_id) in enumerate(self.ids[self.odds.searchsorted(rng.random(self.size))]):
+            sample, tilt = self.benches[bench][sample_id], rng.normal(0, _TILT, 3)
             if self.split != "train" or rng.random() >= 0.7:
                 tilt[:] = 0
             turn = Rotation.from_rotvec(tilt).as_matrix().astype(np.float32) if cohort._sensor == WRIST else None
@@ -78,6 +80,10 @@ def _tile_start(sample: Sample, n: int, rng: np.random.Generator) -> int:
     return int(firsts[np.argmax(holds - 2 * cuts), 0])
 
 
+def _first_of_each_cell(bench: Benchmark) -> pd.Series:
+    return bench.rows_of("train").groupby(CELL).head(_PRIOR_SAMPLES).id
+
+
 def _check_samples(bench: Benchmark, tile: float | None, natural: bool) -> None:
     if natural and not tile:
         raise InputError("The segmenter needs inserted needles. On natural windows, train a scanner.")
@@ -100,8 +106,9 @@ def train(
     bench, framing = bench._for_models(), framing_of(dict(config), bench.cohort.rate)
     tile, natural = framing.tile_seconds, bench.settings["preset"] == NATURAL
     _check_samples(bench, tile, natural)
+    benches = [bench, *(under_preset(bench, preset) for preset in getattr(config, "presets", ()))]
     batches = {
-        split: lru_cache(_ROUND)(_Batches(bench, framing, config.batch, split, seed)) for split in ("train", "val")
+        split: lru_cache(_ROUND)(_Batches(benches, framing, config.batch, split, seed)) for split in ("train", "val")
     }
     setup = one_pass(
         Segmenter(len(bench.cohort.activities), config.width, len(bench.cohort.channels)),
@@ -117,7 +124,7 @@ def train(
         "config": config.model_dump(),
         "samples": int(known.groupby(CELL).size().max()),  # a cell
         "regimes": bench.cohort.regimes,
-        STORED_PRIORS: learn_priors((bench[i] for i in known.groupby(CELL).head(_PRIOR_SAMPLES).id), tile),
+        STORED_PRIORS: learn_priors((b[i] for b in benches for i in _first_of_each_cell(b)), tile),
     }
     if natural:
         events = bench.cohort.bouts.query("activity != @bench.cohort._prevailing")
