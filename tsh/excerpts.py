@@ -95,7 +95,7 @@ def plot_excerpt(shown: Mapping[str, Any]) -> Figure:
     for index, traced in enumerate(close_ups):
         panel, middle = figure.add_subplot(grid[1, index]), (traced["start"] + traced["stop"]) / 2
         _draw_part(panel, {**shown, "signal": traced})
-        panel.set(xlim=(traced["start"], traced["stop"]), xlabel=f"close-up {index + 1}")
+        panel.set(xlim=(traced["start"], traced["stop"]), xlabel=f"close-up {index + 1}", ylabel="")
         panel.ticklabel_format(axis="x", useOffset=False)
         panel.locator_params(axis="x", nbins=3)
         mark = {"ha": "center", "va": "top", "bbox": {"boxstyle": "circle,pad=0.15", "facecolor": "w"}}
