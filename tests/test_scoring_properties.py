@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tsh
-from tsh.answers.clock import DAY_MS, write_time
+from tsh.answers.clock import DAY_MS, Clock, write_time
 from tsh.benchmark.evaluate import ACTIVITIES
 from tsh.data import selfback
 
@@ -229,3 +229,10 @@ def test_the_committed_predictions_keep_their_scores():
 
     again = pd.DataFrame(map(rescored, rows.itertuples()))
     pd.testing.assert_frame_equal(again, rows[scores].reset_index(drop=True), check_dtype=False, check_exact=True)
+
+
+@given(st.integers(0, 86_399), st.lists(st.integers(0, 86_399), min_size=4, max_size=4, unique=True))
+def test_ranges_anywhere_in_a_day_are_right_just_when_they_share_half(began, seconds):
+    (a, b), (c, d), clock = sorted(seconds[:2]), sorted(seconds[2:]), Clock(1000 * began, 1)
+    iou = (min(b, d) - max(a, c)) / (max(b, d) - min(a, c))
+    assert tsh.score("comparison", clock.span(a, b), clock.span(c, d)).correct == (iou >= 0.5)

@@ -78,5 +78,6 @@ def _iou(gold: tuple[tuple[int, ...], ...], given: tuple[tuple[int, ...], ...]) 
     length = min((reading - origin) % DAY_MS for reading in gold[1])
     start = min((offset(reading, origin) for reading in given[0]), key=abs)
     stop = length + min((offset(reading, origin + length) for reading in given[1]), key=abs)
-    overlap = min(stop, length) - max(start, 0)
-    return overlap / (max(stop, length) - min(start, 0)) if overlap > 0 else 0.0
+    # A range that is far from a long gold one has then gained a day, at one end or the other.
+    ranges = [(start, stop)] if stop - start <= DAY_MS else [(start + DAY_MS, stop), (start, stop - DAY_MS)]
+    return max(max(0, min(b, length) - max(a, 0)) / (max(b, length) - min(a, 0) or 1) for a, b in ranges)
