@@ -149,8 +149,8 @@ show(printed["models"])
 # ## Table 2
 #
 # Percent correct by the strict rule, for each task and length. A task that is out of line stands out in the pictures.
-# The file `table02.csv` adds 95% intervals. Those are over samples; they do not cover the choice of test participants
-# or of the seed.
+# The file `table02.csv` adds 95% intervals. Those are over samples, and over seeds if the run has several; they do not
+# cover the choice of test participants.
 
 # %% tags=["draw"]
 lines = -(-rows.model.nunique() // 3)

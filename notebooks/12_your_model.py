@@ -212,9 +212,11 @@ show(tables.table2(yours))
 
 # %%
 from tsh.analysis.mistakes import CAUSES, cause_of
+from tsh.run.gather import sources_of
 
-saved = [name.replace("retrieval", "predictions", 1) for name in run.results.names("retrieval")]
-said = pd.concat([pointer.predictions, *(run.read(name) for name in saved if run.has(name))])
+files = sources_of(run)
+saved = [name.replace("retrieval", "predictions", 1) for name in files.names("retrieval")]
+said = pd.concat([pointer.predictions, *(files.read(name) for name in saved if files.find(name))])
 said = said[said.id.isin(bench.table.id)].drop_duplicates(["model", "id"])  # the first seed's
 print("Models:", ", ".join(said.model.unique()))
 

@@ -162,7 +162,7 @@ if has_arms:
 
 # %% tags=["draw"]
 def contrast(text, one, other):
-    a, b = (rows.groupby("id").correct.first().astype(float) for rows in (one, other))
+    a, b = (rows.groupby("id").correct.mean().astype(float) for rows in (one, other))
     error = (a - b).sem() if a.index.equals(b.index) else np.hypot(a.sem(), b.sem())
     difference = 100 * (a.mean() - b.mean())
     return text, len(a), difference, difference - 196 * error, difference + 196 * error

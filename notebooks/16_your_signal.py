@@ -7,7 +7,8 @@
 #
 # The real data is the [MIT-BIH Arrhythmia Database](https://physionet.org/content/mitdb/1.0.0/) (Moody and Mark, 2001;
 # ODC-By 1.0), in which cardiologists labelled every beat. Give its zip or folder as `ecg`. Without it, a **simulated**
-# signal stands in, which exercises the code and says nothing about hearts.
+# signal stands in, which exercises the code and says nothing about hearts. If `data` is a cohort of yours that names
+# a `background`, its events are studied instead, with every length scaled from a beat's to theirs.
 #
 # *Running time on one core: a minute for `quick`, and about 25 for `laptop`.*
 
@@ -127,10 +128,15 @@ cohort = tsh.make_cohort(
     people={"202": "201"} if "202" in recordings else {},
     name="mitdb" if run.ecg else "simulated-ecg",
 )
+source, scale = "MIT-BIH recordings" if run.ecg else "SIMULATED ECG", 1
+if yours := run.studies_own_events:
+    cohort, source = run.cohort, run.data_label
+    events = cohort.bouts[cohort.bouts.activity != cohort.background]
+    scale = float(f"{events.seconds.median() / 0.7:.1g}")
+lengths = [scale * seconds for seconds in study.contexts if scale * seconds <= 86_400]
+
 people = {split: len(names) for split, names in cohort.splits.items()}
-run.save(
-    {"data": "MIT-BIH recordings" if run.ecg else "SIMULATED ECG", "people": people}, "natural_data"
-)
+run.save({"data": source, "people": people}, "natural_data")
 print("People:", people)
 cohort.bouts.groupby("activity").agg(
     bouts=("seconds", "size"),
@@ -148,7 +154,7 @@ cohort.bouts.groupby("activity").agg(
 # %%
 TASKS = ["existence", "localization", "counting"]
 options = {"cohort": cohort, "tasks": TASKS, "sizes": study.sizes, "difficulty": {}, "stitch": True}
-natural = run.benchmark(contexts=study.contexts, preset="natural", **options)
+natural = run.benchmark(contexts=lengths, preset="natural", fill=yours, **options)
 
 sample = tables.example(natural, "counting", near=10)
 ((first, stop),) = sample.recipe.background
@@ -185,11 +191,9 @@ show(cells, percent=["commonest"])
 # left out of the scores below.
 
 # %%
-beat = {"duration_seconds": (0.5, 0.9)}
-inserted = run.benchmark(
-    contexts=study.contexts[:2], preset="paper", **options | {"difficulty": beat}
-)
-usual = cohort.bouts.groupby("activity").seconds.sum().idxmax()
+beat = {"duration_seconds": (0.5 * scale, 0.9 * scale)}
+inserted = run.benchmark(contexts=lengths[:2], preset="paper", **options | {"difficulty": beat})
+usual = cohort.background or cohort.bouts.groupby("activity").seconds.sum().idxmax()
 
 shown = next(s for s in inserted if s.task == "localization" and s.timeline[0].activity == usual)
 shown.plot()
@@ -201,7 +205,7 @@ shown.plot()
 # of the shortest length, and both are taught from the timelines of training samples.
 
 # %%
-benches, tile = {"natural": natural, "inserted": inserted}, study.contexts[0]
+benches, tile = {"natural": natural, "inserted": inserted}, lengths[0]
 configs = {}
 if run.settings.segment:
     configs["scanner"] = run.settings.scanner().changed(tile_seconds=tile, **study.scanner)
@@ -267,7 +271,7 @@ run.save(figure, "natural", note, data=facts["data"])
 def mean_of_tasks(rows):
     units = rows.participant if rows.name[2] == "natural" else rows.id
     scores = interval(resampled_accuracy(rows.assign(participant=units)))
-    return pd.Series([len(rows), *scores], ["n", "accuracy", "ci_low", "ci_high"])
+    return pd.Series([rows.id.nunique(), *scores], ["n", "accuracy", "ci_low", "ci_high"])
 
 
 said = run.read("predictions/natural").query("compared").astype({"correct": int})

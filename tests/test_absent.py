@@ -102,6 +102,9 @@ SAY_MORE_OR_LESS = [
     "Answer: from 1:00:00 PM to 1:00:05 PM",
     "It does not occur at first, but later",
     "Answer: not none",
+    "There is no bicycling. Walking occurs from 1:00:00 PM to 1:00:05 PM.",
+    "Answer: It starts at 1:00:05 PM, with no bicycling.",
+    "Answer: There are several bouts of walking, and no bicycling.",
 ]
 
 
@@ -117,6 +120,7 @@ def test_nothing_is_never_right_where_there_is_something():
     for task, gold in golds.items():
         assert not any(tsh.score(task, gold, output).correct for output in SAY_NOTHING)
         assert tsh.score(task, gold, f"Answer: {gold} There is no such bout elsewhere.").correct
+        assert tsh.score(task, gold, f"There is no bicycling. It is {gold}").correct
 
 
 def test_the_baselines_can_answer_nothing(lacking):

@@ -37,16 +37,20 @@ COMMANDS = dict.fromkeys(
     for line in text.splitlines()
     if language == "sh" and re.match(r"make (paper|plan|\d\d_)|.venv/bin/papermill", line) and "=full" not in line
 )
+del COMMANDS["make paper"]  # which is test_make.py's run
 ACTIVITIES = ("sitting", "standing", "walking", "Café #1 $x$", "=stairs", "<b>run")
-# Every notebook still runs, with one model of each kind. test_make.py runs all of smoke's.
+# Every notebook still runs, with one model of each kind and four tasks. test_make.py runs all of smoke's.
 FEWER_MODELS = {
+    "tasks": ["existence", "localization", "counting", "anomaly_detection"],
     "train": ["flamingo", "oracle"],
+    **dict.fromkeys(("flamingo", "oracle"), {"scoring": {"new_tokens": 8}}),
     "segment": ["paper"],
     "classification": {"models": ["flamingo"]},
     "sweep": {"latents": []},
     "cost": {"contexts": [2.56, 10]},
     "anchored": {"models": ["flamingo"]},
-    "length": {"contexts": []},
+    "length": {"contexts": [], "scans": [[10, 2]]},
+    "day": {"tests": [[10, 2]]},
 }
 
 

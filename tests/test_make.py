@@ -259,6 +259,7 @@ def test_a_paper_on_a_saved_cohort_of_one_channel_with_two_seeds(project, tmp_pa
     assert list(results.query("status == 'ok'").model.unique()) == MODELS
     assert {*results.query("status == 'ok' and model not in @MODELS[:3]").seeds} == {2}
     assert all("ml/s" in (project / f"figures/flow/{name}.svg").read_text() for name in ("activities", "figure03"))
+    assert "user-supplied" in (project / "figures/flow/natural.txt").read_text()
     assert "airflow data" in (project / "figures/flow/table11.csv").read_text()
 
 

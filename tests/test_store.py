@@ -84,7 +84,7 @@ def test_work_is_done_once_and_unfinished_work_is_taken_up_again(tmp_path):
         ("models/language/itformer.py", "** 0.5", "** 0.4", False),
         ("benchmark/authors/export.py", '"version": LAYOUT_VERSION', '"version": 2', False),
         ("answers/scoring.py", "MIN_IOU = 0.5", "MIN_IOU = 0.6", False),
-        ("plots.py", "_COLUMNS = 400", "_COLUMNS = 500", False),
+        ("excerpts.py", "_COLUMNS = 400", "_COLUMNS = 500", False),
     ],
 )
 def test_only_code_that_training_reaches_is_in_its_key(file, old, new, retrains):
@@ -92,6 +92,13 @@ def test_only_code_that_training_reaches_is_in_its_key(file, old, new, retrains)
     assert old in text
     edited = {PACKAGE / file: text.replace(old, new).encode()}
     assert (identities._identity(TRAINING, edited) != identities._identity(TRAINING, {})) == retrains
+
+
+def test_the_scorer_is_not_in_a_scanners_key_though_its_training_draws_samples():
+    file, training = PACKAGE / "answers/reading.py", [Named("tsh.models.segmenter.training:train")]
+    edited = {file: file.read_bytes().replace(b"scratch|make", b"scratch")}
+    assert edited[file] != file.read_bytes()
+    assert identities._identity(training, edited) == identities._identity(training, {})
 
 
 def test_code_that_was_edited_after_it_was_loaded_is_refused(monkeypatch):

@@ -82,6 +82,7 @@ def test_a_leaderboard_sets_a_model_beside_ours(day):
     assert {"blind", "scanner", "scanner-shuffled", "scanner-swapped"} <= {*rows.index}
     assert rows.loc["mine_1 & co", ["seeds", "n", "accuracy"]].tolist() == [2, 1500, mine.correct.mean()]
     assert rows.tasks["swapped"] == 6 and {*board.suite} == {*mine.suite} == {*tsh.summarize(mine).suite} == {"day-1"}
+    assert rows.blind["scanner"] == rows.accuracy["blind"] != rows.blind["swapped"]
     assert r"mine\_1 \& co" in board.to_latex(escape=True) and "| scanner " in board.to_markdown()
     ours = tsh.results("day-1", "scanner").query("context_seconds == 100")
     assert tsh.compare(ours, mine).accuracy_a.iloc[-1] == pytest.approx(rows.accuracy["scanner"])
@@ -100,11 +101,10 @@ def test_a_leaderboard_refuses_a_flattering_row(day, bench):
 
 @pytest.mark.slow
 def test_the_docs_take_a_function_to_a_latex_table_in_15_lines(selfback, tmp_path, monkeypatch):
-    (program,) = re.findall(
-        r"## Named test sets.*?```python\n(.*?)```", (ROOT / "docs/benchmark.md").read_text(), re.DOTALL
-    )
+    section = (ROOT / "docs/benchmark.md").read_text().partition("## Named test sets")[2]
+    program, further = re.findall(r"```python\n(.*?)```", section, re.DOTALL)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(tsh, "load_cohort", lambda name: selfback)  # in place of the download
-    exec(program.replace('"selfback"))', '"selfback"), contexts=[100, 900])'), {})
+    exec((program + further).replace('"selfback"))', '"selfback"), contexts=[7200])'), {})
     table = (tmp_path / "table.tex").read_text()
-    assert len(program.splitlines()) <= 15 and "mine & 900 & 3 & 500" in table and "scanner-swapped" in table
+    assert len(program.splitlines()) <= 15 and "mine & 7200 & 3 & 500" in table and "scanner-swapped" in table

@@ -48,7 +48,8 @@ def ask(
         if (rate, start, activities) != (None, None, None):
             raise InputError("A sample brings its own rate, start and activities. Leave them out.")
         problem = signal.problem if isinstance(signal, Sample) else signal
-        problem = replace(problem, question=question, _tested=("", ()))  # one answer is no score
+        hint = problem._hint * (question == problem.question)
+        problem = replace(problem, question=question, _hint=hint, _tested=("", ()))  # one answer is no score
     else:
         names = _activities_of(model) if activities is None else tuple(activities)
         problem = _problem_of(signal, question, rate, start, names)

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from tsh._text import fold
-from tsh.answers.answer import ACTIVITY, RANGE, Kind
+from tsh.answers.answer import ACTIVITY, COUNT, RANGE, Kind
 from tsh.answers.clock import TIME, read_time
 from tsh.answers.wrappers import BOXED, MARKER, REMARK, plain, unwrap
 
@@ -108,6 +108,8 @@ _ABSENCE = re.compile(
     r"( at all| anywhere| here)?( (in|during) (the|this) (recording|window|signal|data))?( at all)?"
     r"(?=[*_]*([.,;!)\"\n]| \x01| because| \(|$))"
 )
+_OPENS = re.compile(rf"(^|[.:;!\n{BOXED}]|\b(so|but|answer is|or))\W*$")
+_RIVALS = {ACTIVITY: _NAME, RANGE: _WHEN, COUNT: rf"{_NAME}|\b{_NUMBER}"}
 ABSENT = {"absent": True}
 
 
@@ -122,12 +124,23 @@ def read_answer(output: str, kind: Kind, activities: tuple[str, ...], lenient: b
     """
     *earlier, text = MARKER.split(unwrap(output))
     text, meanings = _mask(plain(text), kind, activities)
-    if kind in (ACTIVITY, RANGE) and _ABSENCE.search(text):
+    if kind in _RIVALS and _NOWHERE in (marked := _mark_absences(text, _RIVALS[kind])):
         with suppress(Unreadable):
-            if _first_reading(_ABSENCE.sub(_NOWHERE, text), bool(earlier), kind, kind, meanings) == ABSENT:
-                return ABSENT
+            if (found := _first_reading(marked, bool(earlier), kind, kind, meanings)) in (ABSENT, {"count": 0}):
+                return found
     asked = tuple(part for part in kind if not (lenient and part == "activity" and "verdict" in kind))
     return _first_reading(text, bool(earlier), kind, asked, meanings)
+
+
+def _mark_absences(text: str, rival: str) -> str:
+    """A phrase that names an activity may be about another than was asked, so it yields to any `rival` answer."""
+    rivalled = re.search(rival, _ABSENCE.sub("", text))
+
+    def mark(match: re.Match[str]) -> str:
+        aside = not _OPENS.search(_before(match)[:-1]) or (rivalled and re.search(_NAME, match[0]))
+        return match[0] if aside else _NOWHERE
+
+    return _ABSENCE.sub(mark, text)
 
 
 def _first_reading(text: str, marked: bool, kind: Kind, asked: Kind, meanings: dict[str, Any]) -> dict[str, Any]:
@@ -287,8 +300,8 @@ def _counts(text: str) -> list[float | None]:
     counts = _asserted((m, float(m[1]) if re.fullmatch(r"\d+(\.\d+)?", m[1]) else _NUMBERS.get(m[1])) for m in numerals)
     if _BOUND.search(text) or (counts and all(_UNCOUNTED.match(m.string, m.start()) for m in numerals)):
         return [None]
-    nothing = re.finditer(rf"\b(none(?! of)|never(?! mind)|no ({_NAME} )?bouts?)\b", text)
-    return counts or _asserted((match, 0) for match in [*nothing] or _ABSENCE.finditer(text))
+    nothing = re.finditer(rf"\b(none(?! of)|never(?! mind)|no ({_NAME} )?bouts?)\b|{_NOWHERE}", text)
+    return counts or _asserted((match, 0) for match in nothing)
 
 
 def _spans(text: str) -> list[str | None]:

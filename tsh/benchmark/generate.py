@@ -72,15 +72,21 @@ def generate(
     chosen, sizes = configured_tasks(given, difficulty or {}, preset), checked_sizes(sizes)
     check_whole("The number of samples", len(chosen) * len(contexts) * sum(sizes.values()), 1, MAX_SAMPLES)
     _check_names(cohort, any(task.difficulty.absent for task in chosen))
-    pools = {split: Pool(cohort, split, stitch) for split in sizes}
-    cells, infeasible = [], []
+    settings = {"contexts": contexts, "sizes": sizes, "seed": seed, "stitch": stitch, "preset": preset}
+    settings |= {name: value for name, value in (("fold", cohort.fold), ("fill", fill)) if value}
+    return _drawn(cohort, chosen, [task for task in given if task.name not in TASKS], settings)
+
+
+def _drawn(cohort: Cohort, chosen: list[Task], own: Sequence[Task], settings: dict[str, Any]) -> Benchmark:
+    """From settings that have been checked. `own` are the user's tasks as they were given."""
+    contexts, sizes, cells, infeasible = settings["contexts"], settings["sizes"], [], []
+    pools = {split: Pool(cohort, split, settings["stitch"]) for split in sizes}
     for task, context, split in progress(list(product(chosen, contexts, sizes)), desc="Generating"):
         try:
-            rows = list(_cell(task, context, split, pools[split], sizes[split], seed, preset, fill))
+            rows = list(_cell(task, context, split, pools[split], settings))
             cells.append(pa.table(list(map(list, zip(*rows, strict=True))), schema=SCHEMA))
         except Redraw as reason:
             infeasible.append((task.name, context, split, str(reason)))
-    own = [task for task in given if task.name not in TASKS]
     for task in own:
         reasons = [reason for name, _, _, reason in infeasible if name == task.name]
         if len(reasons) == len(contexts) * len(sizes):
@@ -91,21 +97,17 @@ def generate(
             + "Try other contexts, an easier difficulty or more data."
         )
     axes = {t.name: {axis: getattr(t.difficulty, axis) for axis in t.difficulty.axes} for t in chosen}
-    settings = {"contexts": contexts, "sizes": sizes, "seed": seed, "stitch": stitch, "difficulty": axes}
-    settings |= {"preset": preset} | ({"fold": cohort.fold} if cohort.fold else {}) | ({"fill": True} if fill else {})
-    settings = json.loads(json.dumps(settings))  # as they will be once saved and loaded
+    settings = json.loads(json.dumps(settings | {"difficulty": axes}))  # as they will be once saved and loaded
     return Benchmark(cohort, settings, infeasible_table(infeasible), pa.concat_tables(cells).combine_chunks(), own)
 
 
 def under_preset(bench: Benchmark, preset: str) -> Benchmark:
     """Further train and val samples: like the benchmark's, and with its needles' lengths, under another preset."""
-    settings, kept = bench.settings, ("duration_seconds", "absent")
-    difficulty = {task: {a: axes[a] for a in kept if a in axes} for task, axes in settings["difficulty"].items()}
-    tasks: list[str | Task] = [*(name for name in bench.tasks if name in TASKS), *bench.own_tasks]
-    options = {"preset": preset, "difficulty": difficulty, "stitch": settings["stitch"], "fold": bench.cohort.fold}
-    return generate(
-        bench.cohort, settings["contexts"], tasks, settings["sizes"] | {"test": 0}, settings["seed"], **options
-    )
+    kept, sizes = ("duration_seconds", "absent"), checked_sizes(bench.settings["sizes"] | {"test": 0})
+    difficulty = {task: {a: axes[a] for a in kept if a in axes} for task, axes in bench.settings["difficulty"].items()}
+    given = [*(BY_NAME[name] for name in bench.tasks if name in TASKS), *bench.own_tasks]
+    settings = bench.settings | {"preset": preset, "sizes": sizes, "name": None}
+    return _drawn(bench.cohort, configured_tasks(given, difficulty, preset), bench.own_tasks, settings)
 
 
 def checked_contexts(contexts: Any) -> list[float]:
@@ -190,9 +192,8 @@ def _check_names(cohort: Cohort, absent: bool) -> None:
             )
 
 
-def _cell(
-    task: Task, context: float, split: str, pool: Pool, size: int, seed: int, preset: str, fill: bool
-) -> Iterator[tuple]:
+def _cell(task: Task, context: float, split: str, pool: Pool, settings: dict[str, Any]) -> Iterator[tuple]:
+    size, seed, preset = settings["sizes"][split], settings["seed"], settings["preset"]
     n = round(context * pool.cohort.rate)
     if not pool.activities:
         raise Redraw("the split has no participant with labels")
@@ -212,7 +213,7 @@ def _cell(
     salt = digest(name, pool.cohort.hash, axes, bool(pool.stitch))
     task = replace(task, difficulty=task.difficulty.at(n / pool.cohort.rate))
     if preset == NATURAL:
-        rows = _natural(Finder(pool.cohort, split, task, n, Random(name)), name, fill)
+        rows = _natural(Finder(pool.cohort, split, task, n, Random(name)), name, "fill" in settings)
     else:
         rows = _inserted(task, n, pool, name, preset)
     for index, row in enumerate(islice(rows, size)):

@@ -84,17 +84,18 @@ def leaderboard(models: Mapping[str, Predictions], bench: Benchmark) -> pd.DataF
         raise InputError(f"{min(taken)} is the name of one of our rows. Give your model another.")
     if not (entries := entries | {name: own[own.id.isin(tests.id)] for name, own in ours.items()}):
         raise InputError("This benchmark is no suite, so we have no rows on it. Give some models' predictions.")
-    tables = []
+    # Rows may differ in their tasks, as a swapped control does, so each is set beside `blind` on its own samples.
+    blind = tests.id.map(ours["blind"].set_index("id").correct) if ours else np.nan
+    about, tables = tests[["id", "repeated"]].assign(blind=blind), []
     for name, own in entries.items():
-        facts = own.merge(tests[["id", "repeated"]]).groupby("context_seconds")
-        table = summarize(own, by="context_seconds").join(
-            facts.agg(tasks=("task", "nunique"), repeated=("repeated", "mean")), on="context_seconds"
-        )
+        groups = own[["id", *CELL]].merge(about).groupby("context_seconds")
+        facts = groups.agg(blind=("blind", "mean"), tasks=("task", "nunique"), repeated=("repeated", "mean"))
+        table = summarize(own, by="context_seconds").join(facts.astype({"repeated": float}), on="context_seconds")
         size = ours[name].model_size.iloc[0] if name in ours else ""
         table = table.assign(model=name, seeds=own.seed.nunique(), suite=bench.name or "", model_size=size)
         tables.append(table.sort_values("context_seconds"))
     scores = ["model", "context_seconds", "seeds", "n", "accuracy", "ci_low", "ci_high"]
-    return pd.concat(tables, ignore_index=True)[[*scores, "tasks", "repeated", "suite", "model_size"]]
+    return pd.concat(tables, ignore_index=True)[[*scores, "blind", "tasks", "repeated", "suite", "model_size"]]
 
 
 def _whole(name: str, predictions: Predictions, tests: pd.DataFrame) -> pd.DataFrame:

@@ -44,7 +44,7 @@ def make(run: Run, target: str) -> None:
     committed = usual if usual and usual.name == COMMITTED else None
     if committed:  # our models need no training
         names = [name for name in names if name in (target, "12_your_model", GATHERER)]
-    if ON_ECG in names and run.settings.natural.needs_ecg and not run.ecg:
+    if ON_ECG in names and run.settings.natural.needs_ecg and not (run.ecg or run.studies_own_events):
         if target == ON_ECG:
             raise InputError(_NO_ECG)
         print(f"{_NO_ECG} This run leaves it out.", file=notices())

@@ -69,7 +69,7 @@ def without_own_models(run: Run) -> Path | None:
     return usual if data == run.cohort.hash else None
 
 
-def _sources(run: Run) -> Results:
+def sources_of(run: Run) -> Results:
     """Outside make, our rows are borrowed. make trains our models, unless it can copy the committed results."""
     usual = None if run.by_make else without_own_models(run)
     return Results(run.results.folder, fallback=usual) if usual else run.results
@@ -77,7 +77,7 @@ def _sources(run: Run) -> Results:
 
 def gather(run: Run, kind: str) -> pd.DataFrame:
     """All the tables saved under `kind/`, as one. Our models come first, in the paper's order."""
-    sources = _sources(run)
+    sources = sources_of(run)
     names = sources.names(kind)
     if run.by_make and run.name != COMMITTED and not run.files:  # rows saved from JupyterLab stay out of the paper
         made = {file for stamp in run.build.glob("stamps/*.json") for file in read_json(stamp)["files"]}

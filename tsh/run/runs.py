@@ -42,7 +42,6 @@ _DATA_NAMES = {
     "capture24": "Capture-24 recordings",
     "wisdm": "WISDM recordings",
     "csv": "user-supplied recordings",
-    "saved": "user-supplied recordings",
 }
 
 
@@ -81,6 +80,9 @@ class Run:
 
     @cached_property
     def data_label(self) -> str:
+        if self.settings.dataset == "saved":
+            name = "simulated" if self.cohort.name.startswith("simulated") else self.cohort.name
+            return _DATA_NAMES.get(name, _DATA_NAMES["csv"])
         if not self.files:
             return _DATA_NAMES[self.settings.dataset]
         return ", ".join(filter(None, [_DATA_NAMES.get(self.cohort.name), "benchmark files in the authors' layout"]))
@@ -88,6 +90,11 @@ class Run:
     @property
     def tasks(self) -> list[str]:
         return [task.name for task in checked_tasks(self.settings.tasks)]
+
+    @property
+    def studies_own_events(self) -> bool:
+        """Whether notebook 16 takes this run's cohort in place of an ECG."""
+        return self.settings.dataset == "saved" and not self.ecg and bool(self.cohort.background)
 
     @property
     def seeds(self) -> list[int]:

@@ -99,7 +99,7 @@ class Length(Strict):
 class Day(Strict):
     """The study of notebook 19. profiles.yaml explains it."""
 
-    tests: list[tuple[PositiveFloat, PositiveInt]] = []
+    tests: Annotated[list[tuple[PositiveFloat, PositiveInt]], Field(min_length=1)] = [(100, 20)]
     blind: dict[str, int] = {"train": 300, "val": 50}
     scanner: dict[str, Any] = {}  # changes to the scanner
 
@@ -223,7 +223,7 @@ class Settings(Strict):
             "09: segmenters": (self.segmenter, len(self.segment)),
             "15: scanners": (scanner, int(bool(self.segment and length.scans))),
             "16: scanners": (scanner.changed(**natural.scanner), 2 * bool(self.segment)),
-            "19: scanner": (scanner.changed(**self.day.scanner), int(bool(self.segment and self.day.tests))),
+            "19: scanner": (scanner.changed(**self.day.scanner), int(bool(self.segment))),
         }
         return studies | {name: (flamingo.changed(**own or {}), n * trains) for name, (own, n) in changes.items()}
 
