@@ -6,7 +6,7 @@
 # something that is not there, needles last seconds, and windows last up to a day. That is the test set `day-1`. The
 # box below has this run's answer for the scanner, which is a reference and no language model.
 #
-# *Running time on one core: a minute for `quick`, and about an hour for `laptop`, which has `day-1` itself.*
+# *Running time on one core: a minute for `quick`, and about 55 minutes for `laptop`, which has `day-1` itself.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
@@ -126,8 +126,8 @@ gains = [
 show(run.save(wide(gains, "View", "n").replace("-", "−", regex=True), "day_audit_means"))
 
 # %% [markdown]
-# Two gains are by design. A window with no needle is always a No in existence, which the `count` view learns. And a
-# view that is told where the needles are has solved half the problem.
+# A gain below nought means that the forest has fitted noise, so it could also hide a small shortcut. One is there by
+# design: a window with no needle is always a No in existence. The file `day_audit.csv` has each task apart.
 #
 # ## The scanner
 #
@@ -223,10 +223,15 @@ def scored(title, name, seconds):
 
 
 blind_views = audited.query("task == 'mean' and view in ['question', 'background', 'count']")
+best, on = blind_views.nlargest(1, "gain").iloc[0], rows.suite.dropna()
 finding = (
-    f"On {'day-1' if rows.suite.notna().all() else 'samples like day-1'}, no view without the signal or the "
-    f"needles' positions gains more than {100 * blind_views.gain.max():.1f} points on a constant answer, as a mean "
-    "over tasks."
+    (
+        f"On {on.iloc[0] if len(on) else 'samples like day-1'}, the best view without the signal or the needles' positions "
+        f"gains {100 * best.gain:.1f} points ({100 * best.gain_low:.1f} to {100 * best.gain_high:.1f}) on a constant "
+        "answer, as a mean over tasks."
+    )
+    .replace(" -", " −")
+    .replace("(-", "(−")
 )
 if "scanner" in {*means.model}:
     every, six = views
