@@ -223,15 +223,11 @@ def scored(title, name, seconds):
 
 
 blind_views = audited.query("task == 'mean' and view in ['question', 'background', 'count']")
-best, on = blind_views.nlargest(1, "gain").iloc[0], rows.suite.dropna()
+best, suites = blind_views.nlargest(1, "gain").iloc[0], [*rows.suite.dropna(), "samples like day-1"]
+gain = f"{100 * best.gain:.1f} points ({100 * best.gain_low:.1f} to {100 * best.gain_high:.1f})"
 finding = (
-    (
-        f"On {on.iloc[0] if len(on) else 'samples like day-1'}, the best view without the signal or the needles' positions "
-        f"gains {100 * best.gain:.1f} points ({100 * best.gain_low:.1f} to {100 * best.gain_high:.1f}) on a constant "
-        "answer, as a mean over tasks."
-    )
-    .replace(" -", " −")
-    .replace("(-", "(−")
+    f"On {suites[0]}, the best view without the signal or the needles' positions gains "
+    f"{gain.replace('-', '−')} on a constant answer, as a mean over tasks."
 )
 if "scanner" in {*means.model}:
     every, six = views

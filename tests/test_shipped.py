@@ -13,7 +13,8 @@ from tests.project import ROOT
 from tsh.answers.clock import Clock
 from tsh.models.shipped import SHIPPED, WEIGHTS
 
-NEEDLES = {"flamingo-anchored": None, "scanner": {"duration_seconds": (3, 10)}}
+SECONDS = {"duration_seconds": (3, 10)}
+TESTED_ON = {"flamingo-anchored": {}, "scanner": {"preset": "hardened", "difficulty": SECONDS | {"absent": 0.25}}}
 
 
 def test_they_are_small():
@@ -64,5 +65,14 @@ def test_they_score_as_their_card_says_on_new_samples(name, real_data):
     card = (ROOT / "docs/models.md").read_text()
     stated = float(re.search(rf"^\| `{name}` \|[^|]*\|[^|]*\| ([\d.]+) ", card, re.MULTILINE)[1])
     cohort = tsh.load_cohort("selfback", real_data / "selfback.zip")
-    bench = tsh.generate(cohort, [100], sizes={"test": 30}, seed=8, difficulty=NEEDLES[name])
+    bench = tsh.generate(cohort, [100], sizes={"test": 30}, seed=8, **TESTED_ON[name])
     assert 100 * tsh.evaluate(tsh.load_model(name), bench).correct.mean() == pytest.approx(stated, abs=6)
+
+
+def test_the_scanner_finds_nothing_in_a_window_without_needles(real_data):
+    cohort, model = tsh.load_cohort("selfback", real_data / "selfback.zip"), tsh.load_model("scanner")
+    bench = tsh.generate(cohort, [100], ["existence"], {"test": 40}, seed=8, difficulty=SECONDS | {"absent": 0.99})
+    empty = [sample for sample in bench if not sample.recipe.needles]
+    for wording, nothing in ("Is there {} in this recording?", "No."), ("Count the bouts of {}.", "0."):
+        answers = [tsh.ask(model, sample, wording.format(sample.query["activity"])).answer for sample in empty]
+        assert len(empty) == 20 and answers.count(nothing) >= 15
