@@ -191,7 +191,7 @@ show(cells, percent=["commonest"])
 # left out of the scores below.
 
 # %%
-beat = {"duration_seconds": (0.5 * scale, 0.9 * scale)}
+beat = {"duration_seconds": [scale * seconds for seconds in (0.5, 0.9)]}
 inserted = run.benchmark(contexts=lengths[:2], preset="paper", **options | {"difficulty": beat})
 usual = cohort.background or cohort.bouts.groupby("activity").seconds.sum().idxmax()
 

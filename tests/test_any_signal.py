@@ -121,7 +121,7 @@ def test_everything_follows_the_sensor(ecg, preset, tmp_path):
     assert not any(re.search("wrist|wearer|person|acceler", sample.problem.prompt) for sample in bench)
     assert "ECG data (lead in mV)" in bench[0].problem.prompt and bench[0].signal.shape == (400, 1)
     assert tsh.evaluate(tsh.solver(bench), bench).correct.all()
-    assert bench[0].plot().axes[1].get_ylabel() == "mV"
+    assert bench[0].plot().axes[0].get_ylabel() == "mV"
     bench.save(tmp_path / "saved")
     bench.export(tmp_path / "export")
     for again in map(tsh.load_benchmark, (tmp_path / "saved", tmp_path / "export")):

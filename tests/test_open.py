@@ -122,8 +122,11 @@ def test_only_a_samples_picture_holds_its_answer(bench):
     sample = bench[bench.table.query("task == 'localization'").id.iloc[0]]
     for shown, tells in (sample, True), (sample.problem, False):
         figure = shown.plot()
-        assert any(sample.answer in panel.get_title("left") for panel in figure.axes) == tells
-        assert any(panel.patches for panel in figure.axes) == tells
+        assert (
+            any(sample.answer in panel.get_title("left") for panel in (*figure.axes, *figure.axes[0].child_axes))
+            == tells
+        )
+        assert any(panel.patches for panel in (*figure.axes, *figure.axes[0].child_axes)) == tells
         plt.close(figure)
 
 

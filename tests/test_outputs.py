@@ -169,7 +169,7 @@ def test_the_paired_test_is_mcnemars(bench, solved):
     assert pooled.ci_low < pooled.difference == pytest.approx(a.correct.mean() - b.correct.mean())
     same = tsh.compare(a, a)
     assert set(same.p_value) == {1} and (same.ci_high > 0).all()
-    with pytest.raises(tsh.InputError, match="each sample once"):
+    with pytest.raises(tsh.InputError, match="same samples in both|repeat the sample"):
         tsh.compare(a, b[1:])
 
 

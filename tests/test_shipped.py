@@ -74,5 +74,5 @@ def test_the_scanner_finds_nothing_in_a_window_without_needles(real_data):
     bench = tsh.generate(cohort, [100], ["existence"], {"test": 40}, seed=8, difficulty=SECONDS | {"absent": 0.99})
     empty = [sample for sample in bench if not sample.recipe.needles]
     for wording, nothing in ("Is there {} in this recording?", "No."), ("Count the bouts of {}.", "0."):
-        answers = [tsh.ask(model, sample, wording.format(sample.query["activity"])).answer for sample in empty]
+        answers = [tsh.ask(model, s.signal, wording.format(s.query["activity"]), rate=100).answer for s in empty]
         assert len(empty) == 20 and answers.count(nothing) >= 15

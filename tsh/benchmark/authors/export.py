@@ -32,7 +32,11 @@ from tsh.haystack.timeline import Segment, Span, labels_of, run_at
 from tsh.tasks.comparison import periods_of
 
 _GROUP_POINTS = 1_000_000  # held in memory at once, and written as one row group
-_BYTES_A_POINT, _BYTES_A_ROW = 14, 800  # compressed, for three channels; a sensor with a grid takes less
+_BYTES_A_POINT, _BYTES_A_ROW, _BYTES_A_FILE = (
+    14,
+    800,
+    10_000,
+)  # compressed, for three channels; a sensor with a grid takes less
 _ANSWER_TYPES = {"verdict": "boolean", "count": "integer", "activity": "category", "span": "time_range"}
 
 
@@ -56,7 +60,8 @@ def _export(bench: Benchmark, folder: Path, root: Path, rationales: bool) -> Non
         raise InputError(f"{folder} is not an empty folder. Export to a new one.")
     cohort, table = bench.cohort, bench.table
     points = table.context_seconds.sum() * cohort.rate * len(cohort.channels) / 3
-    size = int(points * _BYTES_A_POINT + len(table) * _BYTES_A_ROW)
+    files = table.groupby(["context_seconds", "task", "split"]).ngroups
+    size = int(points * _BYTES_A_POINT + len(table) * _BYTES_A_ROW + files * _BYTES_A_FILE)
     make_folder(root)
     free = shutil.disk_usage(root).free
     print(

@@ -132,7 +132,9 @@ class SegmenterModel:
             widest = self._near(evidence, difficulty.adjacency)[-1] * self.framing.tile(evidence.n)
             difficulty = replace(difficulty, adjacency=round(widest / self.framing.frames) + 1)
         rng = np.random.default_rng(int(digest(problem.id), 16))
-        return self._likely_timelines(evidence, task, query, rng), difficulty
+        # Outside a benchmark nobody has laid needles out for the question, and there may well be none.
+        bare = bool(difficulty.absent) and problem.question != problem._wording
+        return self._likely_timelines(evidence, task, query, rng, bare), difficulty
 
     def guess(self, evidence: Evidence, task: Task) -> list[Answer]:
         """From the likeliest timeline, if no drawn one answers the question."""
@@ -142,7 +144,7 @@ class SegmenterModel:
         return [Answer(verdict=False) if "verdict" in task.kind else Answer(**{p: parts[p] for p in task.kind})]
 
     def _likely_timelines(
-        self, evidence: Evidence, task: Task, query: Query, rng: np.random.Generator
+        self, evidence: Evidence, task: Task, query: Query, rng: np.random.Generator, bare: bool
     ) -> Iterator[list[Segment]]:
         learnt, frames = self.stored[STORED_PRIORS][task.name], self.framing.frames
         named = list(task.named(query).values())
@@ -152,6 +154,7 @@ class SegmenterModel:
         if (adjacency := learnt["difficulty"].get("adjacency")) is not None:
             pairing = (ANSWER,), self._near(evidence, adjacency)
         counts = {tuple(script.split()): n for script, n in learnt["scripts"].get(variant(task, query), {}).items()}
+        counts |= {(): sum(counts.values()) or 1} if bare else {}
         # With no evidence, only a script's length and its pairs set how many layouts it has.
         flat = Layouts(dict.fromkeys((ANSWER, UNNAMED), allowed), *pairing)
         shapes = {s: tuple(role if pairing and role == ANSWER else UNNAMED for role in s) for s in counts}
