@@ -214,6 +214,7 @@ def test_the_full_profile_at_reduced_sizes_on_capture24_files(project, tmp_path,
         settings |= {"segmenter": {"steps": 10, "batch": 2}, "audit_samples": 4}
         settings |= {"sweep": {"latents": []}, "cost": {"contexts": [2.56, 10]}}
         settings["length"] = {"scanner": {"steps": 10}, "scans": [[100, 2]]}
+        settings["day"] = {"tests": [[100, 2]], "blind": {"train": 2, "val": 1}}
         taught = {"encoder": {"anchoring": {"frames": 16, "teaching_steps": 2}}}
         settings["anchored"] = {"flamingo": taught, "itformer": taught}
         settings["anchored"]["ablation"] = {"seconds": 10, "test": 2, "arms": ["no-timelines"]}
