@@ -121,6 +121,8 @@ def _compared(a: pd.DataFrame, b: pd.DataFrame) -> tuple[float, ...]:
     lead, means = only_a - only_b, (n, right_a.mean(), right_b.mean())
     seeded = [scores for scores in (a, b) if scores.shape[1] > 1]
     parts = [(scores.mean().var() / scores.shape[1], scores.shape[1] - 1) for scores in seeded]
+    if spread := sum(variance for variance, _ in parts):  # the two models' seeds count together, by Welch's rule
+        parts = [(spread, spread**2 / sum(variance**2 / freedom for variance, freedom in parts))]
     parts += [(max(0, _shared_variance(right_a - right_b, *seeded)) / n, np.inf)] if seeded else []
     if sum(variance for variance, _ in parts) > 0:
         half, least = _half_width(parts), 1e-12
