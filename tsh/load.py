@@ -109,13 +109,16 @@ def load_model(folder: str | Path, bench: Benchmark | None = None, architecture:
     An oracle needs `bench`, to read its true timelines. An encoder that is not ours needs its class, as `architecture`.
     """
     from tsh.models.checkpoint import read_checkpoint  # these bring in torch
+    from tsh.models.events.model import load_reader
     from tsh.models.language.model import load_language_model
     from tsh.models.segmenter.scanner import load_segmenter
 
     shipped = folder in SHIPPED and not Path(folder).is_dir()
     checkpoint = read_checkpoint(WEIGHTS / folder if shipped else Path(folder).expanduser())
-    if "encoder" in checkpoint.settings["config"]:
-        model: Model = load_language_model(checkpoint, bench, architecture)
+    if "needle_frames" in checkpoint.settings:
+        model: Model = load_reader(checkpoint, bench)
+    elif "encoder" in checkpoint.settings["config"]:
+        model = load_language_model(checkpoint, bench, architecture)
     else:
         model = load_segmenter(checkpoint, bench)
     if shipped:

@@ -201,14 +201,8 @@ def _cell(task: Task, context: float, split: str, pool: Pool, settings: dict[str
         raise Redraw("the context is shorter than one sample")
     name = f"{seed}/{task.name}/{context!r}/{split}"
     name += f"/fold{pool.cohort.fold}" if pool.cohort.fold else ""
-    if preset == "hardened":
-        name += "/hardened"
-        kept_apart = [w for i, w in enumerate(task.wordings) if (i % 4 == 3) == (split == "test")]
-        task = replace(task, wordings=kept_apart or task.wordings)
-    name += "/natural" if preset == NATURAL else ""
-    if pool.cohort._sensor != WRIST:
-        task = replace(task, wordings=[w for w in task.wordings if not _OF_A_WEARER.search(w)] or task.wordings)
-    task = task.about(pool.cohort.noun)
+    name += "" if preset == "paper" else f"/{preset}"
+    task = wordings_for(task, preset, split, pool.cohort)
     axes = [getattr(task.difficulty, axis) for axis in task.difficulty.axes]
     salt = digest(name, pool.cohort.hash, axes, bool(pool.stitch))
     task = replace(task, difficulty=task.difficulty.at(n / pool.cohort.rate))
@@ -220,6 +214,16 @@ def _cell(task: Task, context: float, split: str, pool: Pool, settings: dict[str
         # A user's task gets edited, and an id must not outlive its sample.
         source = f"{salt}/{index}" if task.name in TASKS else f"{salt}/{index}/{row}"
         yield "s" + hashlib.sha256(source.encode()).hexdigest()[:15], task.name, split, context, *row
+
+
+def wordings_for(task: Task, preset: str, split: str, cohort: Cohort) -> Task:
+    """The task with those of its wordings that such samples get."""
+    if preset == "hardened":
+        kept_apart = [w for i, w in enumerate(task.wordings) if (i % 4 == 3) == (split == "test")]
+        task = replace(task, wordings=kept_apart or task.wordings)
+    if cohort._sensor != WRIST:
+        task = replace(task, wordings=[w for w in task.wordings if not _OF_A_WEARER.search(w)] or task.wordings)
+    return task.about(cohort.noun)
 
 
 def _inserted(task: Task, n: int, pool: Pool, name: str, preset: str) -> Iterator[tuple]:

@@ -128,6 +128,8 @@ full: # the paper's settings
   day:
     tests: [[100, 150], [900, 50], [7200, 50], [86400, 30]]
     scanner: {presets: [paper]}
+    reader:
+      encoder: {candidates: 48, events: 16, width: 64, depth: 3, judge_steps: 8000}
 
 laptop:
   extends: full
@@ -206,7 +208,11 @@ laptop:
     flamingo:
       encoder: {latents: 25, anchoring: {teaching_steps: 600}}
       training: {samples: 600, long_samples: 30, epochs: 2, checks: 1, batch: 16, drills: 0}
-  day: {scanner: {steps: 2400}}
+  day:
+    scanner: {steps: 2400}
+    reader:
+      training: {samples: 1500, long_samples: 300, val_samples: 40, epochs: 4, batch: 32}
+      scoring: {long_samples: 150, batch_seconds: 360000, new_tokens: 40}
 
 quick:
   extends: laptop

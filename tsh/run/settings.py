@@ -102,6 +102,7 @@ class Day(Strict):
     tests: Annotated[list[tuple[PositiveFloat, PositiveInt]], Field(min_length=1)] = [(100, 20)]
     blind: dict[str, int] = {"train": 300, "val": 50}
     scanner: dict[str, Any] = {}  # changes to the scanner
+    reader: dict[str, Any] = {}  # changes to Flamingo, which make it the event reader
 
 
 class Natural(Strict):
@@ -206,6 +207,12 @@ class Settings(Strict):
         usual = ScannerConfig(**self.segmenter.model_dump(), tile_seconds=self.length.tile_seconds)
         return usual.changed(**self.length.scanner)
 
+    def event_reader(self) -> ModelConfig:
+        """Flamingo's language model, behind the scanner of `day`."""
+        changes = dict(self.day.reader)
+        encoder = {"architecture": "events", "scanner": self.scanner().changed(**self.day.scanner).model_dump()}
+        return self.flamingo.changed(encoder=merged(encoder, changes.pop("encoder", {})), **changes)
+
     def studies(self) -> dict[str, tuple[Trainable, int]]:
         """What notebooks train beside the retrieval models: the settings of each kind of model, and how many of it."""
         anchored, length, natural, scanner = self.anchored, self.length, self.natural, self.scanner()
@@ -252,9 +259,9 @@ class Settings(Strict):
 
 
 def model_config(name: str, profile: str, changes: dict[str, Any]) -> ModelConfig | SegmenterConfig:
-    check_name("model", name, (*TRAINED, *ANCHORED, "segmenter", "scanner"))
+    check_name("model", name, (*TRAINED, *ANCHORED, "segmenter", "scanner", "event-reader"))
     settings = load_settings(profile)
-    others = {"segmenter": settings.segmenter, "scanner": settings.scanner()}
+    others = {"segmenter": settings.segmenter, "scanner": settings.scanner(), "event-reader": settings.event_reader()}
     return (others.get(name) or settings.model(name)).changed(**changes)
 
 

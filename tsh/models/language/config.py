@@ -7,10 +7,12 @@ from pydantic import BaseModel, Discriminator, Field, PlainSerializer, PositiveF
 from tsh._errors import InputError, check_name
 from tsh._imports import name_of
 from tsh.models.config import Optimization, Share, Size, Strict, Trainable, check_network, merged
+from tsh.models.segmenter.config import ScannerConfig
 
 ARCHITECTURES = {
     "flamingo": "tsh.models.language.flamingo:Flamingo",
     "itformer": "tsh.models.language.itformer:ITFormer",
+    "events": "tsh.models.events.model:EventBridge",
 }
 ANCHORED = {
     "flamingo": "tsh.models.language.anchored:AnchoredFlamingo",
@@ -81,6 +83,17 @@ class ITFormerShape(Strict):
         return self
 
 
+class EventShape(Strict):
+    architecture: Literal["events"]
+    scanner: ScannerConfig  # the encoder, and its teaching
+    candidates: Annotated[int, Field(gt=0, le=1000)]  # that it proposes, at most
+    events: Annotated[int, Field(gt=0, le=20)]  # of those that the language model reads, at most
+    width: Annotated[int, Field(gt=0, le=2048, multiple_of=4)]  # of the judge
+    depth: Annotated[int, Field(gt=0, le=100)]
+    judge_steps: Size
+    anchoring: None = None
+
+
 class OwnEncoder(BaseModel, frozen=True, extra="allow"):
     """A user's Bridge, as a class or as `module:name`. Any further settings are keywords of its constructor."""
 
@@ -105,6 +118,7 @@ def _tag(encoder: Any) -> str:
 Encoder = Annotated[
     Annotated[FlamingoShape, Tag("flamingo")]
     | Annotated[ITFormerShape, Tag("itformer")]
+    | Annotated[EventShape, Tag("events")]
     | Annotated[OwnEncoder, Tag("own")],
     Discriminator(_tag),
 ]
@@ -129,8 +143,6 @@ class Scoring(Strict):
 
 
 class ModelConfig(Trainable):
-    trainer = "tsh.models.language.training:train"
-    loader = "tsh.models.language.model:load_language_model"
     encoder: Encoder
     backbone: str  # a Hub id, a folder or BUILTIN
     tuning: Literal["frozen", "lora", "tuned"]
@@ -142,6 +154,15 @@ class ModelConfig(Trainable):
     training: Training
     scoring: Scoring
     terse: bool = False  # the built-in model writes shorter rationales, with times to a hundredth of the window
+
+    @property
+    def trainer(self) -> str:  # type: ignore[override]
+        return f"tsh.models.{'events' if isinstance(self.encoder, EventShape) else 'language'}.training:train"
+
+    @property
+    def loader(self) -> str:  # type: ignore[override]
+        events = isinstance(self.encoder, EventShape)
+        return "tsh.models.events.model:load_reader" if events else "tsh.models.language.model:load_language_model"
 
     @property
     def anchoring(self) -> Anchoring | None:

@@ -52,7 +52,7 @@ def load_network(checkpoint: Checkpoint, config: ModelConfig | None = None, arch
         saved = saved.changed(encoder={**dict(saved.encoder), "architecture": architecture})
     words, ticks = stored["vocabulary"], Ticks(*stored["ticks"]) if stored.get("ticks") else None
     compact = CompactText(words, stored["activities"], (config or saved).terse, ticks) if words else None
-    network = build_network(config or saved, compact, stored.get("channels", 3))
+    network = build_network(config or saved, compact, stored.get("channels", 3), stored)
     wanted = network.tensors()
     if name == "flamingo" and _POSITIONS in weights.keys() & wanted:
         weights[_POSITIONS] = stretch(weights[_POSITIONS], len(wanted[_POSITIONS]))

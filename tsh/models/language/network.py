@@ -18,7 +18,7 @@ from tsh._errors import InputError
 from tsh._imports import import_named, name_of
 from tsh.models.language.bridge import Bridge, defines, measured
 from tsh.models.language.builtin import builtin_model
-from tsh.models.language.config import ModelConfig, OwnEncoder
+from tsh.models.language.config import EventShape, ModelConfig, OwnEncoder
 from tsh.models.language.frozen import Checkpointed, with_frozen_parts
 from tsh.models.language.text import STEPS, CompactText, PretrainedText, Text, Tokens
 
@@ -99,17 +99,23 @@ class SeriesLM(Checkpointed):
         kept = [(name, p) for name, p in self.named_parameters() if p.requires_grad or everything]
         return dict([*kept, *self.bridge.named_parameters("bridge"), *self.bridge.named_buffers("bridge")])
 
+    def embed_words(self, words: Sequence[str]) -> Tensor:
+        """For each, the mean embedding of its tokens."""
+        table = self.lm.get_input_embeddings()
+        ids = pad_sequence([torch.tensor(self.text.ids_of(word)) for word in words], True, -1).to(table.weight.device)
+        return (table(ids.clamp(min=0)) * (ids >= 0)[..., None]).sum(dim=1) / (ids >= 0).sum(dim=1, keepdim=True)
+
     def _embed(self, ids: Tensor, question: Tensor, signals: list[Tensor]) -> Tensor:
         table = self.lm.get_input_embeddings()
         prefix = self.bridge(signals, table(question.clamp(min=0)), question >= 0)
         wanted, given = (len(signals), self.bridge.prefix, table.embedding_dim), getattr(prefix, "shape", None)
-        if given != wanted:
+        if given != wanted and not isinstance(self.settings.encoder, EventShape):  # its number varies
             raise InputError(
                 f"{type(self.bridge).__name__}.forward must return a tensor of shape (batch, prefix, text_width) = "
                 f"{wanted}, and it returned {type(prefix).__name__ if given is None else f'the shape {tuple(given)}'}."
             )
         embeddings = table(ids.clamp(min=0))
-        if not self.bridge.prefix:
+        if not prefix.numel():
             return embeddings
         return embeddings.masked_scatter(ids[..., None] < 0, prefix.to(embeddings.dtype))
 
@@ -144,12 +150,13 @@ def _own_bridge(shape: OwnEncoder, text_width: int, channels: int) -> Bridge:
     return bridge
 
 
-def build_network(config: ModelConfig, compact: CompactText | None, channels: int = 3) -> SeriesLM:
+def build_network(config: ModelConfig, compact: CompactText | None, channels: int = 3, stored: Any = None) -> SeriesLM:
     """Around the built-in model if given its language, else around the pretrained backbone."""
-    if compact:
-        return SeriesLM(config, builtin_model(compact), compact, channels)
-    lm, tokenizer = load_backbone(config.backbone)
-    return SeriesLM(config, lm, PretrainedText(tokenizer), channels)
+    lm, tokenizer = (builtin_model(compact), None) if compact else load_backbone(config.backbone)
+    network = SeriesLM(config, lm, compact or PretrainedText(tokenizer), channels)
+    if isinstance(config.encoder, EventShape):
+        network.bridge.meet(stored, network.embed_words)  # type: ignore[operator]
+    return network
 
 
 def load_backbone(backbone: str, **options: Any) -> tuple[Any, Any]:

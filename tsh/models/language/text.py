@@ -90,6 +90,9 @@ class PretrainedText:
     def decode(self, ids: list[int], prompt: Prompt) -> str:
         return self.tokenizer.decode(ids, skip_special_tokens=True).strip()
 
+    def ids_of(self, word: str) -> list[int]:
+        return self._ids(f" {word}")
+
     def _ids(self, text: str, opening: bool = False) -> list[int]:
         return self.tokenizer(text, add_special_tokens=opening, split_special_tokens=True)["input_ids"]
 
@@ -122,6 +125,9 @@ class CompactText:
         words = {found for text in [*texts, *activities] for found in word.findall(TIME.sub("", text).lower())}
         numbers = [family.format(value) for family in cls._FAMILIES for value in cls._values(family)]
         return cls(list(dict.fromkeys([*cls._SPECIAL, *numbers, *sorted(words)])), activities, terse, ticks)
+
+    def ids_of(self, word: str) -> list[int]:
+        return [self._ids[word.lower()]]
 
     def number_families(self) -> list[list[int]]:
         """The ids of each kind of number, in order of value."""

@@ -71,6 +71,8 @@ class SegmenterModel:
     @property
     def longest(self) -> int:
         """The most frames of a needle."""
+        if "needle_frames" in self.stored:  # an event reader's, which has no priors
+            return self.stored["needle_frames"][1]
         learnt = self.stored[STORED_PRIORS].values()
         return max(frame_range(task["difficulty"]["duration"], self.framing.frames)[1] for task in learnt)
 

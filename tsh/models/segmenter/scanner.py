@@ -1,6 +1,6 @@
 """The segmenter at a fixed resolution, slid along a recording of any length."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from hashlib import sha256
 from typing import Any
@@ -34,17 +34,11 @@ class Scanner(SegmenterModel):
     """Each tile is read alone, so a background that repeats itself is of no help."""
 
     def evidence(self, problem: Problem) -> Evidence:
-        """A day takes seconds to scan, and the controls ask about the same signals again, so the last are kept."""
-        key, kept = sha256(np.ascontiguousarray(self.signal_of(problem)).data).digest(), self._scans
-        if key not in kept:
-            kept[key] = self._promising_part(problem)
-        if len(kept) > _SCANS_KEPT:
-            del kept[next(iter(kept))]
-        edges, needle, *rest = kept[key]
+        edges, needle, *rest = remembered(self, problem, lambda: self._promising_part(problem))
         return Evidence(len(problem.signal), *self.weigh(edges, needle), *rest)
 
     @cached_property
-    def _scans(self) -> dict[bytes, tuple]:
+    def _scans(self) -> dict[bytes, Any]:
         return {}
 
     def _promising_part(self, problem: Problem) -> tuple:
@@ -104,6 +98,16 @@ class EventScanner(Scanner):
 
     def guess(self, evidence: Any, task: Task) -> list[Answer]:
         return []
+
+
+def remembered(scanner: Scanner, problem: Problem, scan: Callable[[], Any]) -> Any:
+    """A day takes seconds to scan, and the controls ask about the same signals again, so the last are kept."""
+    key, kept = sha256(np.ascontiguousarray(scanner.signal_of(problem)).data).digest(), scanner._scans
+    if key not in kept:
+        kept[key] = scan()
+    if len(kept) > _SCANS_KEPT:
+        del kept[next(iter(kept))]
+    return kept[key]
 
 
 def _filled(signal: np.ndarray, n: int) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""The event reader: a language model that spends its tokens on events, and not on time."""
