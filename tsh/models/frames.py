@@ -57,11 +57,15 @@ class Framing:
         n, rate, frames = len(tile), self.rate, self.frames
         turn = np.eye(tile.shape[1], dtype=np.float32) if turn is None else turn
 
-        def channels(rows: np.ndarray) -> np.ndarray:
-            axes = turn @ tile.take(rows.ravel(), axis=0, mode="clip").T
-            return np.vstack([axes, np.sqrt(np.einsum("ct,ct->t", axes, axes))]).reshape(-1, *rows.shape)
-
         measured = _spread(n, min(n, self.points * frames))
+        # Of a long tile few rows are measured, and of a short one each several times.
+        whole = _with_norm(turn @ tile.T) if n < 8 * len(measured) else None
+
+        def channels(rows: np.ndarray) -> np.ndarray:
+            if whole is not None:
+                return whole.take(rows, axis=1, mode="clip")
+            return _with_norm(turn @ tile.take(rows.ravel(), axis=0, mode="clip").T).reshape(-1, *rows.shape)
+
         beside = cache(lambda offset: channels(measured + offset))
         fine = _pool(beside(0), _SUBFRAMES * frames)
         level = _pool(beside(0), frames)
@@ -79,6 +83,10 @@ class Framing:
             _spectrum(windows, rate / stride, frames),
         ]
         return np.concatenate(parts, dtype=np.float32)
+
+
+def _with_norm(axes: np.ndarray) -> np.ndarray:
+    return np.vstack([axes, np.sqrt(np.einsum("ct,ct->t", axes, axes))])
 
 
 def _movement(beside: Callable[[int], np.ndarray], rate: float, frames: int) -> list[np.ndarray]:
@@ -100,16 +108,18 @@ def _movement(beside: Callable[[int], np.ndarray], rate: float, frames: int) -> 
 
 
 def _spectrum(windows: np.ndarray, rate: float, frames: int) -> np.ndarray:
-    taper, bands = _analysis(windows.shape[2], rate)
-    power = np.abs(rfft((windows - windows.mean(axis=2, keepdims=True)) * taper)) ** 2 @ bands
+    waves, bands = _analysis(windows.shape[2], rate)
+    power = np.square(windows @ waves) @ bands
     return _pool(np.log(power + 1e-7).transpose(0, 2, 1).reshape(-1, windows.shape[1]), frames) / 4 + 2.5
 
 
 @lru_cache
 def _analysis(width: int, rate: float) -> tuple[np.ndarray, np.ndarray]:
+    """Centring, tapering and the Fourier transform as one matrix, which is faster; and the band of each column."""
+    waves = rfft((np.eye(width) - 1 / width) * np.hanning(width) * 2 / width)
     band_of = np.searchsorted(_BAND_EDGES_HZ, np.fft.rfftfreq(width, 1 / rate)) - 1
     bands = np.equal.outer(band_of, np.arange(len(_BAND_EDGES_HZ) - 1))
-    return (np.hanning(width) * 2 / width).astype(np.float32), bands.astype(np.float32)
+    return np.hstack([waves.real, waves.imag], dtype=np.float32), np.vstack([bands, bands], dtype=np.float32)
 
 
 def _spread(n: int, count: int) -> np.ndarray:
@@ -122,5 +132,7 @@ def _pool(rows: np.ndarray, count: int) -> np.ndarray:
     n = rows.shape[1]
     if n <= count:
         return rows if n == count else rows.take(_spread(n, count), axis=1)
+    if n % count == 0:
+        return (rows.reshape(-1, n // count) @ np.full(n // count, count / n, np.float32)).reshape(-1, count)
     edges = np.arange(count + 1) * n // count
     return np.add.reduceat(rows, edges[:-1], axis=1) / np.diff(edges).astype(np.float32)

@@ -127,7 +127,7 @@ full: # the paper's settings
   #   scanner: changes to that of `length`. It also learns from samples of its further `presets`.
   day:
     tests: [[100, 150], [900, 50], [7200, 50], [86400, 30]]
-    scanner: {presets: [paper]}
+    scanner: {presets: [paper], namer: true}
     reader:
       encoder: {candidates: 48, events: 16, width: 64, depth: 3, judge_steps: 8000}
 
@@ -209,7 +209,7 @@ laptop:
       encoder: {latents: 25, anchoring: {teaching_steps: 600}}
       training: {samples: 600, long_samples: 30, epochs: 2, checks: 1, batch: 16, drills: 0}
   day:
-    scanner: {steps: 2400}
+    scanner: {steps: 3600}
     reader:
       training: {samples: 1500, long_samples: 300, val_samples: 40, epochs: 4, batch: 32}
       scoring: {long_samples: 150, batch_seconds: 360000, new_tokens: 40}

@@ -207,10 +207,13 @@ class Settings(Strict):
         usual = ScannerConfig(**self.segmenter.model_dump(), tile_seconds=self.length.tile_seconds)
         return usual.changed(**self.length.scanner)
 
+    def day_scanner(self) -> ScannerConfig:
+        return self.scanner().changed(**self.day.scanner)
+
     def event_reader(self) -> ModelConfig:
         """Flamingo's language model, behind the scanner of `day`."""
         changes = dict(self.day.reader)
-        encoder = {"architecture": "events", "scanner": self.scanner().changed(**self.day.scanner).model_dump()}
+        encoder = {"architecture": "events", "scanner": self.day_scanner().model_dump()}
         return self.flamingo.changed(encoder=merged(encoder, changes.pop("encoder", {})), **changes)
 
     def studies(self) -> dict[str, tuple[Trainable, int]]:
@@ -230,7 +233,8 @@ class Settings(Strict):
             "09: segmenters": (self.segmenter, len(self.segment)),
             "15: scanners": (scanner, int(bool(self.segment and length.scans))),
             "16: scanners": (scanner.changed(**natural.scanner), 2 * bool(self.segment)),
-            "19: scanner": (scanner.changed(**self.day.scanner), int(bool(self.segment))),
+            "18: scanners": (self.day_scanner(), int(bool(self.segment))),
+            "18: event readers": (self.event_reader(), int(bool(self.segment))),
         }
         return studies | {name: (flamingo.changed(**own or {}), n * trains) for name, (own, n) in changes.items()}
 
@@ -261,7 +265,8 @@ class Settings(Strict):
 def model_config(name: str, profile: str, changes: dict[str, Any]) -> ModelConfig | SegmenterConfig:
     check_name("model", name, (*TRAINED, *ANCHORED, "segmenter", "scanner", "event-reader"))
     settings = load_settings(profile)
-    others = {"segmenter": settings.segmenter, "scanner": settings.scanner(), "event-reader": settings.event_reader()}
+    others: dict[str, ModelConfig | SegmenterConfig] = {"segmenter": settings.segmenter, "scanner": settings.scanner()}
+    others["event-reader"] = settings.event_reader()
     return (others.get(name) or settings.model(name)).changed(**changes)
 
 

@@ -7,73 +7,50 @@ from zlib import crc32
 
 import numpy as np
 import torch
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from tsh.benchmark.sample import Problem
-from tsh.models.language.frozen import Checkpointed
-from tsh.models.segmenter.network import needle_log_odds
 from tsh.models.segmenter.scanner import Scanner
 
-_HOPELESS = -9  # log odds, over the whole window, below which nothing is proposed
 _WORDS = 1024  # the judge knows a word by its hash, so it needs no vocabulary
-_MEASURES = 7
 
 
 class Candidates(NamedTuple):
-    """A row for each, in time order. Classes are the activities, and for a background also `unlabelled`."""
+    """A row for each, in time order."""
 
     spans: np.ndarray  # (k, 2), in rows
-    measures: np.ndarray  # (k, _MEASURES); the first is a tenth of its log odds
-    names: np.ndarray  # (k, activities), probabilities
-    backgrounds: np.ndarray  # (k, 3, activities + 1): beside it, in its eighth of the window, and in the whole
+    odds: np.ndarray  # (k,), the log odds that it is a needle
+    names: np.ndarray  # (k, activities), scores
+    backgrounds: np.ndarray  # (k, 3, activities + 1), scores: beside it, further around, and in the whole window
+    n: int  # rows of the window
 
 
 def propose(scanner: Scanner, problem: Problem, most: int) -> Candidates:
-    edges, needle, background, _ = scanner.scan(problem)
-    n, frames, (shortest, longest) = len(problem.signal), edges.shape[1], scanner.stored["needle_frames"]
-    # The more places there are for a needle, the better its odds must be.
-    odds = needle_log_odds(edges.double(), longest)[:, : longest - shortest + 1].numpy()
-    odds -= np.log(max(1, frames / scanner.framing.frames))
-    starts, stops, best, near = np.array(sorted(_best_spans(odds, longest, most))).T
-    starts, stops = starts.astype(int), stops.astype(int)
-
-    def means(scores: Tensor, first: np.ndarray, last: np.ndarray) -> np.ndarray:
-        sums, first, last = (
-            np.pad(scores.double().cumsum(1).numpy(), ((0, 0), (1, 0))),
-            first.clip(0),
-            last.clip(0, frames),
-        )
-        return ((sums[:, last] - sums[:, first]) / (last - first)).T
-
-    states = background.softmax(dim=0)
-    around = [means(states, starts - reach, stops + reach) for reach in (longest // 3, frames // 16, frames)]
-    gaps = np.exp(-np.r_[np.inf, starts[1:] - stops[:-1], np.inf] / 2)  # near 1 where two touch
-    sizes = np.log((stops - starts) / shortest), starts / frames, np.full(len(starts), np.log(frames / longest) / 5)
-    measures = np.column_stack([best / 10, near / 10, gaps[:-1], gaps[1:], *sizes])
-    parts = measures, softmax(means(needle, starts, stops), axis=1), np.stack(around, axis=1)
-    return Candidates(
-        scanner.framing.to_rows(np.column_stack([starts, stops]), n), *(p.astype(np.float32) for p in parts)
-    )
+    seen, n = scanner.sight(problem), len(problem.signal)
+    kept = np.sort(np.argsort(-seen.odds, kind="stable")[:most])
+    spans, states = seen.rows[seen.spans[kept]], softmax(seen.background, axis=0)
+    parts = states.shape[1]
+    around = [_means(states, spans * parts // n + [-reach, reach]) for reach in (1 + parts // 64, parts // 16, parts)]
+    names = _means(seen.needle.numpy(), seen.spans[kept])
+    return Candidates(spans, seen.odds[kept], names, np.log(np.stack(around, axis=1) + 1e-4), n)
 
 
-def _best_spans(odds: np.ndarray, longest: int, most: int) -> list[tuple]:
-    """Greedily, without overlap: the first frame, the stop, its log odds, and those of all that end near it."""
-    found: list[tuple] = []
-    lengths, best = longest - np.arange(odds.shape[1]), odds.max(axis=1)
-    while not found or (len(found) < most and best.max() > _HOPELESS):
-        stop = int(best.argmax())
-        start = max(0, stop - lengths[odds[stop].argmax()])
-        found.append((start, stop, best[stop], logsumexp(odds[max(0, stop - 2) : stop + 3])))
-        overlapping = odds[start + 1 : stop + longest]
-        overlapping[np.arange(start + 1, start + 1 + len(overlapping))[:, None] - lengths < stop] = -1e4
-        best[start + 1 : stop + longest] = overlapping.max(axis=1)
-    return found
+def _means(scores: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    sums = np.pad(scores.cumsum(axis=1, dtype=float), ((0, 0), (1, 0)))
+    starts, stops = spans.clip(0, scores.shape[1]).T
+    return ((sums[:, stops] - sums[:, starts]) / (stops - starts)).T
 
 
-class Judge(Checkpointed):
+def nearness(spans: np.ndarray) -> np.ndarray:
+    """(k + 1,): for the gap before each span, and after the last, 1 if it is none and 0 if it is long."""
+    gaps = np.r_[np.inf, spans[1:, 0] - spans[:-1, 1], np.inf][: len(spans) + 1]
+    return np.exp(-8 * gaps / np.diff(spans).sum().clip(1) * max(1, len(spans)))
+
+
+class Judge(nn.Module):
     """Says of each candidate whether it is a needle, of what, and in which background. It hears the question too."""
 
     def __init__(self, activities: Sequence[str], width: int, depth: int) -> None:
@@ -81,9 +58,7 @@ class Judge(Checkpointed):
         self.activities, count = activities, len(activities)
         self.names = re.compile("|".join(rf"(?<!\w){re.escape(a)}(?!\w)" for a in sorted(activities, key=len)[::-1]))
         self.words = nn.EmbeddingBag(_WORDS, width, padding_idx=0)
-        self.embed = nn.Sequential(
-            nn.Linear(_MEASURES + 7 * count + 7, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
-        )
+        self.embed = nn.Sequential(nn.Linear(7 * count + 21, 2 * width), nn.GELU(), nn.Linear(2 * width, width))
         layer = nn.TransformerEncoderLayer(width, 4, 2 * width, 0, "gelu", batch_first=True, norm_first=True)
         self.layers = nn.TransformerEncoder(layer, depth, nn.LayerNorm(width), enable_nested_tensor=False)
         self.head = nn.Linear(width, 2 * count + 2)
@@ -94,20 +69,16 @@ class Judge(Checkpointed):
             said = re.findall(r"\w+", self.names.sub("", question).lower())
             words.append(torch.tensor([0, *(1 + crc32(word.encode()) % (_WORDS - 1) for word in said)]))
             named = [*dict.fromkeys(self.names.findall(question)), "", ""][:2]
-            asked = np.equal.outer(named, self.activities).astype(np.float32)
-            logs, flat = np.log(own.names + 1e-3) / 3, own.backgrounds.reshape(len(own.spans), -1)
-            heard = own.names @ asked.T, logs @ asked.T, np.tile(asked.ravel(), (len(flat), 1))
-            rows.append(torch.from_numpy(np.hstack([own.names, flat, own.measures, logs, *heard])))
+            rows.append(_described(own, np.equal.outer(named, self.activities)))
         return {"words": pad_sequence(words, True), "rows": pad_sequence(rows, True)}
 
     def judge(self, words: Tensor, rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Log odds that it is real, and scores of its name and background. It corrects what the scanner thinks."""
-        count = len(self.activities)
-        states = self.layers(self.embed(rows) + self.words(words)[:, None], src_key_padding_mask=~rows.any(dim=-1))
-        real, corrections = self.head(states).split([1, 2 * count + 1], dim=-1)
-        return real[..., 0], *(corrections + (rows[..., : 2 * count + 1] + 1e-3).log() / 2).split(
-            [count, count + 1], -1
-        )
+        """Log odds that each is real, and scores of its name and background. It corrects what the scanner thinks."""
+        count, padding = len(self.activities), F.pad(~rows.any(dim=-1), (1, 0))
+        tokens = F.pad(self.embed(rows), (0, 0, 1, 0)) + self.words(words)[:, None]  # the first is the question alone
+        scores = self.head(self.layers(tokens, src_key_padding_mask=padding))[:, 1:]
+        corrected = scores[..., 1:] + (rows[..., : 2 * count + 1] + 1e-3).log() / 2
+        return scores[..., 0], corrected[..., :count], corrected[..., count:]
 
     def forward(self, words: Tensor, rows: Tensor, labels: Tensor) -> dict[str, Tensor]:
         """`labels` has each candidate's activity and background, or -100 twice if it is no needle."""
@@ -116,3 +87,25 @@ class Judge(Checkpointed):
         for score, truth, weight in zip(scores, labels.unbind(dim=-1), (1, 0.5), strict=True):
             loss = loss + weight * F.cross_entropy(score.flatten(0, 1), truth.flatten(), reduction="sum")
         return {"loss": loss / len(rows) / 5}
+
+
+def _described(own: Candidates, asked: np.ndarray) -> Tensor:
+    """`asked` marks the question's first two activities. No column says how long the window is."""
+    names, backgrounds = softmax(own.names, axis=1), softmax(own.backgrounds, axis=2)
+    count, near, ranks = len(names), nearness(own.spans), (-own.odds).argsort().argsort()
+    logs, heard = np.log(names + 1e-3) / 3, names @ asked.T
+    crowd = np.sort(np.r_[own.odds, np.zeros(16)])[-16]  # how sure it is of what is mostly false
+    columns = [
+        *(names, *backgrounds.transpose(1, 0, 2), logs, (names * backgrounds[:, 0, :-1]).sum(axis=1)),
+        *(heard, logs @ asked.T, np.tile(asked.ravel(), (count, 1)), np.roll(heard, -1, axis=0) * near[1:, None]),
+        *(own.odds / 10, (own.odds - crowd) / 10, np.log(1 + ranks) / 2, np.full(count, np.log(1 + count) / 2)),
+        *(near[:-1], near[1:], np.arange(count) / max(1, count), own.spans[:, 0] / own.n, relative_lengths(own.spans)),
+        near[:-1] * np.roll(own.odds, 1) / 10,
+        near[1:] * np.roll(own.odds, -1) / 10,
+    ]
+    return torch.tensor(np.column_stack(columns), dtype=torch.float32)
+
+
+def relative_lengths(spans: np.ndarray) -> np.ndarray:
+    lengths = np.log(np.diff(spans)[:, 0].clip(1))
+    return lengths - lengths.sum() / max(1, len(lengths))

@@ -1,7 +1,7 @@
 """From judged events to tokens, and from a reply that points at events to one that gives their times."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from accelerate.utils import send_to_device
+from scipy.special import softmax
 from torch import Tensor, nn
 
 from tsh.answers.clock import Clock
@@ -16,16 +17,17 @@ from tsh.benchmark.sample import Problem
 from tsh.benchmark.store import Benchmark
 from tsh.models.checkpoint import Checkpoint
 from tsh.models.devices import device, occupy, scoring_precision
-from tsh.models.events.candidates import Candidates, Judge, propose
+from tsh.models.events.candidates import Candidates, Judge, nearness, propose
 from tsh.models.language.bridge import Bridge
 from tsh.models.language.config import EventShape
 from tsh.models.language.model import LanguageModel, load_language_model
 from tsh.models.language.text import Prompt, Tokens
-from tsh.models.segmenter.model import framing_of
-from tsh.models.segmenter.network import Segmenter
-from tsh.models.segmenter.scanner import Scanner, remembered
+from tsh.models.segmenter.model import framing_of, network_of
+from tsh.models.segmenter.scanner import Scanner
 
-_DOUBTFUL, _SURE = 0.04, 0.4  # the least chance that earns tokens; a tenth of the log odds that must not be dropped
+_DOUBTFUL = 0.04  # the least chance that earns tokens
+_LIKELY = 0.4  # the least chance of a name at which an event counts for the ranks of others
+_SURE = 18  # the scanner's log odds. The judge has only met windows with few needles, and would doubt the rest.
 _TOKENS = 2  # an event
 
 
@@ -34,29 +36,28 @@ class Events(NamedTuple):
 
     spans: np.ndarray  # (k, 2), in rows
     chances: np.ndarray  # (k,), that it is a needle at all
-    names: np.ndarray  # (k, activities)
-    backgrounds: np.ndarray  # (k, 2, activities + 1): beside it, and in the whole window
-    n: int
+    names: np.ndarray  # (k, activities), probabilities
+    backgrounds: np.ndarray  # (k, 2, activities + 1), probabilities: beside it, and in the whole window
+    n: int  # rows of the window
     left_out: int = 0  # sure ones, for which there was no room
 
     def described(self) -> Tensor:
-        """With its length, its place, whether it follows another at once, and the gaps to others of its name."""
+        """With its place and what it follows at once; and its length and gaps, ranked among those of its name."""
         (starts, stops), names = self.spans.T / self.n, self.names.argmax(axis=1)
-        alike = (names[:, None] == names) & (self.chances > 0.5)
+        alike = (names[:, None] == names) & (self.chances * self.names.max(axis=1) > _LIKELY)
         since = starts - np.where(np.tril(alike, -1), stops, 0).max(axis=1, initial=0)
         until = np.where(np.triu(alike, 1), starts, 1).min(axis=1, initial=1) - stops
-        lengths = np.log(stops - starts + 1e-9)
-        lengths -= lengths.mean() if len(lengths) else 0
-        touching = np.exp(-(starts - np.r_[-1, stops][:-1]) / (stops - starts + 1e-9) * 10)
-        measures = [
-            self.chances,
-            3 * lengths,
-            2 * starts - 1,
-            touching,
-            *(np.log(gap + 1e-3) / 2 + 1 for gap in (since, until)),
-        ]
+        lengths, gaps = stops - starts, (since, until)
+        ranks = [_rank(lengths, [lengths], alike), *(_rank(gap, gaps, alike) for gap in gaps)]
+        measures = self.chances, 2 * starts - 1, nearness(self.spans)[:-1], *ranks
         rows = np.column_stack([self.names, *self.backgrounds.transpose(1, 0, 2), *measures])
-        return torch.from_numpy(rows.astype(np.float32))
+        return torch.tensor(rows, dtype=torch.float32)
+
+
+def _rank(own: np.ndarray, kinds: Sequence[np.ndarray], alike: np.ndarray) -> np.ndarray:
+    """From -1, if some of the others are greater and none is less, to 1."""
+    signs = np.sign(own[:, None] - np.array(kinds)[:, None]) * alike
+    return signs.sum(axis=(0, 2)) / np.abs(signs).sum(axis=(0, 2)).clip(1)
 
 
 class EventBridge(Bridge):
@@ -66,39 +67,39 @@ class EventBridge(Bridge):
         super().__init__()
         self.text_width, self.channels, self.shape = text_width, channels, EventShape(**settings)
 
-    def meet(self, stored: dict[str, Any], embed: Any) -> None:
-        shape, names, self.stored = self.shape, stored["activities"], stored
-        self.encoder = Segmenter(len(names), shape.scanner.width, self.channels).requires_grad_(False)
+    def meet(self, stored: dict[str, Any], embed: Callable[[Sequence[str]], Tensor]) -> None:
+        """Its layers need to know the activities, and the language model's embeddings of words."""
+        shape, names, self.stored, self.embed = self.shape, stored["activities"], stored, embed
+        self.encoder = network_of(dict(shape.scanner), len(names), self.channels).requires_grad_(False)
         self.judge = Judge(names, shape.width, shape.depth).requires_grad_(False)
-        self.describe = nn.Sequential(
-            nn.Linear(3 * len(names) + 8, 128), nn.GELU(), nn.Linear(128, _TOKENS * self.text_width)
-        )
-        self.embed, self.words = embed, [*names, "unlabelled", *(f"#{index + 1}" for index in range(shape.events))]
+        self._frozen = {"encoder": self.encoder.eval(), "judge": self.judge.eval()}
+        layers = nn.Linear(3 * len(names) + 8, 128), nn.GELU(), nn.Linear(128, _TOKENS * self.text_width)
+        self.describe = nn.Sequential(*layers)
+        self.words = [*names, "unlabelled", *(f"#{index + 1}" for index in range(shape.events))]
 
     @cached_property
     def scanner(self) -> Scanner:
-        return Scanner(self.encoder.eval(), framing_of(dict(self.shape.scanner), self.stored["rate"]), self.stored, ())
+        return Scanner(self.encoder, framing_of(dict(self.shape.scanner), self.stored["rate"]), self.stored, ())
 
     def candidates(self, problem: Problem) -> Candidates:
-        return remembered(self.scanner, problem, lambda: propose(self.scanner, problem, self.shape.candidates))
+        return propose(self.scanner, problem, self.shape.candidates)
 
     @torch.no_grad()
-    def events(self, candidates: Sequence[Candidates], questions: Sequence[str], sizes: Sequence[int]) -> list[Events]:
+    def events(self, candidates: Sequence[Candidates], questions: Sequence[str]) -> list[Events]:
         batch = send_to_device(self.judge.batch(candidates, questions), self.judge.head.weight.device)
-        real, names, beside = (scores.float().cpu() for scores in self.judge.eval().judge(**batch))
-        found = []
-        for row, (own, n) in enumerate(zip(candidates, sizes, strict=True)):
-            chances = real[row, : len(own.spans)].sigmoid().numpy()
-            kept = np.sort(np.argsort(-chances, kind="stable")[: min(self.shape.events, (chances > _DOUBTFUL).sum())])
-            backgrounds = np.stack([beside[row, kept].softmax(-1), own.backgrounds[kept, 2]], axis=1)
-            left_out = max(0, (own.measures[:, 0] > _SURE).sum() - self.shape.events)
-            found.append(
-                Events(own.spans[kept], chances[kept], names[row, kept].softmax(-1).numpy(), backgrounds, n, left_out)
-            )
-        return found
+        real, names, beside = self.judge.judge(**batch)
+        judged = (scores.cpu().numpy() for scores in (real.sigmoid(), names.softmax(dim=-1), beside.softmax(dim=-1)))
+        return [self._likeliest(*parts) for parts in zip(candidates, *judged, strict=True)]
+
+    def _likeliest(self, own: Candidates, chances: np.ndarray, names: np.ndarray, beside: np.ndarray) -> Events:
+        chances, room = chances[: len(own.spans)], self.shape.events
+        kept = np.sort(np.argsort(-chances, kind="stable")[: min(room, (chances > _DOUBTFUL).sum())])
+        backgrounds = np.stack([beside[kept], softmax(own.backgrounds[kept, -1], axis=1)], axis=1)
+        sure = ((own.odds > _SURE) | (chances > 0.5)).sum()
+        return Events(own.spans[kept], chances[kept], names[kept], backgrounds, own.n, max(0, sure - room))
 
     def forward(self, signals: list[Tensor], question: Tensor, question_mask: Tensor) -> Tensor:
-        """The tokens of all the samples' events, end to end."""
+        """The tokens of all the samples' events, end to end: what each is, and which."""
         rows, count, words = torch.cat(signals), len(self.stored["activities"]), self.embed(self.words)
         numbers = torch.cat([torch.arange(len(own), device=rows.device) for own in signals])
         what = 1.5 * (rows[:, :count] * rows[:, 3 * count + 2, None]) @ words[:count]
@@ -117,7 +118,7 @@ def with_times(text: str, events: Events, clock: Clock) -> str:
 
     def times(match: re.Match[str]) -> str:
         if not {*filter(None, match.groups())} <= spans.keys():
-            return "an event that there is not"
+            return "an event that was not found"
         return clock.span(*spans[match[3]]) if match[3] else clock.span(spans[match[1]][1], spans[match[2]][0])
 
     warning = f"There is no room for {events.left_out} sure event(s), so this may be wrong. " * bool(events.left_out)
@@ -127,26 +128,22 @@ def with_times(text: str, events: Events, clock: Clock) -> str:
 @dataclass(frozen=True)
 class EventReader(LanguageModel):
     def __call__(self, problems: list[Problem]) -> list[str]:
-        prompts = [self._prompt(problem) for problem in problems]
-        return self.read(prompts, self.events(problems, [prompt.question for prompt in prompts]))
+        prompts, bridge = [*map(self._prompt, problems)], self.bridge
+        return self.read(prompts, bridge.events([*map(bridge.candidates, problems)], [p.question for p in prompts]))
 
-    def events(self, problems: Sequence[Problem], questions: Sequence[str]) -> list[Events]:
-        bridge: Any = occupy(self.network).bridge
-        return bridge.events([*map(bridge.candidates, problems)], questions, [len(p.signal) for p in problems])
+    @property
+    def bridge(self) -> Any:
+        return occupy(self.network).eval().bridge
 
-    def read(self, prompts: Sequence[Prompt], events: Sequence[Events]) -> list[str]:
-        network, config, pairs = (
-            occupy(self.network).eval(),
-            self.network.settings,
-            [*zip(prompts, events, strict=True)],
-        )
-        batch = network.batch([with_room(network.text.encode(prompt), own) for prompt, own in pairs], [])
+    def read(self, prompts: Sequence[Prompt], events: Sequence[Events], pointers: bool = False) -> list[str]:
+        """With `pointers`, a reply stays as the language model wrote it."""
+        network, config = occupy(self.network).eval(), self.network.settings
+        batch = network.batch([*map(with_room, map(network.text.encode, prompts), events)], [])
         batch["signals"] = [own.described() for own in events]
         with scoring_precision(config.precision):
             replies = network.generate(**send_to_device(batch, device()), max_new_tokens=config.scoring.new_tokens)
-        return [
-            with_times(network.text.decode(ids, p), own, p.clock) for ids, (p, own) in zip(replies, pairs, strict=True)
-        ]
+        texts = [*map(network.text.decode, replies, prompts)]
+        return texts if pointers else [*map(with_times, texts, events, (prompt.clock for prompt in prompts))]
 
 
 def load_reader(checkpoint: Checkpoint, bench: Benchmark | None) -> EventReader:

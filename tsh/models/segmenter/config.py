@@ -21,3 +21,4 @@ class SegmenterConfig(Trainable):
 class ScannerConfig(SegmenterConfig):
     tile_seconds: PositiveFloat  # the stretch that gets `frames`
     presets: list[Literal["paper", "hardened"]] = []  # beside the benchmark's own: it draws as many samples of each
+    namer: bool = False  # whether a second network names each likely needle, from its raw rows

@@ -65,6 +65,19 @@ def by_start_to_stop(values: np.ndarray, longest: int) -> np.ndarray:
     return sliding_window_view(padded, longest, axis=-1)
 
 
+def best_layout(log_odds: np.ndarray, longest: int) -> tuple[np.ndarray, np.ndarray]:
+    """The spans, of any number and without overlap, whose log odds have the greatest sum; and those log odds."""
+    totals = np.zeros(longest + len(log_odds))  # the best by each edge, from `longest` before the first
+    layouts: list[tuple] = [()] * len(totals)
+    for stop in np.flatnonzero(log_odds.max(axis=1) > 0):
+        options = totals[stop : stop + log_odds.shape[1]] + log_odds[stop]
+        if options[best := options.argmax()] > totals[-1]:
+            layout = *layouts[stop + best], (stop + best - longest, stop, log_odds[stop, best])
+            totals[stop + longest :], layouts[stop + longest :] = options[best], [layout] * (len(log_odds) - stop)
+    found = np.reshape(layouts[-1], (-1, 3))
+    return found[:, :2].astype(int), found[:, 2]
+
+
 def frame_range(shares: Sequence[float], frames: int) -> tuple[int, int]:
     """The least and the most frames that a needle of these shares can be rounded to."""
     return max(1, floor(shares[0] * frames)), max(1, ceil(shares[1] * frames))

@@ -68,13 +68,13 @@ class SegmenterModel:
         rows = self.framing.to_rows(np.arange(self.framing.frames + 1), n)
         return Evidence(n, *self.weigh(edges, needle), log_softmax(background.numpy(), axis=0), rows)
 
-    @property
-    def longest(self) -> int:
-        """The most frames of a needle."""
-        if "needle_frames" in self.stored:  # an event reader's, which has no priors
-            return self.stored["needle_frames"][1]
-        learnt = self.stored[STORED_PRIORS].values()
-        return max(frame_range(task["difficulty"]["duration"], self.framing.frames)[1] for task in learnt)
+    @cached_property
+    def lengths(self) -> tuple[int, int]:
+        """The least and the most frames of a needle."""
+        if STORED_PRIORS not in self.stored:  # an event reader keeps none
+            return tuple(self.stored["needle_frames"])
+        shares = np.array([task["difficulty"]["duration"] for task in self.stored[STORED_PRIORS].values()])
+        return frame_range((shares.min(), shares.max()), self.framing.frames)
 
     def signal_of(self, problem: Problem) -> np.ndarray:
         self.learnt.check(problem)
@@ -89,15 +89,14 @@ class SegmenterModel:
 
     def weigh(self, edges: torch.Tensor, needle: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
         """From scores of frames to the `odds` and `shares` of every possible needle."""
-        longest, sums = self.longest, np.pad(needle.numpy().cumsum(axis=1), ((0, 0), (1, 0)))
+        longest, sums = self.lengths[1], np.pad(needle.numpy().cumsum(axis=1), ((0, 0), (1, 0)))
         means = (sums[..., None] - by_start_to_stop(sums, longest)) / np.arange(longest, 0, -1)
         odds = np.exp(needle_log_odds(edges, longest).double().numpy() / _DOUBT)
         return odds, softmax((means / _DOUBT).astype(np.float32), axis=0)
 
     def timeline(self, evidence: Evidence) -> list[Segment]:
         """The likeliest timeline, whatever the question."""
-        learnt, frames = self.stored[STORED_PRIORS].values(), self.framing.frames
-        allowed = _allowed(evidence, (min(frame_range(h["difficulty"]["duration"], frames)[0] for h in learnt), frames))
+        learnt, allowed = self.stored[STORED_PRIORS].values(), _allowed(evidence, self.lengths)
         counts: Counter = Counter()
         for script, count in (item for h in learnt for scripts in h["scripts"].values() for item in scripts.items()):
             counts[(UNNAMED,) * len(script.split())] += count
@@ -227,6 +226,10 @@ class SegmenterModel:
 def framing_of(config: dict[str, Any], rate: float) -> Framing:
     """Most of a scan's time goes on measuring, so a scanner measures a frame at fewer points."""
     return Framing(config["frames"], rate, config.get("tile_seconds"), points=13 if "tile_seconds" in config else 40)
+
+
+def network_of(config: dict[str, Any], activities: int, channels: int) -> Segmenter:
+    return Segmenter(activities, config["width"], channels, config.get("namer", False))
 
 
 def frame_spans(spans: Sequence[Span], n: int, framing: Framing) -> list[Span]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
 
 from tsh.models.frames import feature_count
 
@@ -21,7 +22,7 @@ class Labels(NamedTuple):
 
 
 class Segmenter(nn.Module):
-    def __init__(self, activities: int, width: int, channels: int = 3) -> None:
+    def __init__(self, activities: int, width: int, channels: int = 3, namer: bool = False) -> None:
         super().__init__()
         widths = [width * (2 + min(level, 2)) // 2 for level in range(LEVELS + 1)]
         pairs = list(zip(widths, widths[1:], strict=False))
@@ -36,6 +37,7 @@ class Segmenter(nn.Module):
         self.up = nn.ModuleList(nn.Conv1d(coarse, fine, 1) for fine, coarse in pairs)
         self.after = nn.ModuleList(_Block(fine) for fine, _ in pairs)
         self.head = nn.Sequential(nn.GELU(), nn.Conv1d(width, sum(self.outputs), 3, padding=1))
+        self.namer = Namer(activities, 3 * width // 2, channels) if namer else None
 
     def label(self, features: Tensor) -> Labels:
         x, skips = self.stem(features), []
@@ -47,10 +49,12 @@ class Segmenter(nn.Module):
             x = block(skips.pop() + F.interpolate(up(x), scale_factor=2))
         return Labels(*self.head(x).split(self.outputs, dim=1))
 
-    def forward(self, features: Tensor, background: Tensor, lengths: Tensor, labels: Tensor) -> dict[str, Tensor]:
+    def forward(
+        self, features: Tensor, background: Tensor, lengths: Tensor, labels: Tensor, crops: Tensor | None = None
+    ) -> dict[str, Tensor]:
         """`labels` has a row for each needle: sample, first frame, frame past the last, activity.
 
-        `lengths` has the least and the most frames of a needle in each sample's task.
+        `lengths` has the least and the most frames of a needle in each sample's task. `crops` has raw rows of each.
         """
         scores, (sample, start, stop, activity) = self.label(features), labels.T
         if not len(labels):  # in natural windows, every event is among the background's labels
@@ -68,7 +72,31 @@ class Segmenter(nn.Module):
         sums = F.pad(scores.needle.cumsum(dim=2), (1, 0))
         named = (sums[sample, :, stop] - sums[sample, :, start]) / (stop - start)[:, None]
         naming = F.cross_entropy(named, activity, label_smoothing=0.02)
+        if self.namer and crops is not None and len(crops) > 1:  # the norms need two
+            naming = naming + F.cross_entropy(self.namer([*crops]), activity, label_smoothing=0.02)
         return {"loss": 0.15 * finding.float() + naming + 0.5 * F.cross_entropy(scores.background, background)}
+
+
+class Namer(nn.Module):
+    """Names a needle from its raw rows. It errs elsewhere than the U-Net does, so the two together do best."""
+
+    def __init__(self, activities: int, width: int, channels: int) -> None:
+        super().__init__()
+        self.layers, widths = nn.Sequential(), [2 * channels, width // 2, *[width] * 4]
+        for inputs, outputs, size, stride in zip(widths, widths[1:], (9, 5, 5, 5, 3), (4, 2, 2, 2, 1), strict=False):
+            self.layers.extend(
+                [nn.Conv1d(inputs, outputs, size, stride, size // 2), nn.BatchNorm1d(outputs), nn.GELU()]
+            )
+        self.head = nn.Linear(width, activities)
+
+    def forward(self, needles: list[Tensor]) -> Tensor:
+        """Each is (rows, channels). Insertion has shifted its level, which therefore says nothing."""
+        rows = pad_sequence([needle - needle.mean(dim=0) for needle in needles], True).mT
+        steps = rows.diff(prepend=rows[..., :1])
+        states = self.layers(torch.cat([rows / 0.1, steps / 0.02], dim=1).asinh() / 2)
+        ends = torch.tensor([len(needle) / rows.shape[2] for needle in needles], device=rows.device)
+        inside = (torch.arange(states.shape[2], device=rows.device) < ends[:, None] * states.shape[2])[:, None]
+        return self.head((states * inside).sum(dim=2) / inside.sum(dim=2))
 
 
 def needle_log_odds(edges: Tensor, longest: int) -> Tensor:

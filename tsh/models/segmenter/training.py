@@ -20,11 +20,9 @@ from tsh.data.sensor import WRIST
 from tsh.haystack.timeline import labels_of
 from tsh.models.checkpoint import describe_data
 from tsh.models.config import LONG_SECONDS
-from tsh.models.frames import Framing
 from tsh.models.segmenter.config import SegmenterConfig
 from tsh.models.segmenter.layouts import frame_range
-from tsh.models.segmenter.model import frame_spans, framing_of
-from tsh.models.segmenter.network import Segmenter
+from tsh.models.segmenter.model import frame_spans, framing_of, network_of
 from tsh.models.segmenter.priors import STORED_PRIORS, learn_priors
 from tsh.models.trainer import fit, make_trainer, one_pass
 from tsh.tasks.task import NATURAL
@@ -35,13 +33,15 @@ _VALIDATION_BATCHES = 12
 _ROUND, _REPEATS = 60, 3
 _TRIES = 64  # at a tile that cuts no needle
 _TILT = 0.2  # radians about each axis: straps sit differently
+_PACE_AND_STRENGTH = 0.05, 0.15  # the spread of their logs
 
 
 class _Batches:
     """A batch is the same whenever it is asked for, so that a resumed run equals an unbroken one."""
 
-    def __init__(self, benches: list[Benchmark], framing: Framing, size: int, split: str, seed: int) -> None:
-        self.benches, self.framing, self.size, self.split, self.seed = benches, framing, size, split, seed
+    def __init__(self, benches: list[Benchmark], config: SegmenterConfig, split: str, seed: int) -> None:
+        self.benches, self.size, self.split, self.seed = benches, config.batch, split, seed
+        self.framing, self.namer = framing_of(dict(config), benches[0].cohort.rate), getattr(config, "namer", False)
         rows = pd.concat([bench.rows_of(split).assign(bench=index) for index, bench in enumerate(benches)])
         # Long samples are dearer, and look much alike whatever their length.
         weights = np.where(rows.context_seconds > LONG_SECONDS, 0.5, 1)
@@ -50,7 +50,7 @@ class _Batches:
     def __call__(self, index: int) -> dict[str, torch.Tensor]:
         rng, cohort, frames = np.random.default_rng([self.seed, index]), self.benches[0].cohort, self.framing.frames
         codes = {name: code for code, name in enumerate((*cohort.activities, None))}
-        features, backgrounds, lengths, needles = [], [], [], []
+        features, backgrounds, lengths, needles, raw = [], [], [], [], []
         for row, (bench, sample_id) in enumerate(self.ids[self.odds.searchsorted(rng.random(self.size))]):
             sample, tilt = self.benches[bench][sample_id], rng.normal(0, _TILT, 3)
             if self.split != "train" or rng.random() >= 0.7:
@@ -58,7 +58,7 @@ class _Batches:
             turn = Rotation.from_rotvec(tilt).as_matrix().astype(np.float32) if cohort._sensor == WRIST else None
             n = min(sample.scene.n, self.framing.tile(sample.scene.n))
             first = _tile_start(sample, n, rng) if self.framing.tile_seconds else 0
-            features.append(self.framing.features(sample.signal[first : first + n], turn))
+            features.append(self.framing.features((signal := sample.signal)[first : first + n], turn))
             states = labels_of(cohort, sample.recipe.background)
             under = np.searchsorted([s.stop for s in states], first + (np.arange(frames) + 0.5) * n / frames)
             backgrounds.append(np.array([codes[s.activity] for s in states])[under])
@@ -66,9 +66,23 @@ class _Batches:
             inserted = [s for s in sample.timeline if s.inserted and first <= s.start < first + n]
             spans = frame_spans([(s.start - first, s.stop - first) for s in inserted], n, self.framing)
             needles += [(row, *span, codes[s.activity]) for span, s in zip(spans, inserted, strict=True)]
+            raw += [signal[s.start : s.stop].copy() for s in inserted if self.namer]
         batch: dict[str, Any] = {"features": features, "background": backgrounds, "lengths": lengths}
         batch["labels"] = np.array(needles, dtype=int).reshape(-1, 4)
+        if raw:
+            batch["crops"] = _crops(raw, rng, self.split == "train", cohort._sensor == WRIST)
         return {name: torch.from_numpy(np.array(values)) for name, values in batch.items()}
+
+
+def _crops(needles: list[np.ndarray], rng: np.random.Generator, varied: bool, wrist: bool) -> np.ndarray:
+    """Equally many rows of each. Most are varied as another person might do it: in pace, strength and tilt."""
+    crops, size = [], min(map(len, needles))
+    for needle, change in zip(needles, varied * (rng.random(len(needles)) < 0.8), strict=True):
+        pace, strength = np.exp(rng.normal(0, _PACE_AND_STRENGTH) * change)
+        rows = np.rint(np.arange(size) * min(pace, len(needle) / size)).astype(int)
+        crops.append(needle.take(rows + rng.integers(max(1, len(needle) - rows[-1])), axis=0, mode="clip") * strength)
+    tilts = rng.normal(0, 2 * _TILT, (len(crops), 3)) * varied * (rng.random((len(crops), 1)) < 0.8)
+    return (np.array(crops) @ Rotation.from_rotvec(tilts).as_matrix() if wrist else np.array(crops)).astype(np.float32)
 
 
 def _tile_start(sample: Sample, n: int, rng: np.random.Generator) -> int:
@@ -103,15 +117,13 @@ def train(
     callbacks: Sequence[Any] = (),
 ) -> None:
     set_seed(seed)
-    bench, framing = bench._for_models(), framing_of(dict(config), bench.cohort.rate)
-    tile, natural = framing.tile_seconds, bench.settings["preset"] == NATURAL
+    bench, tile = bench._for_models(), getattr(config, "tile_seconds", None)
+    natural = bench.settings["preset"] == NATURAL
     _check_samples(bench, tile, natural)
     benches = [bench, *(under_preset(bench, preset) for preset in getattr(config, "presets", ()))]
-    batches = {
-        split: lru_cache(_ROUND)(_Batches(benches, framing, config.batch, split, seed)) for split in ("train", "val")
-    }
+    batches = {split: lru_cache(_ROUND)(_Batches(benches, config, split, seed)) for split in ("train", "val")}
     setup = one_pass(
-        Segmenter(len(bench.cohort.activities), config.width, len(bench.cohort.channels)),
+        network_of(dict(config), len(bench.cohort.activities), len(bench.cohort.channels)),
         [("train", step // (_ROUND * _REPEATS) * _ROUND + step % _ROUND) for step in range(config.steps)],
         [("val", index) for index in range(min(config.steps, _VALIDATION_BATCHES))],
         lambda item: batches[item[0]](item[1]),
@@ -119,7 +131,7 @@ def train(
         warmup=0.01,
         checks=10,
     )
-    known = bench.table[bench.table.split == "train"]
+    known = pd.concat(own.rows_of("train") for own in benches)
     described = describe_data(bench, known) | {
         "config": config.model_dump(),
         "samples": int(known.groupby(CELL).size().max()),  # a cell

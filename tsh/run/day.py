@@ -1,0 +1,36 @@
+"""The samples and the models that notebooks 18 and 19 share."""
+
+from collections.abc import Sequence
+
+from tsh.benchmark.store import Benchmark
+from tsh.benchmark.suites import DEFINITIONS
+from tsh.run.fitting import Fitted
+from tsh.run.runs import Run
+from tsh.tasks import TASKS
+
+
+def like_day_1(run: Run, contexts: Sequence[float], sizes: dict[str, int]) -> Benchmark:
+    """Samples of that suite's kind, from this run's data."""
+    suite = DEFINITIONS["day-1"]
+    difficulty = suite.difficulty | {"duration_seconds": run.settings.length.needle_seconds}
+    options = {"preset": suite.preset, "difficulty": difficulty, "stitch": True}
+    return run.benchmark(tasks=TASKS, contexts=contexts, sizes=sizes, **options)
+
+
+def day_tests(run: Run) -> dict[float, Benchmark]:
+    """At each length, with the samples that `blind` learns from."""
+    study = run.settings.day
+    return {seconds: like_day_1(run, [seconds], study.blind | {"test": n}) for seconds, n in study.tests}
+
+
+def day_models(run: Run, seed: int) -> dict[str, Fitted]:
+    """The scanner, and the event reader that takes its network as an encoder."""
+    if not (run.settings.segment and run.can_fit(f"day-scanner-{seed}")):
+        return {}
+    config, tile = run.settings.event_reader(), run.settings.length.tile_seconds
+    known = like_day_1(run, [tile, 9 * tile], run.settings.sizes | {"test": 0})
+    models = {"scanner": run.fit(f"day-scanner-{seed}", run.settings.day_scanner(), known, seed)}
+    if models["scanner"].status == "ok" and run.can_fit(f"event-reader-{seed}"):
+        config = config.changed(training={"init": str(models["scanner"].folder)})
+        models["event-reader"] = run.fit(f"event-reader-{seed}", config, known, seed)
+    return models
