@@ -5,10 +5,10 @@
 # minutes of reading we look at one such recording, ask a question about it, and score a small model beside its
 # controls. Three paths through the other notebooks follow.
 #
-# *Running time on one core: about ten seconds. Nothing is downloaded.*
+# *Running time on one core: about 20 seconds. Nothing is downloaded.*
 #
 # Every notebook opens with the parameters below, which choose the data and the size of a run. This one only checks
-# them: it always uses **simulated data**, which is sines and noise, and far easier than human movement.
+# them. Until its last example it uses **simulated data**, which is sines and noise, and far easier than human movement.
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
@@ -129,8 +129,26 @@ show(scores[["model", "data", "n", *shares]], percent=shares)
 # %% [markdown]
 # The last two columns give each accuracy's 95% interval. What a model gains over its controls is what it has read from
 # the signal. The other notebooks make this same comparison for language models, on all ten tasks, and on real
-# recordings of up to two hours.
+# recordings of up to a day.
 #
+# ## A language model that reads the signal
+#
+# The package comes with a small trained one, the [event reader](18_event_reader.ipynb). It learnt from real
+# recordings, so we give it 100 seconds of those: a test sample that is cut from selfBACK (Sani, Massie, Wiratunga and
+# Cooper, 2017). The top of its file says what truly happened.
+
+# %%
+path = run.root / "notebooks" / "selfback_excerpt.txt"
+print(*(line for line in path.read_text().splitlines() if line.startswith("#")), sep="\n")
+
+reader, signal = tsh.load_model("event-reader"), np.loadtxt(path) / 64
+reply = tsh.ask(
+    reader, signal, "When did the walk_fast bout occur?", rate=100, start="2024-05-20 09:00"
+)
+print("\nThe model:", reply.output)
+reply.plot()
+
+# %% [markdown]
 # ## Three paths through the notebooks
 #
 # - **The paper reproduced** builds the benchmark and the paper's models, and ends with their results. It starts at

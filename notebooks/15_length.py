@@ -394,4 +394,4 @@ run.conclude("length", finding)
 # 2. Change `places=100), 4` to `places=100), 2`. The needle now fills a twelfth of its latent's stretch. What would
 #    one label a latent have said?
 #
-# Next: [19. A test without shortcuts](19_test_sets.ipynb), on the path *beyond the paper*.
+# Next: [18. The event reader](18_event_reader.ipynb), on the path *beyond the paper*.

@@ -72,7 +72,8 @@ Image(b64decode(views.plot(sample.problem).partition(",")[2]), width=720)
 # %% [markdown]
 # ## The view `tools`
 #
-# Neither a table nor a plot can place a few seconds in a day. With tools, the model starts from the question alone,
+# Neither a table nor a plot can place a few seconds in a day. The view `events` leaves the looking to
+# [a trained encoder](18_event_reader.ipynb). With tools, the model instead starts from the question alone,
 # and asks for the `summary`, the `values` or a `plot` of any stretch. Each call has the same budget, so a shorter
 # stretch comes back finer.
 #

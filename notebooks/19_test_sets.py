@@ -4,9 +4,10 @@
 # **Does a model listen to the question, and can it find seconds in a day?** The paper's questions take for granted
 # that their activity is there, so a model may answer without reading its name. Here a quarter of them ask about
 # something that is not there, needles last seconds, and windows last up to a day. That is the test set `day-1`. The
-# box below has this run's answer for the scanner, which is a reference and no language model.
+# box below has this run's answer for the event reader, and for the scanner, which is no language model.
 #
-# *Running time on one core: a minute for `quick`, and about 55 minutes for `laptop`, which has `day-1` itself.*
+# *Running time on one core: a minute for `quick`, and five for `laptop`, which has `day-1` itself. Add notebook 18's
+# time if that has not run.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
@@ -32,7 +33,6 @@ from tsh.tables import length_name, percent, show, task_name, wide
 from tsh.tasks import PRESUMING
 
 run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model)
-study, tile = run.settings.day, run.settings.length.tile_seconds
 run.show("19_test_sets")
 
 # %% [markdown]
@@ -83,19 +83,9 @@ for name, cheat in ("solver", tsh.solver(usual)), ("longest needle", longest_nee
 # training samples for `blind`. They are `day-1` itself if their ids are the same.
 
 # %%
-from tsh.benchmark.suites import DEFINITIONS
+from tsh.run.day import day_scores, day_seeds, day_tests, like_day_1
 
-difficulty = DEFINITIONS["day-1"].difficulty | {
-    "duration_seconds": run.settings.length.needle_seconds
-}
-
-
-def samples(lengths, sizes):
-    like_day_1 = {"preset": "hardened", "difficulty": difficulty, "stitch": True}
-    return run.benchmark(tasks=tsh.TASKS, contexts=lengths, sizes=sizes, **like_day_1)
-
-
-tests = {seconds: samples([seconds], study.blind | {"test": n}) for seconds, n in study.tests}
+tests = day_tests(run)
 ids = {i for bench in tests.values() for i in bench.rows_of("test").id}
 try:
     name = "day-1" if ids == {*tsh.suite("day-1", run.cohort).table.id} else ""
@@ -109,7 +99,7 @@ print(f"These {len(ids):,} test samples are {name or 'only like day-1'}.")
 
 # %%
 sizes = dict.fromkeys(("train", "test"), run.settings.audit_samples // 2)
-audits = [audit_results(run.compute(audit, samples([seconds], sizes))) for seconds in tests]
+audits = [audit_results(run.compute(audit, like_day_1(run, [seconds], sizes))) for seconds in tests]
 audited = run.save(pd.concat(audits), "day_audit")
 
 # %% tags=["draw"]
@@ -129,32 +119,25 @@ show(run.save(wide(gains, "View", "n").replace("-", "−", regex=True), "day_aud
 # A gain below nought means that the forest has fitted noise, so it could also hide a small shortcut. One is there by
 # design: a window with no needle is always a No in existence. The file `day_audit.csv` has each task apart.
 #
-# ## The scanner
+# ## Two models
 #
+# Both are those of [notebook 18](18_event_reader.ipynb), which explains the event reader.
 # The [scanner](15_length.ipynb) weighs every layout of needles that the question could have led to. Trained with
 # `absent`, it also weighs the layouts of the same question about each other activity. If those explain the signal
 # better, it answers 0 or None.
 
 # %%
-scores = [(run.baselines(bench, ["blind"]), run.seeds[0]) for bench in tests.values()]
-config = run.settings.scanner().changed(**study.scanner)
-for seed in run.seeds if run.settings.segment else ():
-    if run.can_fit(f"day-scanner-{seed}"):
-        known = samples([tile, 9 * tile], run.settings.sizes | {"test": 0})
-        scanner = run.fit(f"day-scanner-{seed}", config, known, seed)
-        controls = ["shuffled", "swapped"]
-        scores += [(run.score("scanner", scanner, b, controls), seed) for b in tests.values()]
-
-parts = [s._make(table.assign(seed=seed, suite=name) for table in s) for s, seed in scores]
-rows, said = joined(parts)
-run.save(rows, "day")
-said = run.save(said, "predictions/day")
+scores = [run.baselines(bench, ["blind"]).of_seed(day_seeds(run)[0]) for bench in tests.values()]
+rows, said = joined(scores + day_scores(run, [*tests.values()], ["shuffled", "swapped"]))
+run.save(rows.assign(suite=name), "day")
+said = run.save(said.assign(suite=name), "predictions/day")
 
 # %% [markdown]
 # On the left are all the tasks, beside the shuffled control. On the right are the six that name one activity and take
 # it for granted, beside the swapped control. A quarter of those have the answer 0 or None under either question.
 
 # %% tags=["draw"]
+MODELS = ["scanner", "event-reader"]
 rows, said = run.read("day"), run.read("predictions/day")
 views = {
     "All tasks": said[~said.model.str.endswith("-swapped")],
@@ -175,7 +158,7 @@ for panel, (title, own) in zip(panels, means.groupby("tasks", sort=False), stric
     plots.draw_scores(panel, own, ["accuracy", "ci_low", "ci_high"], facts.index)
     panel.set_title(title)
 panels[0].set_ylabel("mean accuracy (%), with 95% intervals")
-plots.legend_below(figure, columns=5)
+plots.legend_below(figure, columns=3)
 repeats = f"{facts.repeated.iloc[-1]:.0%} of the longest windows is repeated signal"
 run.save(figure, "day_means", f"{tables.results_note(rows)}; {repeats}")
 
@@ -187,9 +170,7 @@ lacking = said.answer.isin(["None.", "0."]).map({True: "Six, not there", False: 
 split = pd.concat([said, said.assign(task=lacking)[said.task.isin(PRESUMING)]])
 cells = [
     (name, task_name(task), r.context_seconds, percent(r.accuracy, r.ci_low, r.ci_high))
-    for (name, task), own in split.query("model == 'scanner'").groupby(
-        ["model", "task"], sort=False
-    )
+    for (name, task), own in split[split.model.isin(MODELS)].groupby(["model", "task"], sort=False)
     for r in tsh.summarize(own).itertuples()
 ]
 show(run.save(wide(cells, "Model", "Task"), "day_tasks"))
@@ -198,10 +179,10 @@ show(run.save(wide(cells, "Model", "Task"), "day_tasks"))
 # ## A mistake in a long window
 #
 # `plot(output=...)` draws a model's answer beside the gold one. A needle of seconds is thinner than a line here, so
-# each gets a close-up. This is the first wrong localization, by id, at the longest length that has one.
+# each gets a close-up. This is the event reader's first wrong localization, by id, at the longest length that has one.
 
 # %%
-wrong = said.query("model == 'scanner' and task == 'localization' and not correct")
+wrong = said.query("model == 'event-reader' and task == 'localization' and not correct")
 for r in wrong.sort_values(["context_seconds", "id"], ascending=[False, True])[:1].itertuples():
     sample = tests[r.context_seconds][r.id]
     print(f"The cause, as far as the timeline tells: {cause_of(sample, r.output)}.")
@@ -229,14 +210,16 @@ finding = (
     f"On {suites[0]}, the best view without the signal or the needles' positions gains "
     f"{gain.replace('-', '−')} on a constant answer, as a mean over tasks."
 )
-if "scanner" in {*means.model}:
-    every, six = views
-    for seconds in sorted({means.context_seconds.min(), means.context_seconds.max()}):
+every, six = views
+for seconds in sorted({means.context_seconds.min(), means.context_seconds.max()}):
+    finding += (
+        f" At {length_name(seconds)}, where {facts.repeated[seconds]:.0%} of the signal repeats, blind scores "
+        f"{scored(every, 'blind', seconds)}."
+    )
+    for name in (name for name in MODELS if name in {*means.model}):
         finding += (
-            f" At {length_name(seconds)}, where {facts.repeated[seconds]:.0%} of the signal repeats, the scanner "
-            f"scores {scored(every, 'scanner', seconds)} and blind {scored(every, 'blind', seconds)}. On the six "
-            f"tasks, swapping its question takes it from {scored(six, 'scanner', seconds)} to "
-            f"{scored(six, 'scanner-swapped', seconds)}."
+            f" The {name.replace('-', ' ')} scores {scored(every, name, seconds)}; on the six tasks, swapping its "
+            f"question takes it from {scored(six, name, seconds)} to {scored(six, f'{name}-swapped', seconds)}."
         )
 run.conclude("day", finding)
 

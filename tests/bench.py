@@ -130,6 +130,21 @@ def scanner():
     return {"seconds": max(timed(lambda s=s: model([s.problem]), time.process_time) for s in day)}
 
 
+def event_reader():
+    """The shipped one, on one thread. On selfBACK itself where the tests have it, and else on a day of noise."""
+    import torch
+
+    torch.set_num_threads(1)
+    model = tsh.load_model("event-reader")
+    if data := os.environ.get("TSH_TEST_DATA"):
+        bench = tsh.suite("day-1", tsh.load_cohort("selfback", Path(data, "selfback.zip")), contexts=[86_400])
+        asks = [partial(tsh.ask, model, bench[index], bench[index].question) for index in range(0, len(bench), 30)]
+    else:
+        signal = np.random.default_rng(0).standard_normal((8_640_000, 3), np.float32) / 10 + np.float32(0.6)
+        asks = [partial(tsh.ask, model, signal, "Count the bouts of jogging.", rate=100)]
+    return {"seconds": max(timed(ask, time.process_time) for ask in asks)}
+
+
 def training_steps():
     """At the sizes of `laptop`, on one thread. Each of our steps is followed by a bare one on the same batch.
 
@@ -217,6 +232,7 @@ def main():
         small, large = (measure("read_own", f"{folder}/{name}.csv") for name in ("small", "large"))
         reading, scanning = measure("segmenter"), measure("scanner")
         steps, suite = measure("training_steps")["ratios"], measure("day")
+        events = measure("event_reader")
         results = [
             (f"ingest of {4 * rows:,} rows / bare pyarrow read", median(ratios), "<=", 1.5),
             ("ingest of 3 files of 2 M rows / bare pyarrow read", median(race(f"{folder}/short/many")[1]), "<=", 1.5),
@@ -237,6 +253,8 @@ def main():
             ("segmenter, 24 h: peak GB", reading["peak_gb"], "<=", 2),
             ("scanner, slowest 24 h sample: seconds", scanning["seconds"], "<=", 10),
             ("scanner, 24 h: peak GB", scanning["peak_gb"], "<=", 1),
+            ("event reader, slowest 24 h sample: seconds", events["seconds"], "<=", 5),
+            ("event reader, 24 h: peak GB", events["peak_gb"], "<=", 1),
             ("own CSV, 12 M rows: seconds / those of 1.2 M", large["seconds"] / small["seconds"], "<=", 11),
             ("own CSV, 12 M rows: peak memory / that of 1.2 M", large["peak_gb"] / small["peak_gb"], "<=", 1.2),
         ]

@@ -108,6 +108,25 @@ def check_trial(settings, backbones, name, precision, folder):
         check_against_cpu(network, witness.batches[kind], precision if hasattr(network, "bridge") else "fp32")
 
 
+def check_event_reader(settings, backbones, folder):
+    """Its three trainings run; the last is cut short and resumes; and it loads and answers."""
+    bench = samples(settings, [settings.length.tile_seconds], in_seconds=True)
+    random_backbone(backbones["flamingo"] | SHALLOW).save_pretrained(folder / "backbone")
+    tokenizer_for(bench).save_pretrained(folder / "backbone")
+    config = settings.event_reader().changed(
+        backbone=str(folder / "backbone"),
+        encoder={"scanner": {"steps": 1, "presets": []}, "judge_steps": 1},
+        training={"samples": STEPS - 1, "long_samples": STEPS - 1, "batch": 1, "epochs": 1, "checks": 2},
+        scoring={"new_tokens": 8},
+    )
+    train, witness = import_named(config.trainer), Witness()
+    with suppress(Cut):
+        train(config, bench, folder / "model", 0, callbacks=[witness])
+    train(config, bench, folder / "model", 0, callbacks=[witness])
+    assert witness.steps == [1, 2, 3, 4] and len(witness.networks) == 3
+    assert len(tsh.evaluate(tsh.load_model(folder / "model", bench), bench)) == 2
+
+
 def check_against_cpu(network, batch, precision):
     """With random weights the loss hardly depends on the signal, so only gradients show that the encoder works."""
     encoder = network.bridge if hasattr(network, "bridge") else getattr(network, "encoder", network).requires_grad_()
@@ -162,6 +181,10 @@ def settings():
 @pytest.mark.parametrize(("name", "precision"), TRIALS)
 def test_trial(settings, name, precision, tmp_path):
     check_trial(settings, BACKBONES, name, precision, tmp_path)
+
+
+def test_event_reader(settings, tmp_path):
+    check_event_reader(settings, BACKBONES, tmp_path)
 
 
 @pytest.mark.parametrize("name", MODELS)

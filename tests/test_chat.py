@@ -20,6 +20,7 @@ import pytest
 import tsh
 from tests.project import ROOT, run_in
 from tests.servers import chat_server
+from tests.test_events import runs_in_stillness
 from tsh.benchmark.sample import Problem, Sample
 from tsh.models.chat import views
 
@@ -377,3 +378,21 @@ def test_the_core_needs_no_inspect():
 def test_a_signal_of_small_numbers_is_not_shown_as_zeros(bench):
     in_volts = replace(bench[0].problem, signal=np.full((200, 3), 4.2e-5, np.float32))
     assert " 0.000042 " in views.values(in_volts, 500) and "mean 0.000042," in views.summary(in_volts)
+
+
+def test_the_view_events_sends_what_the_event_reader_reads(serve):
+    def first_run(request):
+        sent = request["messages"][0]["content"][0]["text"]
+        return "Answer: " + next(line for line in sent.splitlines() if ",jogging," in line).split(",")[1]
+
+    seen, reader = serve(first_run), tsh.load_model("event-reader")
+    problem = runs_in_stillness(reader, 1, "When did the jogging bout occur?")
+    (said,), (own,) = tsh.chat_model(NAME, view="events")([problem]), reader([problem])
+    assert said.removeprefix("Answer: ") == own.rpartition("answer: ")[2] and len(json.dumps(seen)) < 3000
+    with pytest.raises(tsh.InputError, match="rate of 100 Hz"):
+        tsh.chat_model(NAME, view="events")([replace(problem, rate=50)])
+    with pytest.raises(tsh.InputError, match="no event reader"):
+        tsh.chat_model(NAME, view="events", reader="scanner")([problem])
+    with pytest.raises(tsh.InputError, match="view events"):
+        tsh.chat_model(NAME, reader="event-reader")
+    assert len(seen) == 1

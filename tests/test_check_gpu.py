@@ -36,6 +36,12 @@ def test_every_architecture_passes_at_each_precision(machine, name, precision, t
         check_gpu.check_trial(SETTINGS, BACKBONES, name, precision, tmp_path)
 
 
+@pytest.mark.parametrize("machine", [nullcontext, pretend_cuda], ids=["cpu", "pretend-cuda"])
+def test_the_event_reader_passes(machine, tmp_path):
+    with machine():
+        check_gpu.check_event_reader(SETTINGS, BACKBONES, tmp_path)
+
+
 @pytest.mark.parametrize("name", ["flamingo", "oracle", *ANCHORED])
 def test_the_built_in_model_trains_and_answers_on_a_pretend_card(name, tmp_path):
     bench, config = check_gpu.samples(SETTINGS, [10], in_seconds=False), SETTINGS.model(name)

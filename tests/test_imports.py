@@ -10,7 +10,6 @@ from tests.project import ROOT
 
 # Each may import only from those before it. The package's own modules, such as `_files`, come first.
 METHOD = ["data", "haystack", "answers", "tasks", "benchmark", "models", "models.segmenter", "models.language"]
-METHOD += ["models.events"]
 ORDER = ["data", "data.own", *METHOD[1:5], "benchmark.authors", "cache", *METHOD[5:], "load", "models.chat"]
 ORDER += ["analysis", "tables", "plots", "excerpts", "printing", "reply", "run", "make", ""]
 MODULES = {

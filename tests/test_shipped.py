@@ -14,7 +14,8 @@ from tsh.answers.clock import Clock
 from tsh.models.shipped import SHIPPED, WEIGHTS
 
 SECONDS = {"duration_seconds": (3, 10)}
-TESTED_ON = {"flamingo-anchored": {}, "scanner": {"preset": "hardened", "difficulty": SECONDS | {"absent": 0.25}}}
+DAY = {"preset": "hardened", "difficulty": SECONDS | {"absent": 0.25}}
+TESTED_ON = {"flamingo-anchored": {}, "scanner": DAY, "event-reader": DAY}
 
 
 def test_they_are_small():
@@ -69,10 +70,11 @@ def test_they_score_as_their_card_says_on_new_samples(name, real_data):
     assert 100 * tsh.evaluate(tsh.load_model(name), bench).correct.mean() == pytest.approx(stated, abs=6)
 
 
-def test_the_scanner_finds_nothing_in_a_window_without_needles(real_data):
-    cohort, model = tsh.load_cohort("selfback", real_data / "selfback.zip"), tsh.load_model("scanner")
+@pytest.mark.parametrize("name", ["scanner", "event-reader"])
+def test_they_find_nothing_in_a_window_without_needles(name, real_data):
+    cohort, model = tsh.load_cohort("selfback", real_data / "selfback.zip"), tsh.load_model(name)
     bench = tsh.generate(cohort, [100], ["existence"], {"test": 40}, seed=8, difficulty=SECONDS | {"absent": 0.99})
     empty = [sample for sample in bench if not sample.recipe.needles]
-    for wording, nothing in ("Is there {} in this recording?", "No."), ("Count the bouts of {}.", "0."):
+    for wording, nothing in ("Is there {} in this recording?", "no"), ("Count the bouts of {}.", "0"):
         answers = [tsh.ask(model, s.signal, wording.format(s.query["activity"]), rate=100).answer for s in empty]
-        assert len(empty) == 20 and answers.count(nothing) >= 15
+        assert len(empty) == 20 and [answer.lower().strip(".") for answer in answers].count(nothing) >= 15

@@ -104,12 +104,12 @@ def load_benchmark(folder: str | Path, cohort: Cohort | None = None, *, tasks: I
 
 
 def load_model(folder: str | Path, bench: Benchmark | None = None, architecture: type | None = None) -> Model:
-    """A checkpoint as a model for `evaluate`: a folder, or the shipped "flamingo-anchored" or "scanner" for selfBACK.
+    """A checkpoint as a model for `evaluate`: a folder, or the name of one that is shipped, such as "event-reader".
 
     An oracle needs `bench`, to read its true timelines. An encoder that is not ours needs its class, as `architecture`.
     """
     from tsh.models.checkpoint import read_checkpoint  # these bring in torch
-    from tsh.models.events.model import load_reader
+    from tsh.models.language.events.model import load_reader
     from tsh.models.language.model import load_language_model
     from tsh.models.segmenter.scanner import load_segmenter
 

@@ -32,6 +32,8 @@ _MODELS = {
     "xgboost": ("#999933", "v"),
     "segmenter": (PALETTE[3], "P"),
     "scanner": (PALETTE[5], "X"),
+    "event-reader": ("#117733", "*"),
+    "true-events": (PALETTE[9], "^"),
     **dict.fromkeys(("chance", "majority", "solver"), ("0.35", "")),
 }
 _VARIANT = re.compile("(-(untagged|lm|plain|hardened|growing-latents))?(-shuffled|-swapped)?$")

@@ -181,7 +181,8 @@ def results_note(rows: pd.DataFrame) -> str:
     if ok.model_size.str.startswith("scaled-down").any():
         notes.append("scaled-down models")
     if ok.model_size.str.contains("taught from timelines").any():
-        notes.append("anchored encoders taught from timelines")
+        whose = "the event reader's encoder" if (ok.model == "event-reader").any() else "anchored encoders"
+        notes.append(f"{whose} taught from timelines")
     return "; ".join(notes) if len(ok) else "no cell has a score"
 
 

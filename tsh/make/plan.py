@@ -49,7 +49,7 @@ def print_plan(run: Run) -> None:
     if rows:
         print(pd.DataFrame.from_dict(rows, orient="index").to_string(float_format="{:.3g}".format, na_rep=""))
     print("Hours are for one process, all epochs and template rationales; early stopping takes fewer.")
-    print("They leave out notebook 08. Notebooks 14 to 16 are timed on this run's samples nearest to 100 s.")
+    print("They leave out notebook 08 and the event reader. Other studies are timed on the samples nearest to 100 s.")
     print(f"The cohort takes {run.cohort.signal.nbytes / 1e9:.2f} GB in the cache.")
     requests = _requests(run, configs) if settings.rationales == "endpoint" and not run.files else 0
     most = requests * settings.endpoint.attempts
@@ -117,7 +117,7 @@ def _chat_needs(model: ChatModel, run: Run) -> str:
     most = max(windows.sizes["test"], windows.stitched_sizes["test"])
     classification = 0 if run.files else most * len(windows.contexts)
     problems, turns = retrieval + classification, view.calls + 1 if view.kind == "tools" else 1
-    first = _PROMPT_TOKENS + (view.tokens if view.kind == "text" else 0)
+    first = _PROMPT_TOKENS + (view.tokens if view.kind in ("text", "events") else 0)
     read = sum(first + turn * (reply + view.tokens) for turn in range(turns))  # each request repeats all before it
     return (
         f"{retrieval:,} problems of retrieval and up to {classification:,} of classification; at most "

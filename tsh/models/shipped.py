@@ -14,7 +14,7 @@ from tsh.data.cohort import Cohort
 from tsh.data.sensor import WRIST
 
 WEIGHTS = Path(__file__).resolve().parent.parent / "weights"
-SHIPPED = ("flamingo-anchored", "scanner")
+SHIPPED = ("event-reader", "flamingo-anchored", "scanner")
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,14 @@ class Shipped:
 
     def __call__(self, problems: list[Problem]) -> Sequence[str]:
         for problem in problems:
-            problem._check()
-            self.check(problem)
-            if not 0.4 < (size := np.median(np.linalg.norm(problem.signal[::25], axis=1))) < 3 and not problem._wording:
-                raise InputError(f"The shipped {self.name} needs g, with gravity. This signal's size is {size:.3g}.")
+            self.check_signal(problem)
         return self.model(problems)
+
+    def check_signal(self, problem: Problem) -> None:
+        problem._check()
+        self.check(problem)
+        if not 0.4 < (size := np.median(np.linalg.norm(problem.signal[::25], axis=1))) < 3 and not problem._wording:
+            raise InputError(f"The shipped {self.name} needs g, with gravity. This signal's size is {size:.3g}.")
 
     def check(self, data: Cohort | Problem) -> None:
         facts = [

@@ -1,26 +1,33 @@
 """The samples and the models that notebooks 18 and 19 share."""
 
 from collections.abc import Sequence
+from itertools import product
 
 from tsh.benchmark.store import Benchmark
 from tsh.benchmark.suites import DEFINITIONS
 from tsh.run.fitting import Fitted
 from tsh.run.runs import Run
+from tsh.run.scores import Scored
 from tsh.tasks import TASKS
 
 
-def like_day_1(run: Run, contexts: Sequence[float], sizes: dict[str, int]) -> Benchmark:
+def like_day_1(run: Run, contexts: Sequence[float], sizes: dict[str, int], tasks: Sequence[str] = TASKS) -> Benchmark:
     """Samples of that suite's kind, from this run's data."""
     suite = DEFINITIONS["day-1"]
     difficulty = suite.difficulty | {"duration_seconds": run.settings.length.needle_seconds}
     options = {"preset": suite.preset, "difficulty": difficulty, "stitch": True}
-    return run.benchmark(tasks=TASKS, contexts=contexts, sizes=sizes, **options)
+    return run.benchmark(tasks=tasks, contexts=contexts, sizes=sizes, **options)
 
 
 def day_tests(run: Run) -> dict[float, Benchmark]:
     """At each length, with the samples that `blind` learns from."""
     study = run.settings.day
     return {seconds: like_day_1(run, [seconds], study.blind | {"test": n}) for seconds, n in study.tests}
+
+
+def day_seeds(run: Run) -> list[int]:
+    settings = run.settings
+    return settings.seeds or [(settings.seed + further) % 2**32 for further in range(settings.day.trainings)]
 
 
 def day_models(run: Run, seed: int) -> dict[str, Fitted]:
@@ -34,3 +41,12 @@ def day_models(run: Run, seed: int) -> dict[str, Fitted]:
         config = config.changed(training={"init": str(models["scanner"].folder)})
         models["event-reader"] = run.fit(f"event-reader-{seed}", config, known, seed)
     return models
+
+
+def day_scores(run: Run, tests: Sequence[Benchmark], controls: Sequence[str]) -> list[Scored]:
+    """Both models at each length in turn, since they share their scans."""
+    return [
+        run.score(name, model, bench, controls).of_seed(seed)
+        for seed in day_seeds(run)
+        for bench, (name, model) in product(tests, day_models(run, seed).items())
+    ]

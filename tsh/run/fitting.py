@@ -88,7 +88,8 @@ class Fitted:
         origin = "scaled-down built-in model" if backbone == BUILTIN else backbone.rstrip("/").rsplit("/", 1)[-1]
         preset = self.bench.settings["preset"]
         other = [f"; trained at preset {self.record['preset']}"] if self.record.get("preset", preset) != preset else []
-        if (self.record["config"].get("encoder", {}).get("anchoring") or {}).get("teaching_steps"):
+        encoder = self.record["config"].get("encoder", {})
+        if "scanner" in encoder or (encoder.get("anchoring") or {}).get("teaching_steps"):
             other.insert(0, "; encoder taught from timelines")
         return f"{origin}, {self.record['parameters'] / 1e6:,.2f} M parameters{''.join(other)}"
 

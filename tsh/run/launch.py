@@ -52,8 +52,8 @@ def processes_for(settings: Settings, config: ModelConfig) -> int:
 
 
 def needs_torchrun(settings: Settings, config: Trainable, bench: Benchmark) -> bool:
-    """The segmenter is never shared out, and another process cannot import a class or a task from a cell."""
-    if not isinstance(config, ModelConfig) or not isinstance(config.architecture, str):
+    """A segmenter or an event reader is never shared out. Another process cannot import what a cell defines."""
+    if not isinstance(config, ModelConfig) or config.reads_events or not isinstance(config.architecture, str):
         return False
     named = [*map(find_task, settings.own_tasks)]
     several = bool(settings.torchrun) or processes_for(settings, config) > 1

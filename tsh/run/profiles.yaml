@@ -122,14 +122,20 @@ full: # the paper's settings
   # Notebook 16: without `needs_ecg`, a simulated signal stands in. The first of the `contexts` is also the tile, and the
   # first two get inserted needles. `scanner` and `flamingo` change those models, and `flamingo: null` trains none.
   natural: {needs_ecg: true, contexts: [10, 100, 900], scanner: {steps: 5000}}
-  # Notebook 19: samples like those of day-1, with the needles and tiles of `length`.
-  #   tests: each length, with its test samples a cell. blind: the samples a cell that this baseline learns from.
-  #   scanner: changes to that of `length`. It also learns from samples of its further `presets`.
+  # Notebooks 18 and 19: samples like those of day-1, with the needles and tiles of `length`.
+  #   tests, paper_tests: each length with its test samples a cell, hardened and under the paper's preset.
+  #   trainings (1): of each model, from `seed` on, unless the run has `seeds`. blind: the samples that it learns from.
+  #   scanner: changes to that of `length`. It also learns from its further `presets`, and may have a `namer`.
+  #   reader: changes to `flamingo`. Of the scanner's `candidates`, the language model reads at most `events`.
+  #     `width`, `depth` and `judge_steps` are of the judge. Its `training.init` is a scanner to take as its encoder.
   day:
     tests: [[100, 150], [900, 50], [7200, 50], [86400, 30]]
+    paper_tests: [[100, 150], [7200, 50], [86400, 30]]
     scanner: {presets: [paper], namer: true}
     reader:
       encoder: {candidates: 48, events: 16, width: 64, depth: 3, judge_steps: 8000}
+      training: {long_samples: 200, val_samples: 20, epochs: 4, checks: 8, batch: 16, checkpointing: false, init: null}
+      scoring: {batch: 50, batch_seconds: 360000, new_tokens: 80}
 
 laptop:
   extends: full
@@ -211,8 +217,9 @@ laptop:
   day:
     scanner: {steps: 3600}
     reader:
-      training: {samples: 1500, long_samples: 300, val_samples: 40, epochs: 4, batch: 32}
-      scoring: {long_samples: 150, batch_seconds: 360000, new_tokens: 40}
+      encoder: {judge_steps: 3000}
+      training: {samples: 1000, long_samples: 120, epochs: 5, batch: 20}
+      scoring: {long_samples: 150, new_tokens: 50}
 
 quick:
   extends: laptop
@@ -253,7 +260,12 @@ quick:
     sizes: {train: 150, val: 10, test: 50}
     scanner: {steps: 60}
     flamingo: null
-  day: {tests: [[100, 20], [900, 8]], blind: {train: 100, val: 10}, scanner: {steps: 120, presets: []}}
+  day:
+    tests: [[100, 20], [900, 8]]
+    paper_tests: []
+    blind: {train: 100, val: 10}
+    scanner: {steps: 120, presets: [], namer: false}
+    reader: {encoder: {judge_steps: 200}, training: {samples: 150, long_samples: 8, val_samples: 2, epochs: 5, checks: 2, batch: 16}}
 
 smoke:
   extends: quick
@@ -296,4 +308,9 @@ smoke:
     scanner: {steps: 10}
     scans: [[10, 3], [35, 2]]
   natural: {sizes: {train: 6, val: 2, test: 4}, scanner: {steps: 10}}
-  day: {tests: [[10, 4], [35, 2]], blind: {train: 10, val: 2}, scanner: {steps: 10, presets: [paper]}}
+  day:
+    tests: [[10, 4], [35, 2]]
+    paper_tests: [[10, 2]]
+    blind: {train: 10, val: 2}
+    scanner: {steps: 10, presets: [paper], namer: true}
+    reader: {encoder: {judge_steps: 4}, training: {samples: 2, long_samples: 2, epochs: 1}, scoring: {new_tokens: 12}}

@@ -206,6 +206,7 @@ class Run:
             or self.files
             or not bench.tasks
             or not isinstance(config, ModelConfig)
+            or config.reads_events
         ):
             return {}
         written = endpoint_rationales(bench, list(training_rows(bench, config).id), self.settings.endpoint)

@@ -16,6 +16,9 @@ class Scored(NamedTuple):
     rows: pd.DataFrame  # a row for each model and cell
     predictions: pd.DataFrame  # a row for each model and sample
 
+    def of_seed(self, seed: int) -> "Scored":
+        return Scored(self.rows.assign(seed=seed), self.predictions.assign(seed=seed))
+
 
 def score_outputs(name: str, by_seed: Mapping[int, Outputs], bench: Benchmark, model: Any, size: str) -> Scored:
     """A cell has a score only if every seed has answered it."""

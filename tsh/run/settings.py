@@ -97,9 +97,11 @@ class Length(Strict):
 
 
 class Day(Strict):
-    """The study of notebook 19. profiles.yaml explains it."""
+    """The studies of notebooks 18 and 19. profiles.yaml explains them."""
 
     tests: Annotated[list[tuple[PositiveFloat, PositiveInt]], Field(min_length=1)] = [(100, 20)]
+    paper_tests: list[tuple[PositiveFloat, PositiveInt]] = []
+    trainings: Annotated[int, Field(gt=0, le=100)] = 1
     blind: dict[str, int] = {"train": 300, "val": 50}
     scanner: dict[str, Any] = {}  # changes to the scanner
     reader: dict[str, Any] = {}  # changes to Flamingo, which make it the event reader
@@ -175,6 +177,7 @@ class Settings(Strict):
             check_name("anchored model", name, SIGNAL_MODELS)
         anchored = [
             *map(self.model, ANCHORED),
+            self.event_reader(),
             *(one for one, _ in self.studies().values() if isinstance(one, ModelConfig)),
         ]
         timelines = {model.timeline for model in (self.flamingo, self.itformer, *classifiers, *anchored, *own)}
@@ -233,8 +236,7 @@ class Settings(Strict):
             "09: segmenters": (self.segmenter, len(self.segment)),
             "15: scanners": (scanner, int(bool(self.segment and length.scans))),
             "16: scanners": (scanner.changed(**natural.scanner), 2 * bool(self.segment)),
-            "18: scanners": (self.day_scanner(), int(bool(self.segment))),
-            "18: event readers": (self.event_reader(), int(bool(self.segment))),
+            "18: scanners": (self.day_scanner(), (1 if self.seeds else self.day.trainings) * bool(self.segment)),
         }
         return studies | {name: (flamingo.changed(**own or {}), n * trains) for name, (own, n) in changes.items()}
 

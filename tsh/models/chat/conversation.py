@@ -81,6 +81,8 @@ def _question(view: View, problem: Problem) -> list[chat.Content]:
     after = f"\n\n{view.instructions}" if view.instructions else after
     if view.kind == "plot":
         return [chat.ContentText(text=before), *_image(problem), chat.ContentText(text=after.lstrip())]
+    if view.kind == "events":
+        return [chat.ContentText(text=before + views.events(problem, view.loaded_reader) + after)]
     invitation = f"Use the tools to look at any stretch of the recording. You may make {view.calls} calls."
     shown = views.values(problem, view.tokens) if view.kind == "text" else invitation
     return [chat.ContentText(text=before + shown + after)]

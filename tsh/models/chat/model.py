@@ -57,9 +57,9 @@ class ChatModel:
 
 
 def chat_model(name: str, view: str = "text", **options: Any) -> ChatModel:
-    """Any model of Inspect's, shown the signal as `text`, as a `plot` or through `tools`.
+    """Any model of Inspect's, shown the signal as `text`, as a `plot`, as `events` or through `tools`.
 
-    `options` are the view's (tokens, calls, segmenter, instructions) and Inspect's (max_tokens, base_url and so on).
+    `options` are the view's (tokens, calls, segmenter, reader, instructions) and Inspect's, such as max_tokens.
     """
     if not isinstance(name, str) or "/" not in name:
         raise InputError(f"{name!r} must name a provider and a model, like openai/gpt-4.1-mini.")

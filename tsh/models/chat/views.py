@@ -1,4 +1,4 @@
-"""A stretch of a problem's signal, as text or as an image."""
+"""A stretch of a problem's signal, as text, as an image or as events."""
 
 import base64
 import io
@@ -15,6 +15,8 @@ from tsh._errors import InputError, check_name, check_whole
 from tsh.answers.clock import TIME, Clock, offset, read_time
 from tsh.benchmark.sample import Problem
 from tsh.haystack.timeline import Span
+from tsh.load import load_model
+from tsh.models.shipped import Shipped
 
 _COLUMNS = 1000  # of pixels in a plot
 
@@ -25,14 +27,26 @@ class View:
     tokens: int = 4000  # for a table of values
     calls: int = 12  # of tools, for each problem
     segmenter: str | Path | None = None  # a checkpoint's folder
+    reader: str | Path | None = None  # likewise, in place of the shipped event reader
     instructions: str | None = None  # in place of the paper's, which ask for reasoning step by step
 
     def __post_init__(self) -> None:
-        check_name("view", self.kind, ("text", "plot", "tools"))
+        check_name("view", self.kind, ("text", "plot", "tools", "events"))
         check_whole("tokens", self.tokens, 200, 10**7)
         check_whole("calls", self.calls, 1, 1000)
         if self.segmenter and self.kind != "tools":
             raise InputError("A segmenter's labels are a tool. Use the view tools, or leave segmenter out.")
+        if self.reader and self.kind != "events":
+            raise InputError("An event reader gives events. Use the view events, or leave reader out.")
+
+    @cached_property
+    def loaded_reader(self) -> Any:
+        model = load_model(self.reader or "event-reader")
+        if not hasattr(getattr(model, "model", model), "bridge"):
+            raise InputError(
+                f"{self.reader} is no event reader. Give a folder like build/quick/models/event-reader-42."
+            )
+        return model
 
     @cached_property
     def loaded_segmenter(self) -> Any:
@@ -120,6 +134,19 @@ def plot(problem: Problem, shaded: Sequence[Span] = ()) -> str:
 def labels(problem: Problem, segmenter: Any) -> str:
     timeline, clock = segmenter.timeline(segmenter.evidence(problem)), _clock(problem)
     return "\n".join(f"{part.activity or 'unlabelled'} {clock.span(part.start, part.stop)}" for part in timeline)
+
+
+def events(problem: Problem, reader: Any) -> str:
+    """Those that the event reader's own language model gets."""
+    if isinstance(reader, Shipped):
+        reader.check_signal(problem)
+    bridge = getattr(reader, "model", reader).bridge
+    (found,) = bridge.events([bridge.candidates(problem)], [problem.question * (problem.question == problem._wording)])
+    table = found.table(problem.activities, _clock(problem)).to_csv(index=False, lineterminator="\n")
+    return (
+        "A trained model found these short events. Each has the chance that it is real and rightly named, and the "
+        f"background activity around it. {found.warning}\n{table.strip() if len(found.spans) else 'There are none.'}"
+    )
 
 
 def _decimal_places(problem: Problem) -> int:

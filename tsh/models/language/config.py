@@ -12,7 +12,7 @@ from tsh.models.segmenter.config import ScannerConfig
 ARCHITECTURES = {
     "flamingo": "tsh.models.language.flamingo:Flamingo",
     "itformer": "tsh.models.language.itformer:ITFormer",
-    "events": "tsh.models.events.model:EventBridge",
+    "events": "tsh.models.language.events.model:EventBridge",
 }
 ANCHORED = {
     "flamingo": "tsh.models.language.anchored:AnchoredFlamingo",
@@ -156,13 +156,18 @@ class ModelConfig(Trainable):
     terse: bool = False  # the built-in model writes shorter rationales, with times to a hundredth of the window
 
     @property
+    def reads_events(self) -> bool:
+        return isinstance(self.encoder, EventShape)
+
+    @property
     def trainer(self) -> str:  # type: ignore[override]
-        return f"tsh.models.{'events' if isinstance(self.encoder, EventShape) else 'language'}.training:train"
+        usual = "tsh.models.language.training:train"
+        return "tsh.models.language.events.training:train" if self.reads_events else usual
 
     @property
     def loader(self) -> str:  # type: ignore[override]
-        events = isinstance(self.encoder, EventShape)
-        return "tsh.models.events.model:load_reader" if events else "tsh.models.language.model:load_language_model"
+        usual = "tsh.models.language.model:load_language_model"
+        return "tsh.models.language.events.model:load_reader" if self.reads_events else usual
 
     @property
     def anchoring(self) -> Anchoring | None:

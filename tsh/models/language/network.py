@@ -18,7 +18,7 @@ from tsh._errors import InputError
 from tsh._imports import import_named, name_of
 from tsh.models.language.bridge import Bridge, defines, measured
 from tsh.models.language.builtin import builtin_model
-from tsh.models.language.config import EventShape, ModelConfig, OwnEncoder
+from tsh.models.language.config import ModelConfig, OwnEncoder
 from tsh.models.language.frozen import Checkpointed, with_frozen_parts
 from tsh.models.language.text import STEPS, CompactText, PretrainedText, Text, Tokens
 
@@ -109,7 +109,7 @@ class SeriesLM(Checkpointed):
         table = self.lm.get_input_embeddings()
         prefix = self.bridge(signals, table(question.clamp(min=0)), question >= 0)
         wanted, given = (len(signals), self.bridge.prefix, table.embedding_dim), getattr(prefix, "shape", None)
-        if given != wanted and not isinstance(self.settings.encoder, EventShape):  # its number varies
+        if given != wanted and not self.settings.reads_events:  # its number varies
             raise InputError(
                 f"{type(self.bridge).__name__}.forward must return a tensor of shape (batch, prefix, text_width) = "
                 f"{wanted}, and it returned {type(prefix).__name__ if given is None else f'the shape {tuple(given)}'}."
@@ -154,7 +154,7 @@ def build_network(config: ModelConfig, compact: CompactText | None, channels: in
     """Around the built-in model if given its language, else around the pretrained backbone."""
     lm, tokenizer = (builtin_model(compact), None) if compact else load_backbone(config.backbone)
     network = SeriesLM(config, lm, compact or PretrainedText(tokenizer), channels)
-    if isinstance(config.encoder, EventShape):
+    if config.reads_events:
         network.bridge.meet(stored, network.embed_words)  # type: ignore[operator]
     return network
 

@@ -11,12 +11,14 @@ from tsh.answers.answer import write_answer
 from tsh.answers.scoring import MIN_IOU
 from tsh.benchmark.sample import Sample
 from tsh.haystack.timeline import Segment, activity_at, labels_of, overlay
-from tsh.models.events.candidates import Candidates
-from tsh.models.events.model import Events
+from tsh.models.language.events.candidates import Candidates
+from tsh.models.language.events.model import SIZES, Events
+from tsh.tasks.comparison import periods_of, winner
+from tsh.tasks.multi_hop import ORDINALS
 from tsh.tasks.task import Task
 
-_GARBLED = 0.5  # the greatest share of a question's words that are changed
-_DOUBT = 1.5  # the most noise in the scores of names, in nats
+_GARBLED = 0.4  # the greatest share of a question's words that are changed
+_NOISES = np.linspace(0, 4, 17)  # nats, in the scores of names
 _CROWDING = 8  # the most by which the log odds of false candidates are raised
 
 
@@ -26,6 +28,7 @@ class Lesson(NamedTuple):
     words: Sequence[str]  # those of all tasks' wordings
     candidates: Candidates
     labels: np.ndarray  # as Judge takes them
+    noise: float = 0
 
     def question(self, rng: Random) -> str:
         """In any of the wordings. Some words are unknown, wrong or missing, so that it leans on no single one."""
@@ -38,15 +41,29 @@ class Lesson(NamedTuple):
 
     def as_of_strangers(self, rng: Random) -> Candidates:
         """The scanner is too good on the people whom it learnt from, and a longer window has surer false alarms."""
-        own, noise = self.candidates, np.random.default_rng(rng.getrandbits(32))
         if self.sample.split != "train":
-            return own
-        crowding = _CROWDING * rng.random() ** 2 * min(1, (self.labels[:, 0] < 0).sum() / 16)
+            return self.candidates
+        own, false, normal = self.candidates, self.labels[:, 0] < 0, np.random.default_rng(rng.getrandbits(32)).normal
+        crowding, shrunk = _CROWDING * rng.random() ** 2 * min(1, false.sum() / 16), 1 + self.noise**2 / 20
         return own._replace(
-            odds=np.abs(own.odds + noise.normal(0, 1, own.odds.shape) + crowding * (self.labels[:, 0] < 0)),
-            names=(own.names + noise.normal(0, _DOUBT, own.names.shape) * noise.random((len(own.odds), 1))),
-            backgrounds=own.backgrounds + noise.normal(0, _DOUBT * rng.random(), own.backgrounds.shape[2]),
+            odds=np.abs(own.odds + normal(0, self.noise, false.shape) + crowding * false),
+            names=(own.names + normal(0, self.noise, own.names.shape)) / shrunk,
+            backgrounds=(own.backgrounds + normal(0, self.noise, own.backgrounds.shape[2])) / shrunk,
         )
+
+
+def with_noise(lessons: list[Lesson]) -> list[Lesson]:
+    """As much as makes training needles as hard to name as those of validation, whose people are strangers."""
+
+    def shares_named(split: str) -> np.ndarray:
+        own = [lesson for lesson in lessons if lesson.sample.split == split]
+        scores, truth = np.vstack([o.candidates.names for o in own]), np.concatenate([o.labels[:, 0] for o in own])
+        noise = np.random.default_rng(0).normal(size=scores.shape)
+        right = np.array([(scores + size * noise).argmax(axis=1) == truth for size in _NOISES])
+        return right.sum(axis=1) / max(1, (truth >= 0).sum())
+
+    noise = _NOISES[np.abs(shares_named("train") - shares_named("val")[0]).argmin()]
+    return [lesson._replace(noise=noise) for lesson in lessons]
 
 
 def labels_for(sample: Sample, spans: np.ndarray) -> np.ndarray:
@@ -72,15 +89,26 @@ def reply_for(sample: Sample, events: Events) -> str:
     numbers = {needle[1:3]: f"#{index + 1}" for index, needle in enumerate(needles) if needle}
     timeline = overlay(labels_of(sample.cohort, sample.recipe.background), {*filter(None, needles)})
     scene = sample.scene._replace(timeline=timeline)
-    answer, steps = sample.definition.solve(scene, sample.query), []
+    query, steps = sample.query, []
+    answer = sample.definition.solve(scene, query)
 
     def found(name: str) -> list[str]:
         return [numbers[bout] for bout in scene.bouts(name) if bout in numbers]
 
-    for name in sample.definition.named(sample.query).values():
+    for name in sample.definition.named(query).values():
         steps += [f"{name}:", *found(name), f"found {len(found(name))}."]
     after = {0: "#0"} | {stop: number for (_, stop), number in numbers.items()}
     before = {scene.n: "end"} | {start: number for (start, _), number in numbers.items()}
+    if sample.task == "comparison" and answer.span:  # a period without is known by the event that ends it
+        periods = periods_of(scene.bouts(query["activity"]), query["polarity"], scene.n)
+        words = dict(zip(("longest", "shortest"), SIZES[2 * (query["polarity"] == "without") :], strict=False))
+        extremes = {winner(periods, extremum)[0]: word for extremum, word in words.items()}
+        steps += [f"Periods {query['polarity']}:"]
+        steps += [f"{numbers.get(span) or before[span[1]]} {extremes.get(span, 'other')}," for span in periods]
+        steps += [f"so {words[query['extremum']]}."]
+    if sample.task == "multi_hop" and answer.span:
+        hops = [sample.definition.solve(scene, query | {"k": k + 1}).span for k in range(query["k"])]
+        steps += [query["direction"], *(f"{numbers[span]} {ORDINALS[k]}," for k, span in enumerate(hops) if span)]
     if answer.verdict and answer.activity:  # with its event, whether or not the question asks when
         said = " ".join([f"Yes, {answer.activity}", *found(answer.activity)[:1]])
     elif answer.span in numbers:

@@ -17,9 +17,9 @@ from tsh.benchmark.generate import under_preset, wordings_for
 from tsh.benchmark.store import Benchmark
 from tsh.models.checkpoint import describe_data, read_checkpoint
 from tsh.models.devices import device
-from tsh.models.events.lessons import Lesson, labels_for, reply_for, true_events
-from tsh.models.events.model import with_room
 from tsh.models.language.config import BUILTIN, ModelConfig
+from tsh.models.language.events.lessons import Lesson, labels_for, reply_for, true_events, with_noise
+from tsh.models.language.events.model import SIZES, with_room
 from tsh.models.language.examples import prompt_of, training_rows
 from tsh.models.language.model import describe_network
 from tsh.models.language.network import build_network
@@ -67,7 +67,8 @@ def train(
     for sample in progress(samples, desc="Scanning"):
         candidates = bridge.candidates(sample.problem)
         lessons.append(Lesson(sample, tasks[sample.task], words, candidates, labels_for(sample, candidates.spans)))
-    stored |= {"samples": len(samples), "scanning_seconds": round(time.monotonic() - began)}
+    lessons = with_noise(lessons)
+    stored |= {"samples": len(samples), "noise": lessons[0].noise, "scanning_seconds": round(time.monotonic() - began)}
     teach_judge(bridge, lessons, folder / "progress" / "judge", seed, callbacks)
     setup = reading_setup(network, lessons, seed)
     fit(make_trainer(setup, folder, seed), setup, describe_network(network) | stored, callbacks)
@@ -144,5 +145,5 @@ def _language(bench: Benchmark, tasks: Mapping[str, Task]) -> CompactText:
     texts = [text for task in tasks.values() for text in task.wordings]
     texts += [word for task in tasks.values() for words in task.choices.values() for word in words.values()]
     return CompactText.learned_from(
-        [*texts, "found between and end from to Answer: Yes No None"], bench.cohort.activities
+        [*texts, *SIZES, "found periods other so between and end from to Answer: Yes No None"], bench.cohort.activities
     )

@@ -7,7 +7,7 @@ from zlib import crc32
 
 import numpy as np
 import torch
-from scipy.special import softmax
+from scipy.special import log_expit, softmax
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
@@ -50,18 +50,23 @@ def nearness(spans: np.ndarray) -> np.ndarray:
     return np.exp(-8 * gaps / np.diff(spans).sum().clip(1) * max(1, len(spans)))
 
 
+def any_name(activities: Sequence[str]) -> str:
+    """A pattern."""
+    return "|".join(rf"(?<!\w){re.escape(name)}(?!\w)" for name in sorted(activities, key=len, reverse=True))
+
+
 class Judge(nn.Module):
     """Says of each candidate whether it is a needle, of what, and in which background. It hears the question too."""
 
     def __init__(self, activities: Sequence[str], width: int, depth: int) -> None:
         super().__init__()
         self.activities, count = activities, len(activities)
-        self.names = re.compile("|".join(rf"(?<!\w){re.escape(a)}(?!\w)" for a in sorted(activities, key=len)[::-1]))
+        self.names = re.compile(any_name(activities))
         self.words = nn.EmbeddingBag(_WORDS, width, padding_idx=0)
-        self.embed = nn.Sequential(nn.Linear(7 * count + 21, 2 * width), nn.GELU(), nn.Linear(2 * width, width))
+        self.embed = nn.Sequential(nn.Linear(7 * count + 24, 2 * width), nn.GELU(), nn.Linear(2 * width, width))
         layer = nn.TransformerEncoderLayer(width, 4, 2 * width, 0, "gelu", batch_first=True, norm_first=True)
         self.layers = nn.TransformerEncoder(layer, depth, nn.LayerNorm(width), enable_nested_tensor=False)
-        self.head = nn.Linear(width, 2 * count + 2)
+        self.head = nn.Linear(width, 2 * count + 4)
 
     def batch(self, candidates: Sequence[Candidates], questions: Sequence[str]) -> dict[str, Tensor]:
         words, rows = [], []
@@ -77,8 +82,11 @@ class Judge(nn.Module):
         count, padding = len(self.activities), F.pad(~rows.any(dim=-1), (1, 0))
         tokens = F.pad(self.embed(rows), (0, 0, 1, 0)) + self.words(words)[:, None]  # the first is the question alone
         scores = self.head(self.layers(tokens, src_key_padding_mask=padding))[:, 1:]
-        corrected = scores[..., 1:] + (rows[..., : 2 * count + 1] + 1e-3).log() / 2
-        return scores[..., 0], corrected[..., :count], corrected[..., count:]
+        real, leans, names, beside = scores.split([1, 2, count, count + 1], dim=-1)
+        asked, named, surrounded = rows[..., : 4 * count + 1].split([2 * count, count, count + 1], dim=-1)
+        # It leans to or from an activity of the question, whichever that is.
+        names = names + 3 * (leans[..., None] * asked.unflatten(-1, (2, count))).sum(dim=-2)
+        return real[..., 0], names + (named + 1e-3).log() * 0.7, beside + (surrounded + 1e-3).log() / 2
 
     def forward(self, words: Tensor, rows: Tensor, labels: Tensor) -> dict[str, Tensor]:
         """`labels` has each candidate's activity and background, or -100 twice if it is no needle."""
@@ -93,19 +101,15 @@ def _described(own: Candidates, asked: np.ndarray) -> Tensor:
     """`asked` marks the question's first two activities. No column says how long the window is."""
     names, backgrounds = softmax(own.names, axis=1), softmax(own.backgrounds, axis=2)
     count, near, ranks = len(names), nearness(own.spans), (-own.odds).argsort().argsort()
-    logs, heard = np.log(names + 1e-3) / 3, names @ asked.T
+    logs, lengths = np.log(names + 1e-3) / 3, np.log(np.diff(own.spans)[:, 0].clip(1))
+    what = [names, *backgrounds.transpose(1, 0, 2), logs, (names * backgrounds[:, 0, :-1]).sum(axis=1)]
     crowd = np.sort(np.r_[own.odds, np.zeros(16)])[-16]  # how sure it is of what is mostly false
-    columns = [
-        *(names, *backgrounds.transpose(1, 0, 2), logs, (names * backgrounds[:, 0, :-1]).sum(axis=1)),
-        *(heard, logs @ asked.T, np.tile(asked.ravel(), (count, 1)), np.roll(heard, -1, axis=0) * near[1:, None]),
-        *(own.odds / 10, (own.odds - crowd) / 10, np.log(1 + ranks) / 2, np.full(count, np.log(1 + count) / 2)),
-        *(near[:-1], near[1:], np.arange(count) / max(1, count), own.spans[:, 0] / own.n, relative_lengths(own.spans)),
-        near[:-1] * np.roll(own.odds, 1) / 10,
-        near[1:] * np.roll(own.odds, -1) / 10,
-    ]
+    sure = [own.odds / 10, (own.odds - crowd) / 10, np.log(1 + ranks) / 2, np.full(count, np.log(1 + count) / 2)]
+    where = [np.arange(count) / max(1, count), own.spans[:, 0] / own.n, lengths - lengths.sum() / max(1, count)]
+    touching = [near[:-1], near[1:], near[:-1] * np.roll(own.odds, 1) / 10, near[1:] * np.roll(own.odds, -1) / 10]
+    # How well it fits the first activity, the second, and the second rather than the first, beside the best that does.
+    fits = log_expit((own.odds - crowd) / 2 - 2)[:, None] + 3 * logs @ np.vstack([asked, asked[1:] * 1.0 - asked[0]]).T
+    heard = [names @ asked.T, logs @ asked.T, np.exp((fits - fits.max(axis=0, initial=-99)) / 2)]
+    heard.append(np.roll(heard[0], -1, axis=0) * near[1:, None])
+    columns = [np.tile(asked.ravel(), (count, 1)), *what, *sure, *where, *touching, *heard]
     return torch.tensor(np.column_stack(columns), dtype=torch.float32)
-
-
-def relative_lengths(spans: np.ndarray) -> np.ndarray:
-    lengths = np.log(np.diff(spans)[:, 0].clip(1))
-    return lengths - lengths.sum() / max(1, len(lengths))

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 from accelerate.utils import send_to_device
 from scipy.special import softmax
@@ -17,9 +18,9 @@ from tsh.benchmark.sample import Problem
 from tsh.benchmark.store import Benchmark
 from tsh.models.checkpoint import Checkpoint
 from tsh.models.devices import device, occupy, scoring_precision
-from tsh.models.events.candidates import Candidates, Judge, nearness, propose
 from tsh.models.language.bridge import Bridge
 from tsh.models.language.config import EventShape
+from tsh.models.language.events.candidates import Candidates, Judge, any_name, nearness, propose
 from tsh.models.language.model import LanguageModel, load_language_model
 from tsh.models.language.text import Prompt, Tokens
 from tsh.models.segmenter.model import framing_of, network_of
@@ -29,6 +30,7 @@ _DOUBTFUL = 0.04  # the least chance that earns tokens
 _LIKELY = 0.4  # the least chance of a name at which an event counts for the ranks of others
 _SURE = 18  # the scanner's log odds. The judge has only met windows with few needles, and would doubt the rest.
 _TOKENS = 2  # an event
+SIZES = ("long", "short", "wide", "narrow")  # among the events of its name: of its length, and of the gap before it
 
 
 class Events(NamedTuple):
@@ -40,6 +42,23 @@ class Events(NamedTuple):
     backgrounds: np.ndarray  # (k, 2, activities + 1), probabilities: beside it, and in the whole window
     n: int  # rows of the window
     left_out: int = 0  # sure ones, for which there was no room
+
+    def table(self, activities: Sequence[str], clock: Clock) -> pd.DataFrame:
+        """For people, and for chat models."""
+        names = np.array([*activities, "unlabelled"])
+        columns = {
+            "event": [f"#{index + 1}" for index in range(len(self.spans))],
+            "time": [clock.span(*span) for span in self.spans],
+            "seconds": np.diff(self.spans)[:, 0] / clock.rate,
+            "activity": names[self.names.argmax(axis=1)],
+            "chance": self.chances * self.names.max(axis=1),
+            "background": names[self.backgrounds[:, 0].argmax(axis=1)],
+        }
+        return pd.DataFrame(columns).astype({"chance": float}).round({"seconds": 1, "chance": 2})
+
+    @property
+    def warning(self) -> str:
+        return f"There is no room for {self.left_out} more sure event(s), so this may be wrong. " * bool(self.left_out)
 
     def described(self) -> Tensor:
         """With its place and what it follows at once; and its length and gaps, ranked among those of its name."""
@@ -55,9 +74,9 @@ class Events(NamedTuple):
 
 
 def _rank(own: np.ndarray, kinds: Sequence[np.ndarray], alike: np.ndarray) -> np.ndarray:
-    """From -1, if some of the others are greater and none is less, to 1."""
+    """From -2, if some of the others are greater and none is less, to 2."""
     signs = np.sign(own[:, None] - np.array(kinds)[:, None]) * alike
-    return signs.sum(axis=(0, 2)) / np.abs(signs).sum(axis=(0, 2)).clip(1)
+    return 2 * signs.sum(axis=(0, 2)) / np.abs(signs).sum(axis=(0, 2)).clip(1)
 
 
 class EventBridge(Bridge):
@@ -75,7 +94,7 @@ class EventBridge(Bridge):
         self._frozen = {"encoder": self.encoder.eval(), "judge": self.judge.eval()}
         layers = nn.Linear(3 * len(names) + 8, 128), nn.GELU(), nn.Linear(128, _TOKENS * self.text_width)
         self.describe = nn.Sequential(*layers)
-        self.words = [*names, "unlabelled", *(f"#{index + 1}" for index in range(shape.events))]
+        self.words = [*names, "unlabelled", *SIZES, *(f"#{index + 1}" for index in range(shape.events))]
 
     @cached_property
     def scanner(self) -> Scanner:
@@ -100,10 +119,13 @@ class EventBridge(Bridge):
 
     def forward(self, signals: list[Tensor], question: Tensor, question_mask: Tensor) -> Tensor:
         """The tokens of all the samples' events, end to end: what each is, and which."""
-        rows, count, words = torch.cat(signals), len(self.stored["activities"]), self.embed(self.words)
+        rows, count = torch.cat(signals), len(self.stored["activities"])
+        names, sizes, pointers = (words := self.embed(self.words)).split([count + 1, len(SIZES), self.shape.events])
         numbers = torch.cat([torch.arange(len(own), device=rows.device) for own in signals])
-        what = 1.5 * (rows[:, :count] * rows[:, 3 * count + 2, None]) @ words[:count]
-        which = words[count + 1 + numbers] + rows[:, count : 2 * count + 1] @ words[: count + 1] / 2
+        # Near 1 for the word of SIZES that fits it, and near 0 for the others.
+        extremes = torch.stack([rows[:, -3:-1], -rows[:, -3:-1]], dim=2).flatten(1).clamp(min=0) ** 4 / 16
+        what = 1.5 * (rows[:, :count] * rows[:, 3 * count + 2, None]) @ names[:count]
+        which = 1.5 * pointers[numbers] + 0.7 * (rows[:, count : 2 * count + 1] @ names + extremes @ sizes)
         learnt = self.describe(rows).view(len(rows), _TOKENS, self.text_width) * words.std().detach()
         return (torch.stack([what, which], dim=1) + learnt).flatten(0, 1)
 
@@ -112,17 +134,18 @@ def with_room(tokens: Tokens, events: Events) -> Tokens:
     return tokens._replace(before=tokens.before + [-1] * _TOKENS * len(events.spans))
 
 
-def with_times(text: str, events: Events, clock: Clock) -> str:
+def with_times(text: str, events: Events, clock: Clock, activities: Sequence[str]) -> str:
     """`#2` is that event, and `between #2 and #5` the time from one to the other; #0 and `end` are the window's."""
     spans = {f"#{index}": span for index, span in enumerate([(0, 0), *events.spans])} | {"end": (events.n, events.n)}
 
     def times(match: re.Match[str]) -> str:
-        if not {*filter(None, match.groups())} <= spans.keys():
+        if not any(match.groups()):  # an activity's name, which may hold a #
+            return match[0]
+        if not {pointer.lower() for pointer in match.groups() if pointer} <= spans.keys():
             return "an event that was not found"
-        return clock.span(*spans[match[3]]) if match[3] else clock.span(spans[match[1]][1], spans[match[2]][0])
+        return clock.span(*spans[match[3]]) if match[3] else clock.span(spans[match[1]][1], spans[match[2].lower()][0])
 
-    warning = f"There is no room for {events.left_out} sure event(s), so this may be wrong. " * bool(events.left_out)
-    return warning + re.sub(r"between (#\d+) and (#\d+|end)|(#\d+)", times, text)
+    return events.warning + re.sub(rf"(?i){any_name(activities)}|between (#\d+) and (#\d+|end)|(#\d+)", times, text)
 
 
 @dataclass(frozen=True)
@@ -143,7 +166,8 @@ class EventReader(LanguageModel):
         with scoring_precision(config.precision):
             replies = network.generate(**send_to_device(batch, device()), max_new_tokens=config.scoring.new_tokens)
         texts = [*map(network.text.decode, replies, prompts)]
-        return texts if pointers else [*map(with_times, texts, events, (prompt.clock for prompt in prompts))]
+        timed = partial(with_times, activities=self.bridge.stored["activities"])
+        return texts if pointers else [*map(timed, texts, events, (prompt.clock for prompt in prompts))]
 
 
 def load_reader(checkpoint: Checkpoint, bench: Benchmark | None) -> EventReader:
