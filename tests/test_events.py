@@ -1,6 +1,7 @@
 """The event reader: its candidates, its pointers, what it may know when it answers, and the view of chat models."""
 
 import json
+import re
 import shutil
 import sys
 from dataclasses import replace
@@ -18,8 +19,9 @@ from tests.check_gpu import random_backbone, tokenizer_for
 from tsh.answers.clock import Clock
 from tsh.benchmark.generate import wordings_for
 from tsh.benchmark.sample import Problem
-from tsh.models.language.events.lessons import Lesson, reply_for, true_events
+from tsh.models.language.events.lessons import Lesson, reply_for, true_events, with_paraphrases
 from tsh.models.language.events.model import with_times
+from tsh.models.language.events.paraphrases import PARAPHRASES, expanded
 from tsh.models.segmenter import scanner
 from tsh.models.segmenter.layouts import best_layout
 from tsh.models.shipped import WEIGHTS
@@ -81,14 +83,25 @@ def test_a_name_that_looks_like_a_pointer_stays_a_name(day):
     assert with_times("answer: drill #1", events, clock, ["Drill #1"]) == "answer: drill #1"
 
 
-def test_it_never_learns_a_wording_that_is_held_out(day, shipped):
+def test_it_never_learns_a_wording_that_is_held_out(day):
+    def words(wordings):
+        return {tuple(re.findall(r"\w+", wording.lower())) for wording in wordings}
+
     for task in BY_NAME.values():
         trained, held_out = (wordings_for(task, "hardened", split, day.cohort) for split in ("train", "test"))
-        sample = day[day.rows_of("test").query("task == @task.name").id.iloc[0]]
-        asked = {Lesson(sample, trained, ["word"], None, None).question(Random(seed)) for seed in range(300)}
-        assert {trained.ask(0, sample.query)} <= asked
-        assert asked.isdisjoint(held_out.ask(index, sample.query) for index in range(len(held_out.wordings)))
-    assert "precedes" in shipped.settings["vocabulary"] and "precede" not in shipped.settings["vocabulary"]
+        further = [wording for template in PARAPHRASES[task.name] for wording in expanded(template)]
+        assert words(with_paraphrases(trained).wordings).isdisjoint(words(held_out.wordings))
+        assert {tuple(sorted(re.findall(r"{(\w+)}", w))) for w in further} == {
+            tuple(sorted([*task.slots, *task.choices]))
+        }
+
+
+def test_a_garbled_question_keeps_all_that_it_asks_about(day):
+    sample = day[day.rows_of("test").query("task == 'multi_hop'").id.iloc[0]]
+    lesson = Lesson(sample, with_paraphrases(sample.definition), ["stray"], None, None)
+    asked = [lesson.question(Random(seed)) for seed in range(200)]
+    assert all(sample.query[slot] in question for question in asked for slot in ("activity", "anchor", "direction"))
+    assert 60 < sum("stray" in question for question in asked) < 160
 
 
 def test_it_answers_the_same_without_solvers_wordings_task_names_or_priors(shipped, tmp_path, monkeypatch):

@@ -218,7 +218,7 @@ laptop:
     scanner: {steps: 3600}
     reader:
       encoder: {judge_steps: 3000}
-      training: {samples: 1000, long_samples: 120, epochs: 5, batch: 20}
+      training: {samples: 1000, long_samples: 120, epochs: 6, batch: 20}
       scoring: {long_samples: 150, new_tokens: 50}
 
 quick:

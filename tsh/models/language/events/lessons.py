@@ -13,11 +13,14 @@ from tsh.benchmark.sample import Sample
 from tsh.haystack.timeline import Segment, activity_at, labels_of, overlay
 from tsh.models.language.events.candidates import Candidates
 from tsh.models.language.events.model import SIZES, Events
+from tsh.models.language.events.paraphrases import PARAPHRASES, expanded
+from tsh.tasks import BY_NAME
 from tsh.tasks.comparison import periods_of, winner
 from tsh.tasks.multi_hop import ORDINALS
 from tsh.tasks.task import Task
 
-_GARBLED = 0.4  # the greatest share of a question's words that are changed
+_GARBLED = 0.4  # the greatest share of a question's words that are changed, and the share that get a stray phrase
+_EACH = 25  # paraphrases from a template
 _NOISES = np.linspace(0, 4, 17)  # nats, in the scores of names
 _CROWDING = 8  # the most by which the log odds of false candidates are raised
 
@@ -31,12 +34,15 @@ class Lesson(NamedTuple):
     noise: float = 0
 
     def question(self, rng: Random) -> str:
-        """In any of the wordings. Some words are unknown, wrong or missing, so that it leans on no single one."""
-        share, said = _GARBLED * rng.random(), []
+        """In any of the wordings. Some words are unknown, stray or missing, so that it leans on no single one."""
+        share, said = _GARBLED * rng.random(), list[str]()
         for word in rng.choice(self.task.wordings).split():
             unknown = f"x{rng.randrange(999)}"
-            kept = "{" in word or rng.random() > share
+            kept = "{" in word or rng.random() > (share if said else share / 3)  # a question's opening says most
             said.append(word if kept else rng.choice([unknown, unknown, rng.choice(self.words), ""]))
+        if rng.random() < _GARBLED:
+            place, first = rng.randint(1, len(said)), rng.randrange(len(self.words))
+            said[place:place] = self.words[first : first + rng.randint(1, 4)]
         return replace(self.task, wordings=[" ".join(said)]).ask(0, self.sample.query)
 
     def as_of_strangers(self, rng: Random) -> Candidates:
@@ -50,6 +56,14 @@ class Lesson(NamedTuple):
             names=(own.names + normal(0, self.noise, own.names.shape)) / shrunk,
             backgrounds=(own.backgrounds + normal(0, self.noise, own.backgrounds.shape[2])) / shrunk,
         )
+
+
+def with_paraphrases(task: Task) -> Task:
+    """Its own wordings are repeated, to stay about as likely as the rest."""
+    rng, templates = Random(0), PARAPHRASES.get(task.name, ())
+    further = [wording for template in templates for wording in rng.choices(expanded(template), k=_EACH)]
+    further = [wording for wording in further if wording not in BY_NAME[task.name].wordings]  # it may be held out
+    return replace(task, wordings=[*task.wordings] * max(1, len(further) // len(task.wordings)) + further)
 
 
 def with_noise(lessons: list[Lesson]) -> list[Lesson]:
@@ -106,6 +120,8 @@ def reply_for(sample: Sample, events: Events) -> str:
         steps += [f"Periods {query['polarity']}:"]
         steps += [f"{numbers.get(span) or before[span[1]]} {extremes.get(span, 'other')}," for span in periods]
         steps += [f"so {words[query['extremum']]}."]
+    if sample.task == "state_query" and answer.activity:
+        steps += [*found(query["activity"]), f"{answer.activity}."]
     if sample.task == "multi_hop" and answer.span:
         hops = [sample.definition.solve(scene, query | {"k": k + 1}).span for k in range(query["k"])]
         steps += [query["direction"], *(f"{numbers[span]} {ORDINALS[k]}," for k, span in enumerate(hops) if span)]

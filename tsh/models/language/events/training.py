@@ -18,7 +18,7 @@ from tsh.benchmark.store import Benchmark
 from tsh.models.checkpoint import describe_data, read_checkpoint
 from tsh.models.devices import device
 from tsh.models.language.config import BUILTIN, ModelConfig
-from tsh.models.language.events.lessons import Lesson, labels_for, reply_for, true_events, with_noise
+from tsh.models.language.events.lessons import Lesson, labels_for, reply_for, true_events, with_noise, with_paraphrases
 from tsh.models.language.events.model import SIZES, with_room
 from tsh.models.language.examples import prompt_of, training_rows
 from tsh.models.language.model import describe_network
@@ -56,14 +56,12 @@ def train(
     stored["needle_frames"], began = scanner.lengths, time.monotonic()
     known = BY_NAME | {task.name: task for task in bench.own_tasks}
     tasks = {name: wordings_for(known[name], bench.settings["preset"], "train", bench.cohort) for name in bench.tasks}
+    tasks = {name: with_paraphrases(task) for name, task in tasks.items()}
     language = _language(bench, tasks) if config.backbone == BUILTIN else None
     network = build_network(config, language, stored["channels"], stored).to(device())
     bridge: Any = network.bridge
     bridge.encoder.load_state_dict(scanner.network.state_dict())
-    lessons, words = (
-        [],
-        [word for task in tasks.values() for word in " ".join(task.wordings).split() if "{" not in word],
-    )
+    lessons, words = [], _stray_words(tasks)
     for sample in progress(samples, desc="Scanning"):
         candidates = bridge.candidates(sample.problem)
         lessons.append(Lesson(sample, tasks[sample.task], words, candidates, labels_for(sample, candidates.spans)))
@@ -138,6 +136,13 @@ def _batches(lessons: list[Lesson], length: Callable, size: int, steps: int, see
             batches += rng.sample(passed, len(passed))
         both.append(batches[:count])
     return both
+
+
+def _stray_words(tasks: Mapping[str, Task]) -> list[str]:
+    """Of all the wordings, in order; but no slot, and no word that could fill one."""
+    chosen = {word for task in tasks.values() for words in task.choices.values() for word in words.values()}
+    words = " ".join(wording for task in tasks.values() for wording in task.wordings).split()
+    return [word for word in words if "{" not in word and word.strip(".,?") not in chosen]
 
 
 def _language(bench: Benchmark, tasks: Mapping[str, Task]) -> CompactText:
