@@ -49,11 +49,10 @@ run.show("18_event_reader")
 # [`day-1`](19_test_sets.ipynb) holds out.
 
 # %%
-trained = {seed: day_models(run, seed) for seed in day_seeds(run)}
-if (reader := trained[day_seeds(run)[0]].get("event-reader")) is None:
-    raise tsh.InputError(
-        "This run has no event reader. Leave out FROM, and give `segment` a preset."
-    )
+trained = {seed: own for seed in day_seeds(run) if "event-reader" in (own := day_models(run, seed))}
+if not trained:
+    raise tsh.InputError("This run has no event reader. Leave out FROM, and set `segment`.")
+reader = trained[min(trained, key=day_seeds(run).index)]["event-reader"]
 costs = [
     {
         "seed": seed,
@@ -73,8 +72,8 @@ show(run.save(pd.DataFrame(costs).round(1), "event_reader_minutes"))
 
 # %%
 task = "localization"
-few = like_day_1(run, [max(seconds for seconds, _ in study.tests)], {"val": 4})
-sample = next(own for own in few if own.task == task and own.answer != "None.")
+few = like_day_1(run, [seconds for seconds, _ in study.tests], {"val": 4})
+sample = max(few, key=lambda own: (own.task == task, own.answer != "None.", own.context_seconds))
 bridge, names, clock = reader.model.bridge, sample.cohort.activities, sample.scene.clock
 
 candidates = bridge.candidates(sample.problem)
@@ -218,7 +217,7 @@ said = run.save(said, "predictions/event_reader")
 rows, said = run.read("event_reader"), run.read("predictions/event_reader")
 keys, presets = (
     ["preset", "context_seconds"],
-    {"hardened": "Like day-1", "paper": "The paper's preset"},
+    {"hardened-custom": "Like day-1", "custom": "The paper's preset"},
 )
 facts = rows.groupby(keys)[["stitched", "repeated"]].mean()
 means = {
@@ -232,7 +231,7 @@ drawn = means[
     means.model.isin(["true-events", "event-reader", "scanner", "event-reader-shuffled", "blind"])
 ]
 figure, panels = plots.new_figure(1, drawn.preset.nunique(), 3.1, sharey=True, squeeze=False)
-for panel, (name, own) in zip(panels[0], drawn.groupby("preset"), strict=True):
+for panel, (name, own) in zip(panels[0], drawn.groupby("preset", sort=False), strict=True):
     plots.draw_scores(panel, own, ["accuracy", "ci_low", "ci_high"], own.context_seconds)
     panel.set_title(presets[name])
 panels[0, 0].set_ylabel("mean accuracy (%), with 95% intervals")
@@ -251,7 +250,7 @@ groups += [
 ]
 cells = [
     (presets[name], label, r.context_seconds, percent(r.accuracy, r.ci_low, r.ci_high))
-    for (name, label), own in sorted(groups, key=lambda group: group[0][0])
+    for (name, label), own in sorted(groups, key=lambda group: [*presets].index(group[0][0]))
     for r in tsh.summarize(own, by="context_seconds").itertuples()
 ]
 show(run.save(wide(cells, "Test", "Task"), "event_reader_tasks"))
@@ -264,8 +263,9 @@ show(run.save(wide(cells, "Test", "Task"), "event_reader_tasks"))
 from tsh.benchmark.summary import wilson
 
 pairs = []
-for (name, length), own in said.groupby(keys):
-    of = dict(list(own.groupby("model")))
+for (name, length), own in said.groupby(keys, sort=False):
+    by_both = {*own.id[own.model == "scanner"]} & {*own.id[own.model == "event-reader"]}
+    of = dict(list(own[own.id.isin(by_both)].groupby("model")))
     paired = tsh.compare(of["event-reader"], of["scanner"], by="context_seconds").iloc[0]
     wrong = of["true-events"].merge(of["event-reader"].query("not correct")[["id", "seed"]])
     low, high = wilson(wrong.correct.mean(), wrong.id.nunique() or np.nan)
@@ -310,7 +310,7 @@ if run.profile not in ("smoke", "quick"):
         dtype="float32",
     )
     simple = ["existence", "localization", "counting", "state_query"]
-    short = like_day_1(run, [study.tests[0][0]], study.blind | {"test": 9}, simple)
+    short = like_day_1(run, [study.tests[0][0]], study.blind | {"test": 8}, simple)
     asked = run.score("chat", chat, short, size=f"{chat.name}, view events")
     beside = [run.score("event-reader", reader, short, False), run.baselines(short, ["blind"])]
     run.save(joined([asked, *beside]).rows, "event_chat")
@@ -336,7 +336,7 @@ def scored(name, preset, length):
 
 size = rows.model_size[rows.model == "event-reader"].iloc[0]
 finding = f"The event reader ({size}) was trained with {ours.seed.nunique()} seed(s)."
-for name, own in pairs.groupby("preset"):
+for name, own in pairs.groupby("preset", sort=False):
     for r in own.iloc[sorted({0, len(own) - 1})].itertuples():
         lead = f"{100 * r.lead:+.1f} points ({100 * r.lead_low:+.1f} to {100 * r.lead_high:+.1f})"
         finding += (

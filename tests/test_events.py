@@ -165,6 +165,11 @@ def test_it_trains_on_another_cohort_and_loads(day, tmp_path, pretrained):
     trained = tsh.train(config, day, tmp_path / "model")
     problems = [day[sample_id].problem for sample_id in day.rows_of("test").id[::20]]
     assert tsh.load_model(tmp_path / "model")(problems) == trained(problems)
+    # Of these words, the first is in a paraphrase, the second in a training wording, and the last in one held out.
+    assert pretrained or {"interrupt", "encloses", "breaks"} & {*trained.record["vocabulary"]} == {
+        "interrupt",
+        "encloses",
+    }
     assert {count for _, _, count in trained.record["cells"]} == {4}  # with those of the paper's preset
     assert len(tsh.evaluate(trained, day, "val", out=tmp_path / "said.jsonl")) == 20
 

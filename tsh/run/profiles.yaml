@@ -127,7 +127,7 @@ full: # the paper's settings
   #   trainings (1): of each model, from `seed` on, unless the run has `seeds`. blind: the samples that it learns from.
   #   scanner: changes to that of `length`. It also learns from its further `presets`, and may have a `namer`.
   #   reader: changes to `flamingo`. Of the scanner's `candidates`, the language model reads at most `events`.
-  #     `width`, `depth` and `judge_steps` are of the judge. Its `training.init` is a scanner to take as its encoder.
+  #     `width`, `depth` and `judge_steps` are of the judge.
   day:
     tests: [[100, 150], [900, 50], [7200, 50], [86400, 30]]
     paper_tests: [[100, 150], [7200, 50], [86400, 30]]
@@ -215,6 +215,7 @@ laptop:
       encoder: {latents: 25, anchoring: {teaching_steps: 600}}
       training: {samples: 600, long_samples: 30, epochs: 2, checks: 1, batch: 16, drills: 0}
   day:
+    paper_tests: [[100, 150], [7200, 50], [86400, 20]]
     scanner: {steps: 3600}
     reader:
       encoder: {judge_steps: 3000}
