@@ -95,7 +95,7 @@ test-all: $(READY) ## those, and servers, pretrained weights and further runs
 bench: $(READY) ## speed and memory against their targets
 	$(PYTHON) -m tests.bench
 
-ship: $(READY) ## for maintainers: put the committed run's outputs on the test sets into the package
+ship: $(READY) ## for maintainers: put the committed run's outputs and weights into the package
 	$(PYTHON) -m tsh.make ship
 
 clean: ## empty the store, so that everything is made anew; runs keep their results until then

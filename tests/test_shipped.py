@@ -21,6 +21,7 @@ TESTED_ON = {"flamingo-anchored": {}, "scanner": DAY, "event-reader": DAY}
 def test_they_are_small():
     sizes = [path.stat().st_size for path in WEIGHTS.glob("*/*")]
     assert len(sizes) == 2 * len(SHIPPED) and max(sizes) <= 5e6 and sum(sizes) <= 8e6
+    assert not any(re.search(r'"/\w+/', path.read_text()) for path in WEIGHTS.glob("*/settings.json"))
 
 
 @pytest.mark.parametrize("name", SHIPPED)

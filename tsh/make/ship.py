@@ -1,4 +1,6 @@
-"""What `make ship` calls: puts the committed run's outputs on the suites into the package."""
+"""What `make ship` calls: puts the committed run's outputs on the suites, and its weights, into the package."""
+
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -6,6 +8,8 @@ import pyarrow as pa
 from tsh._files import project_root, write_table
 from tsh.benchmark.evaluate import PREDICTIONS
 from tsh.benchmark.suites import OUTPUTS
+from tsh.models.checkpoint import read_checkpoint, write_checkpoint
+from tsh.models.shipped import WEIGHTS
 from tsh.run.record import read_record
 from tsh.run.results import Results
 from tsh.run.runs import COMMITTED
@@ -14,6 +18,8 @@ from tsh.run.runs import COMMITTED
 def main() -> None:
     results = Results(project_root() / "figures" / COMMITTED)
     seed = read_record(results.folder)["seed"]
+    for name, trained in ("scanner", "day-scanner"), ("event-reader", "event-reader"):
+        ship_weights(project_root() / "build" / COMMITTED / "models" / f"{trained}-{seed}", WEIGHTS / name)
     tables = {"paper-1": results.names("retrieval"), "day-1": ["day"]}
     for suite, names in tables.items():
         rows = pd.concat(map(results.read, names))
@@ -24,3 +30,10 @@ def main() -> None:
         said = said.sort_values(["task", "context_seconds", "id"], kind="stable").astype({"iou": "float16"})
         columns = ["model", "model_size", "seed", *PREDICTIONS[:-1]]
         write_table(OUTPUTS / f"{suite}.parquet", pa.Table.from_pandas(said[columns], preserve_index=False), level=22)
+
+
+def ship_weights(source: Path, target: Path) -> None:
+    _, settings, weights = read_checkpoint(source)
+    if "training" in settings["config"]:
+        settings["config"]["training"]["init"] = None  # a path of the maintainer's
+    write_checkpoint(target, weights, {key: value for key, value in settings.items() if key != "checksum"})
