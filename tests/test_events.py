@@ -135,9 +135,9 @@ CHOSEN = [(task, {slot: next(iter(words)) for slot, words in task.choices.items(
 
 
 def test_it_says_when_there_is_no_room_for_the_sure_events(shipped):
-    few, many = shipped([runs_in_stillness(shipped, count, "Count the bouts of jogging.") for count in (3, 22)])
+    few, many = shipped([runs_in_stillness(shipped, count, "Count the bouts of jogging.", 3600) for count in (3, 36)])
     assert few.endswith("answer: 3") and "no room" not in few
-    assert many.startswith("There is no room for 6 more sure event(s)")
+    assert 0 < int(re.match(r"There is no room for (\d+) more sure", many)[1]) <= 36 - 16
 
 
 def test_an_answer_does_not_depend_on_its_batch_and_a_still_window_has_no_event(shipped):

@@ -1,4 +1,4 @@
-"""What `make ship` calls: puts the committed run's outputs on the suites, and its weights, into the package."""
+"""What `make ship` calls: puts the committed run's outputs on the suites, and its event reader, into the package."""
 
 from pathlib import Path
 
@@ -18,8 +18,7 @@ from tsh.run.runs import COMMITTED
 def main() -> None:
     results = Results(project_root() / "figures" / COMMITTED)
     seed = read_record(results.folder)["seed"]
-    for name, trained in ("scanner", "day-scanner"), ("event-reader", "event-reader"):
-        ship_weights(project_root() / "build" / COMMITTED / "models" / f"{trained}-{seed}", WEIGHTS / name)
+    ship_weights(project_root() / "build" / COMMITTED / "models" / f"event-reader-{seed}", WEIGHTS / "event-reader")
     tables = {"paper-1": results.names("retrieval"), "day-1": ["day"]}
     for suite, names in tables.items():
         rows = pd.concat(map(results.read, names))
