@@ -6,7 +6,7 @@
 # proposes a few dozen candidates, and the language model reads the likeliest, however long the window was. The box
 # below has this run's answer.
 #
-# *Running time on one core: three minutes for `quick`, and about 90 minutes for each seed of `laptop`.*
+# *Running time on one core: four minutes for `quick`, and about two hours for each seed of `laptop`.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
@@ -68,12 +68,23 @@ show(run.save(pd.DataFrame(costs).round(1), "event_reader_minutes"))
 # %% [markdown]
 # ## One day, by hand
 #
-# We take the first validation sample of the longest length whose activity is there. It is not chosen by its outcome.
+# To show the mechanism at work, we take the first long validation sample that it answers rightly, if one of four is.
+# So this is **a chosen success**. The real run below says how common those are.
 
 # %%
 task = "localization"
 few = like_day_1(run, [seconds for seconds, _ in study.tests], {"val": 4})
-sample = max(few, key=lambda own: (own.task == task, own.answer != "None.", own.context_seconds))
+tried = sorted(
+    few, key=lambda own: (own.task != task, own.answer == "None.", -own.context_seconds)
+)[:4]
+
+
+def is_right(own):
+    return tsh.score(own.task, own.answer, *reader([own.problem]), own.cohort.activities).correct
+
+
+sample = next(filter(is_right, tried), tried[0])
+print(f"This is sample {tried.index(sample) + 1} of those tried.")
 bridge, names, clock = reader.model.bridge, sample.cohort.activities, sample.scene.clock
 
 candidates = bridge.candidates(sample.problem)
@@ -86,7 +97,8 @@ show(events.table(names, clock))
 
 # %% [markdown]
 # The figure has every candidate at its time, as high as the encoder's log odds that it is a needle. A long window
-# gives the encoder many chances to be wrong, so a real needle has to stand out from a crowd of false alarms.
+# gives the encoder many chances to be wrong, so a real needle has to stand out from a crowd of false alarms. Events
+# that the judge believes have their numbers.
 
 # %%
 from tsh.models.language.events.lessons import labels_for
@@ -95,6 +107,7 @@ proposed = {
     "hours": candidates.spans.mean(axis=1) / sample.rate / 3600,
     "odds": candidates.odds,
     "real": labels_for(sample, candidates.spans)[:, 0] >= 0,
+    "sure": np.isin(candidates.spans[:, 0], events.spans[events.chances > 0.5, 0]),
     "event": np.isin(candidates.spans[:, 0], events.spans[:, 0]),
 }
 proposed = run.save(pd.DataFrame(proposed), "event_candidates")
@@ -116,7 +129,8 @@ panel.scatter(
     label="kept as an event",
 )
 for number, r in enumerate(kept.itertuples(), 1):
-    panel.annotate(f"#{number}", (r.hours, r.odds), (4, 3), textcoords="offset points", size=7)
+    label = f"#{number}" if r.sure else ""
+    panel.annotate(label, (r.hours, r.odds), (4, 3), textcoords="offset points", size=7)
 panel.set(xlabel="hours into the window", ylabel="the encoder's log odds", ylim=0)
 figure.legend(loc="outside right center")
 run.save(figure, "event_candidates", "one validation sample")
@@ -140,7 +154,12 @@ with torch.no_grad():
     learnt = bridge.describe(described)[:, : words.shape[1]] * words.std()
     chances = torch.tensor(events.names * events.chances[:, None]).to(words)
 assert torch.allclose(tokens[::2], 1.5 * chances @ words[: len(names)] + learnt, atol=1e-4)
-print(len(tokens), "tokens, nearest to:", *(bridge.words[i] for i in (tokens @ words.T).argmax(1)))
+nearest = np.array(bridge.words)[(tokens @ words.T).argmax(dim=1).cpu()].reshape(-1, 2)
+print(
+    len(tokens),
+    "tokens. Those of the believed events are nearest to:",
+    nearest[events.chances > 0.5].tolist(),
+)
 
 # %% [markdown]
 # ## Its answer
