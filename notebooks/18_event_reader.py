@@ -68,15 +68,15 @@ show(run.save(pd.DataFrame(costs).round(1), "event_reader_minutes"))
 # %% [markdown]
 # ## One day, by hand
 #
-# To show the mechanism at work, we take the first long validation sample that it answers rightly, if one of four is.
+# To show the mechanism at work, we take the first long validation sample that it answers rightly, if one of nine is.
 # So this is **a chosen success**. The real run below says how common those are.
 
 # %%
 task = "localization"
-few = like_day_1(run, [seconds for seconds, _ in study.tests], {"val": 4})
+few = like_day_1(run, [seconds for seconds, _ in study.tests], {"val": 12})
 tried = sorted(
     few, key=lambda own: (own.task != task, own.answer == "None.", -own.context_seconds)
-)[:4]
+)[:9]
 
 
 def is_right(own):
@@ -133,7 +133,7 @@ for number, r in enumerate(kept.itertuples(), 1):
     panel.annotate(label, (r.hours, r.odds), (4, 3), textcoords="offset points", size=7)
 panel.set(xlabel="hours into the window", ylabel="the encoder's log odds", ylim=0)
 figure.legend(loc="outside right center")
-run.save(figure, "event_candidates", "one validation sample")
+run.save(figure, "event_candidates", "one validation sample, chosen as a success")
 
 # %% [markdown]
 # ## Its tokens
@@ -178,7 +178,7 @@ run.save(shown, "excerpts/event_day")
 
 # %% tags=["draw"]
 shown = run.read("excerpts/event_day")
-note = f"the event reader on one validation sample; {shown['repeated']:.0%} of its signal repeats"
+note = f"the event reader on a validation sample that is chosen as a success; {shown['repeated']:.0%} of its signal repeats"
 run.save(excerpts.plot_excerpt(shown), "event_day", note)
 
 # %% [markdown]
