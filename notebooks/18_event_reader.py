@@ -178,7 +178,8 @@ run.save(shown, "excerpts/event_day")
 
 # %% tags=["draw"]
 shown = run.read("excerpts/event_day")
-note = f"the event reader on a validation sample that is chosen as a success; {shown['repeated']:.0%} of its signal repeats"
+note = "the event reader on a validation sample that is chosen as a success; "
+note += f"{shown['repeated']:.0%} of its signal repeats"
 run.save(excerpts.plot_excerpt(shown), "event_day", note)
 
 # %% [markdown]
