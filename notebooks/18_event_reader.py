@@ -174,10 +174,10 @@ from tsh.models.language.examples import prompt_of
 (output,) = reader([sample.problem])
 print("It writes:", pointing, "\nWe read:  ", output)
 shown = excerpts.excerpt(sample, output) | {"repeated": sample.recipe.repeated}
-run.save(shown, "excerpts/event_day")
+run.save(shown, "event_day")
 
 # %% tags=["draw"]
-shown = run.read("excerpts/event_day")
+shown = run.read("event_day")
 note = "the event reader on a validation sample that is chosen as a success; "
 note += f"{shown['repeated']:.0%} of its signal repeats"
 run.save(excerpts.plot_excerpt(shown), "event_day", note)

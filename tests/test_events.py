@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import combinations
 from random import Random
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -30,6 +31,7 @@ from tsh.tasks.task import Task
 
 DAY = {"preset": "hardened", "difficulty": {"duration_seconds": (3, 10), "absent": 0.25}}
 BRIEF = {"encoder": {"scanner": {"tile_seconds": 100, "steps": 2}}, "training": {"checks": 1}}
+CHOSEN = [(task, {slot: next(iter(words)) for slot, words in task.choices.items()}) for task in BY_NAME.values()]
 
 
 @pytest.fixture(scope="module")
@@ -104,7 +106,7 @@ def test_a_garbled_question_keeps_all_that_it_asks_about(day):
     assert 60 < sum("stray" in question for question in asked) < 160
 
 
-def test_it_answers_the_same_without_solvers_wordings_task_names_or_priors(shipped, tmp_path, monkeypatch):
+def test_it_answers_the_same_without_solvers_wordings_task_names_or_priors(shipped, tmp_path):
     asked = [task.ask(3, dict(zip(task.slots, ["jogging", "lying"], strict=False)) | choice) for task, choice in CHOSEN]
     problems = [runs_in_stillness(shipped, 1 + index % 3, question, 100) for index, question in enumerate(asked)]
     before = shipped(problems)
@@ -119,9 +121,7 @@ def test_it_answers_the_same_without_solvers_wordings_task_names_or_priors(shipp
     model = replace(tsh.load_model(tmp_path / "bare"), tasks=None)
     scanner._SIGHTINGS.clear()
     ran, folder = set(), questions.__file__.removesuffix("questions.py")
-    with monkeypatch.context() as patch:
-        for name in [*BY_NAME]:
-            patch.delitem(BY_NAME, name)
+    with patch.dict(BY_NAME, clear=True):
         sys.setprofile(lambda frame, *_: ran.add(frame.f_code.co_filename))
         try:
             after = model(problems)
@@ -129,9 +129,6 @@ def test_it_answers_the_same_without_solvers_wordings_task_names_or_priors(shipp
             sys.setprofile(None)
     assert after == before and len({*before}) > 4
     assert scanner.__file__ in ran and not [file for file in ran if file.startswith(folder) or "priors" in file]
-
-
-CHOSEN = [(task, {slot: next(iter(words)) for slot, words in task.choices.items()}) for task in BY_NAME.values()]
 
 
 def test_it_says_when_there_is_no_room_for_the_sure_events(shipped):
