@@ -1,6 +1,5 @@
 """The scorer credits the gold answer however it is dressed, and nothing that only holds it."""
 
-import re
 from pathlib import Path
 
 import pandas as pd
@@ -216,16 +215,15 @@ def test_an_answer_repeated_until_it_is_cut_off_stands(case, gap, length):
 def test_the_committed_predictions_keep_their_scores():
     scores = ["parsed", "correct", "lenient", "iou"]
     files = (Path(__file__).parents[1] / "figures/laptop/predictions").glob("*.parquet")
-    rows = pd.concat(pd.read_parquet(file, columns=["task", "answer", "output", *scores]) for file in sorted(files))
+    tables = {file.stem: pd.read_parquet(file) for file in sorted(files)}
+    rows = pd.concat(own if "dataset" in own else own.assign(dataset=name) for name, own in tables.items())
     # One row for each shape of answer, as most differ only in their reasoning and their digits.
     shape = rows.output.str.replace(r"(?is).+answer:", ":", regex=True).str.replace(r"\d", "0", regex=True)
     rows = rows[~rows.assign(output=shape).duplicated(["task", "output", *scores[:3]])]
-    cohorts = selfback.ACTIVITIES, ACTIVITIES, ("normal", "ventricular", "supraventricular", "fusion")
+    others = {"simulated": ACTIVITIES, "natural": ("normal", "ventricular", "supraventricular", "fusion")}
 
     def rescored(row):
-        words = set(re.findall(r"[\w-]+", f"{row.answer} {row.output}".lower()))
-        activities = max(cohorts, key=lambda names: len(words.intersection(names)))
-        return vars(tsh.score(row.task, row.answer, row.output, activities))
+        return vars(tsh.score(row.task, row.answer, row.output, others.get(row.dataset, selfback.ACTIVITIES)))
 
     again = pd.DataFrame(map(rescored, rows.itertuples()))
     pd.testing.assert_frame_equal(again, rows[scores].reset_index(drop=True), check_dtype=False, check_exact=True)
