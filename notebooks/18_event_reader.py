@@ -6,7 +6,7 @@
 # proposes a few dozen candidates, and the language model reads the likeliest, however long the window was. The box
 # below has this run's answer.
 #
-# *Running time on one core: four minutes for `quick`, and about two hours for each seed of `laptop`.*
+# *Running time on one core: four minutes for `quick`, and about two hours for each of the three seeds of `laptop`.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
@@ -45,8 +45,9 @@ run.show("18_event_reader")
 #    are. The likeliest become *events*.
 # 3. The **language model** reads two tokens for each event, and the question, and writes a reply.
 #
-# Its training windows last one tile or nine, which on `laptop` is at most 15 minutes. It never meets the wordings that
-# [`day-1`](19_test_sets.ipynb) holds out.
+# Its training windows last up to 30 tiles, which on `laptop` is 50 minutes. Some are crowded with needles, so that it
+# learns to count as many as it has room for. It never meets a day, or the wordings that [`day-1`](19_test_sets.ipynb)
+# holds out.
 
 # %%
 trained = {seed: own for seed in day_seeds(run) if "event-reader" in (own := day_models(run, seed))}

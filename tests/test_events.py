@@ -20,6 +20,7 @@ from tests.check_gpu import random_backbone, tokenizer_for
 from tsh.answers.clock import Clock
 from tsh.benchmark.generate import wordings_for
 from tsh.benchmark.sample import Problem
+from tsh.models.language.events.candidates import Candidates
 from tsh.models.language.events.lessons import Lesson, reply_for, true_events, with_paraphrases
 from tsh.models.language.events.model import with_times
 from tsh.models.language.events.paraphrases import PARAPHRASES, expanded
@@ -27,7 +28,7 @@ from tsh.models.segmenter import scanner
 from tsh.models.segmenter.layouts import best_layout
 from tsh.models.shipped import WEIGHTS
 from tsh.tasks import BY_NAME, questions
-from tsh.tasks.task import Task
+from tsh.tasks.task import Ambiguous, Task
 
 DAY = {"preset": "hardened", "difficulty": {"duration_seconds": (3, 10), "absent": 0.25}}
 BRIEF = {"encoder": {"scanner": {"tile_seconds": 100, "steps": 2}}, "training": {"checks": 1}}
@@ -134,7 +135,39 @@ def test_it_answers_the_same_without_solvers_wordings_task_names_or_priors(shipp
 def test_it_says_when_there_is_no_room_for_the_sure_events(shipped):
     few, many = shipped([runs_in_stillness(shipped, count, "Count the bouts of jogging.", 3600) for count in (3, 36)])
     assert few.endswith("answer: 3") and "no room" not in few
-    assert 0 < int(re.match(r"There is no room for (\d+) more sure", many)[1]) <= 36 - 16
+    assert 0 < int(re.match(r"There is no room for at least (\d+) more sure", many)[1]) <= 36 - 16
+
+
+@pytest.mark.parametrize(("name", "counts"), [("event-reader", [1, 7, 12, 16]), ("scanner", [1, 7, 12])])
+def test_more_bouts_are_counted_than_a_benchmark_holds(name, counts):
+    model = tsh.load_model(name)
+    signals = (runs_in_stillness(model, count, "", 900).signal for count in counts)
+    replies = [tsh.ask(model, signal, "Count the bouts of jogging.", rate=100) for signal in signals]
+    assert [int(reply.answer.strip(".")) for reply in replies] == counts
+
+
+def test_faint_events_without_room_are_sure_in_a_short_window_and_not_in_a_day(shipped):
+    spans, bridge = np.arange(40).reshape(20, 2) * 500, shipped.model.bridge
+    faint = Candidates(spans, np.full(20, 11.0), np.zeros((20, 9)), np.zeros((20, 3, 10)), 40_000)
+    doubted = np.zeros(20), np.zeros((20, 9)), np.zeros((20, 10))
+    assert [bridge._likeliest(own, *doubted).left_out for own in (faint, faint._replace(n=8_640_000))] == [4, 0]
+
+
+def test_no_wrong_answer_is_taught_when_a_needle_was_missed(day):
+    sample = next(sample for sample in day if sample.task == "localization" and sample.answer != "None.")
+    events = true_events(sample)
+    with pytest.raises(Ambiguous):
+        reply_for(sample, events._replace(spans=events.spans[:0]))
+
+
+@given(st.integers(0, 2**32))
+def test_being_fainter_than_every_false_alarm_does_not_give_a_needle_away(day, seed):
+    sample, odds = day[day.rows_of("train").id.iloc[0]], np.r_[0.1, np.linspace(0, 8, 40)]
+    own = Candidates(np.arange(82).reshape(41, 2), odds, np.zeros((41, 9)), np.zeros((41, 3, 10)), 100)
+    labels = np.array([[1, 1]] + [[-100, -100]] * 40)
+    lesson = Lesson(sample, sample.definition, [], own, labels).as_of_strangers(Random(seed))
+    real, odds = lesson.labels[:, 0] >= 0, lesson.candidates.odds
+    assert (odds[real] > odds[~real].min() - 0.5).all()
 
 
 def test_an_answer_does_not_depend_on_its_batch_and_a_still_window_has_no_event(shipped):

@@ -1,4 +1,4 @@
-"""What `make ship` calls: puts the committed run's outputs on the suites, and its event reader, into the package."""
+"""What `make ship` calls: puts the committed run's outputs on the suites, and two of its models, into the package."""
 
 from pathlib import Path
 
@@ -18,7 +18,8 @@ from tsh.run.runs import COMMITTED
 def main() -> None:
     results = Results(project_root() / "figures" / COMMITTED)
     seed = read_record(results.folder)["seed"]
-    ship_weights(project_root() / "build" / COMMITTED / "models" / f"event-reader-{seed}", WEIGHTS / "event-reader")
+    for name, trained in ("event-reader", "event-reader"), ("scanner", "day-scanner"):
+        ship_weights(project_root() / "build" / COMMITTED / "models" / f"{trained}-{seed}", WEIGHTS / name)
     tables = {"paper-1": results.names("retrieval"), "day-1": ["day"]}
     for suite, names in tables.items():
         rows = pd.concat(map(results.read, names))

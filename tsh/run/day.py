@@ -35,11 +35,13 @@ def day_models(run: Run, seed: int) -> dict[str, Fitted]:
     if not (run.settings.segment and run.can_fit(f"day-scanner-{seed}")):
         return {}
     config, tile = run.settings.event_reader(), run.settings.length.tile_seconds
-    known = like_day_1(run, [tile, 9 * tile], run.settings.sizes | {"test": 0})
+    sizes = run.settings.sizes | {"test": 0}
+    known = like_day_1(run, [tile, 9 * tile], sizes)
     models = {"scanner": run.fit(f"day-scanner-{seed}", run.settings.day_scanner(), known, seed)}
     if models["scanner"].status == "ok" and run.can_fit(f"event-reader-{seed}"):
         config = config.changed(training={"init": str(models["scanner"].folder)})
-        models["event-reader"] = run.fit(f"event-reader-{seed}", config, known, seed)
+        longer = like_day_1(run, [tile, 30 * tile], sizes)  # with as many false candidates as a day has
+        models["event-reader"] = run.fit(f"event-reader-{seed}", config, longer, seed)
     return models
 
 

@@ -215,12 +215,13 @@ laptop:
       encoder: {latents: 25, anchoring: {teaching_steps: 600}}
       training: {samples: 600, long_samples: 30, epochs: 2, checks: 1, batch: 16, drills: 0}
   day:
-    paper_tests: [[100, 150], [7200, 50], [86400, 20]]
+    paper_tests: [[100, 150], [7200, 50], [86400, 10]]
+    trainings: 3
     scanner: {steps: 3600}
     reader:
       encoder: {judge_steps: 3000}
-      training: {samples: 1000, long_samples: 120, epochs: 6, batch: 20}
-      scoring: {long_samples: 150, new_tokens: 50}
+      training: {samples: 800, long_samples: 100, val_samples: 10, epochs: 5, batch: 20}
+      scoring: {long_samples: 150}
 
 quick:
   extends: laptop
@@ -264,6 +265,7 @@ quick:
   day:
     tests: [[100, 20], [900, 8]]
     paper_tests: []
+    trainings: 1
     blind: {train: 100, val: 10}
     scanner: {steps: 120, presets: [], namer: false}
     reader: {encoder: {judge_steps: 200}, training: {samples: 150, long_samples: 8, val_samples: 2, epochs: 5, checks: 2, batch: 16}}

@@ -24,7 +24,7 @@ from tsh.haystack.difficulty import Difficulty
 from tsh.haystack.timeline import Segment, Span, overlay
 from tsh.models.frames import Framing
 from tsh.models.learnt import Learnt
-from tsh.models.segmenter.layouts import Layouts, Script, by_start_to_stop, frame_range, pick
+from tsh.models.segmenter.layouts import Layouts, Script, best_layout, by_start_to_stop, frame_range, pick
 from tsh.models.segmenter.network import Segmenter, needle_log_odds
 from tsh.models.segmenter.priors import ANSWER, STORED_PRIORS, STORED_REGIME_COUNTS, UNNAMED, regime_asked, variant
 from tsh.tasks import PRESUMING
@@ -133,7 +133,7 @@ class SegmenterModel:
             widest = self._near(evidence, difficulty.adjacency)[-1] * self.framing.tile(evidence.n)
             difficulty = replace(difficulty, adjacency=round(widest / self.framing.frames) + 1)
         rng = np.random.default_rng(int(digest(problem.id), 16))
-        # Outside a benchmark nobody has laid needles out for the question, and there may well be none.
+        # Outside a benchmark nobody has laid needles out for the question, and there may be none, or many.
         bare = bool(difficulty.absent) and problem.question != problem._wording
         return self._likely_timelines(evidence, task, query, rng, bare), difficulty
 
@@ -155,7 +155,7 @@ class SegmenterModel:
         if (adjacency := learnt["difficulty"].get("adjacency")) is not None:
             pairing = (ANSWER,), self._near(evidence, adjacency)
         counts = {tuple(script.split()): n for script, n in learnt["scripts"].get(variant(task, query), {}).items()}
-        counts |= {(): sum(counts.values()) or 1} if bare else {}
+        counts |= dict.fromkeys([(), self._script_seen(evidence, task, query)] * bare, sum(counts.values()) or 1)
         # With no evidence, only a script's length and its pairs set how many layouts it has.
         flat = Layouts(dict.fromkeys((ANSWER, UNNAMED), allowed), *pairing)
         shapes = {s: tuple(role if pairing and role == ANSWER else UNNAMED for role in s) for s in counts}
@@ -178,6 +178,13 @@ class SegmenterModel:
                 yield from (
                     overlay(background, self._needles(evidence, *drawn)) for drawn in zip(spans, codes, strict=True)
                 )
+
+    def _script_seen(self, evidence: Evidence, task: Task, query: Query) -> Script:
+        """That of the needles which beat the number of places, however unusual it is for the task."""
+        odds, roles = evidence.odds * _allowed(evidence, self.lengths), {a: r for r, a in task.named(query).items()}
+        spans, _ = best_layout(np.log(odds / np.count_nonzero(odds) + 1e-99) - evidence.skipped, odds.shape[1])
+        names = (self.stored["activities"][code] for code in _shares_of(evidence, spans).argmax(axis=-1))
+        return tuple(roles.get(name, UNNAMED) for name in names)
 
     def _meanings(self, task: Task, query: Query, absent: float | None) -> list[tuple[Query, float]]:
         """The queries that the needles may have been laid out for, with their chances: this one, or one on another."""

@@ -17,12 +17,13 @@ from tsh.models.language.events.paraphrases import PARAPHRASES, expanded
 from tsh.tasks import BY_NAME
 from tsh.tasks.comparison import periods_of, winner
 from tsh.tasks.multi_hop import ORDINALS
-from tsh.tasks.task import Task
+from tsh.tasks.task import Ambiguous, Task
 
 _GARBLED = 0.4  # the greatest share of a question's words that are changed, and the share that get a stray phrase
 _EACH = 25  # paraphrases from a template
 _NOISES = np.linspace(0, 4, 17)  # nats, in the scores of names
-_CROWDING = 8  # the most by which the log odds of false candidates are raised
+# Log odds. In a longer window, false candidates start from a higher floor, and lie closer together.
+_FLOORS, _CEILING = (-2, 12), 24
 
 
 class Lesson(NamedTuple):
@@ -45,17 +46,19 @@ class Lesson(NamedTuple):
             said[place:place] = self.words[first : first + rng.randint(1, 4)]
         return replace(self.task, wordings=[" ".join(said)]).ask(0, self.sample.query)
 
-    def as_of_strangers(self, rng: Random) -> Candidates:
+    def as_of_strangers(self, rng: Random) -> "Lesson":
         """The scanner is too good on the people whom it learnt from, and a longer window has surer false alarms."""
         if self.sample.split != "train":
-            return self.candidates
+            return self
         own, false, normal = self.candidates, self.labels[:, 0] < 0, np.random.default_rng(rng.getrandbits(32)).normal
-        crowding, shrunk = _CROWDING * rng.random() ** 2 * min(1, false.sum() / 16), 1 + self.noise**2 / 20
-        return own._replace(
-            odds=np.abs(own.odds + normal(0, self.noise, false.shape) + crowding * false),
-            names=(own.names + normal(0, self.noise, own.names.shape)) / shrunk,
-            backgrounds=(own.backgrounds + normal(0, self.noise, own.backgrounds.shape[2])) / shrunk,
-        )
+        floor, shrunk = rng.uniform(*_FLOORS) * min(1, false.sum() / 32) ** 2, 1 + self.noise**2 / 20
+        odds = np.abs(own.odds + normal(0, self.noise, false.shape))
+        odds = np.where(false, floor + odds * (1 - floor / _CEILING), odds)
+        names = (own.names + normal(0, self.noise, own.names.shape)) / shrunk
+        backgrounds = (own.backgrounds + normal(0, self.noise, own.backgrounds.shape[2])) / shrunk
+        kept = odds >= max(0, floor)  # a fainter needle would be no candidate
+        candidates = Candidates(own.spans[kept], odds[kept], names[kept], backgrounds[kept], own.n)
+        return self._replace(candidates=candidates, labels=self.labels[kept])
 
 
 def with_paraphrases(task: Task) -> Task:
@@ -98,19 +101,23 @@ def true_events(sample: Sample) -> Events:
 
 
 def reply_for(sample: Sample, events: Events) -> str:
-    """It lists the events of each activity in the question. It is right for the needles that are among the events."""
+    """It lists the events of each activity in the question, and gives the right answer, if the events allow it."""
     needles = _needles_at(sample, events.spans)
     numbers = {needle[1:3]: f"#{index + 1}" for index, needle in enumerate(needles) if needle}
     timeline = overlay(labels_of(sample.cohort, sample.recipe.background), {*filter(None, needles)})
     scene = sample.scene._replace(timeline=timeline)
     query, steps = sample.query, []
     answer = sample.definition.solve(scene, query)
+    if answer != sample.definition.solve(sample.scene, query):  # it would learn to say None when in doubt
+        raise Ambiguous("a needle that the answer needs was missed")
 
     def found(name: str) -> list[str]:
         return [numbers[bout] for bout in scene.bouts(name) if bout in numbers]
 
     for name in sample.definition.named(query).values():
-        steps += [f"{name}:", *found(name), f"found {len(found(name))}."]
+        # Counting along needs only the next number, which holds for more bouts than a glance does.
+        listed = [f"{pointer} {index}," for index, pointer in enumerate(found(name), 1)]
+        steps += [f"{name}:", *(listed if sample.task == "counting" else found(name)), f"found {len(listed)}."]
     after = {0: "#0"} | {stop: number for (_, stop), number in numbers.items()}
     before = {scene.n: "end"} | {start: number for (start, _), number in numbers.items()}
     if sample.task == "comparison" and answer.span:  # a period without is known by the event that ends it

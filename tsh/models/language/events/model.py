@@ -28,7 +28,9 @@ from tsh.models.segmenter.scanner import Scanner
 
 _DOUBTFUL = 0.04  # the least chance that earns tokens
 _LIKELY = 0.4  # the least chance of a name at which an event counts for the ranks of others
-_SURE = 18  # the scanner's log odds. The judge has only met windows with few needles, and would doubt the rest.
+# The scanner's log odds at which a candidate is sure, in one tile and for each e-fold more. On validation, fewer than
+# one window in twenty has 16 false candidates that sure.
+_SURE, _SURER = 5, 1.5
 _TOKENS = 2  # an event
 SIZES = ("long", "short", "wide", "narrow")  # among the events of its name: of its length, and of the gap before it
 
@@ -58,7 +60,8 @@ class Events(NamedTuple):
 
     @property
     def warning(self) -> str:
-        return f"There is no room for {self.left_out} more sure event(s), so this may be wrong. " * bool(self.left_out)
+        warning = f"There is no room for at least {self.left_out} more sure event(s), so this may be wrong. "
+        return warning * bool(self.left_out)
 
     def described(self) -> Tensor:
         """With its place and what it follows at once; and its length and gaps, ranked among those of its name."""
@@ -114,7 +117,8 @@ class EventBridge(Bridge):
         chances, room = chances[: len(own.spans)], self.shape.events
         kept = np.sort(np.argsort(-chances, kind="stable")[: min(room, (chances > _DOUBTFUL).sum())])
         backgrounds = np.stack([beside[kept], softmax(own.backgrounds[kept, -1], axis=1)], axis=1)
-        sure = ((own.odds > _SURE) | (chances > 0.5)).sum()
+        tiles = own.n / self.scanner.framing.tile(own.n)
+        sure = ((own.odds > _SURE + _SURER * np.log(max(1, tiles))) | (chances > 0.5)).sum()
         return Events(own.spans[kept], chances[kept], names[kept], backgrounds, own.n, max(0, sure - room))
 
     def forward(self, signals: list[Tensor], question: Tensor, question_mask: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -13,7 +14,8 @@ from transformers import set_seed
 
 from tsh._errors import InputError
 from tsh._files import progress
-from tsh.benchmark.generate import under_preset, wordings_for
+from tsh.benchmark.generate import generate, under_preset, wordings_for
+from tsh.benchmark.sample import Sample
 from tsh.benchmark.store import Benchmark
 from tsh.models.checkpoint import describe_data, read_checkpoint
 from tsh.models.devices import device
@@ -30,6 +32,7 @@ from tsh.models.trainer import Setup, fit, make_trainer, one_pass
 from tsh.tasks import BY_NAME
 from tsh.tasks.task import NATURAL, Ambiguous, Task
 
+_AGAIN = 2  # further uses of a long window in each pass: they are dear to scan, and so are few
 _JUDGED = 64  # samples a batch
 _UNASKED = 0.1  # the share of samples in which the judge hears no question, as when it serves a chat model
 
@@ -51,6 +54,7 @@ def train(
     if (most := max(len(sample.recipe.needles) for sample in samples)) > shape.events:
         raise InputError(f"Some samples have {most} needles, and encoder.events is {shape.events}. Raise it.")
     stored = describe_data(bench._for_models(), pd.concat(rows))
+    samples += _crowded(bench, shape.scanner.tile_seconds, shape.events, 1 + config.training.samples // 4)
     scanner = _scanner(config, bench, stored, folder / "progress" / "encoder", seed, callbacks)
     set_seed(seed)
     stored["needle_frames"], began = scanner.lengths, time.monotonic()
@@ -67,9 +71,22 @@ def train(
         lessons.append(Lesson(sample, tasks[sample.task], words, candidates, labels_for(sample, candidates.spans)))
     lessons = with_noise(lessons)
     stored |= {"samples": len(samples), "noise": lessons[0].noise, "scanning_seconds": round(time.monotonic() - began)}
+    lessons += [own for own in lessons if own.sample.context_seconds > 9 * shape.scanner.tile_seconds] * _AGAIN
     teach_judge(bridge, lessons, folder / "progress" / "judge", seed, callbacks)
     setup = reading_setup(network, lessons, seed)
     fit(make_trainer(setup, folder, seed), setup, describe_network(network) | stored, callbacks)
+
+
+def _crowded(bench: Benchmark, tile: float, most: int, size: int) -> list[Sample]:
+    """With as many needles as it has room for. From a benchmark's few, it would learn to doubt the rest."""
+    many: dict[str, dict] = {"counting": {"bouts": (1, most)}, "comparison": {"bouts": (2, most), "lead": 0.005}}
+    tasks = {name: task.difficulty for name, task in bench.tasks.items() if name in many}
+    for name, usual in tasks.items():
+        many[name] |= {"needles": (most // 2, most), "duration_seconds": usual.duration_seconds, "absent": 0.1}
+    options = {"preset": "hardened", "difficulty": many, "stitch": bench.settings["stitch"], "fold": bench.cohort.fold}
+    with suppress(InputError):  # a cohort may have no room for them
+        return [*generate(bench.cohort, [9 * tile], tasks, {"train": size}, bench.settings["seed"], **options)]
+    return []
 
 
 def _scanner(config: Any, bench: Benchmark, stored: dict, folder: Path, seed: int, callbacks: Sequence[Any]) -> Any:
@@ -86,10 +103,11 @@ def _scanner(config: Any, bench: Benchmark, stored: dict, folder: Path, seed: in
 
 def teach_judge(bridge: Any, lessons: list[Lesson], folder: Path, seed: int, callbacks: Sequence[Any]) -> None:
     def collate(batch: tuple[int, list[Lesson]]) -> dict[str, Any]:
-        rng, chosen = Random(batch[0]), batch[1]
+        rng = Random(batch[0])
+        chosen = [lesson.as_of_strangers(rng) for lesson in batch[1]]
         questions = [lesson.question(rng) * (rng.random() > _UNASKED) for lesson in chosen]
         labels = pad_sequence([torch.from_numpy(lesson.labels) for lesson in chosen], True, -100)
-        return bridge.judge.batch([lesson.as_of_strangers(rng) for lesson in chosen], questions) | {"labels": labels}
+        return bridge.judge.batch([lesson.candidates for lesson in chosen], questions) | {"labels": labels}
 
     if not (folder / "settings.json").exists():
         batches = _batches(lessons, lambda lesson: len(lesson.labels), _JUDGED, bridge.shape.judge_steps, seed)
@@ -103,11 +121,11 @@ def reading_setup(network: Any, lessons: list[Lesson], seed: int) -> Setup:
     def collate(batch: tuple[int, list[Lesson]]) -> dict[str, Any]:
         rng, chosen, tokens, signals = Random(batch[0]), batch[1], [], []
         questions = [lesson.question(rng) for lesson in chosen]
-        judged = network.bridge.events([lesson.as_of_strangers(rng) for lesson in chosen], questions)
+        judged = network.bridge.events([lesson.as_of_strangers(rng).candidates for lesson in chosen], questions)
         for (sample, *_), question, events in zip(chosen, questions, judged, strict=True):
             try:
                 reply = reply_for(sample, events)
-            except Ambiguous:  # without a needle that was missed, there is no answer
+            except Ambiguous:
                 reply = reply_for(sample, events := true_events(sample))
             prompt = prompt_of(sample, config)._replace(question=question)
             tokens.append(with_room(network.text.encode(prompt, reply), events))
