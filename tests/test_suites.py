@@ -84,7 +84,7 @@ def test_a_leaderboard_sets_a_model_beside_ours(day):
     assert rows.tasks["swapped"] == 6 and {*board.suite} == {*mine.suite} == {*tsh.summarize(mine).suite} == {"day-1"}
     assert rows.blind["scanner"] == rows.accuracy["blind"] != rows.blind["swapped"]
     assert r"mine\_1 \& co" in board.to_latex(escape=True) and "| scanner " in board.to_markdown()
-    ours = tsh.results("day-1", "scanner").query("context_seconds == 100")
+    ours = tsh.results("day-1", "scanner", every_seed=True).query("context_seconds == 100")
     assert tsh.compare(ours, mine).accuracy_a.iloc[-1] == pytest.approx(rows.accuracy["scanner"])
 
 
