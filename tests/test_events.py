@@ -186,7 +186,7 @@ def test_a_pointer_is_written_out_in_a_day(shipped):
 
 @pytest.mark.parametrize("pretrained", [False, True])
 def test_it_trains_on_another_cohort_and_loads(day, tmp_path, pretrained):
-    config = tsh.model_config("event-reader", "smoke", **BRIEF)
+    config = tsh.model_config("event-reader", "smoke", **BRIEF).changed(training={"samples": 1000})
     if pretrained:
         shape = {"model_type": "llama", "vocab_size": 2000, "hidden_size": 32, "intermediate_size": 32}
         random_backbone(shape | {"num_hidden_layers": 1, "num_attention_heads": 2}).save_pretrained(tmp_path / "lm")
@@ -201,6 +201,7 @@ def test_it_trains_on_another_cohort_and_loads(day, tmp_path, pretrained):
         "encloses",
     }
     assert {count for _, _, count in trained.record["cells"]} == {4}  # with those of the paper's preset
+    assert trained.record["samples"] == 2 * 10 * 2 * 3 + 2  # and a crowded one of two tasks
     assert len(tsh.evaluate(trained, day, "val", out=tmp_path / "said.jsonl")) == 20
 
 

@@ -54,8 +54,9 @@ def train(
     if (most := max(len(sample.recipe.needles) for sample in samples)) > shape.events:
         raise InputError(f"Some samples have {most} needles, and encoder.events is {shape.events}. Raise it.")
     stored = describe_data(bench._for_models(), pd.concat(rows))
-    samples += _crowded(bench, shape.scanner.tile_seconds, shape.events, 1 + config.training.samples // 4)
     scanner = _scanner(config, bench, stored, folder / "progress" / "encoder", seed, callbacks)
+    size = min(config.training.samples, bench.settings["sizes"]["train"])
+    samples += _crowded(bench, shape.scanner.tile_seconds, shape.events, 1 + size // 4)
     set_seed(seed)
     stored["needle_frames"], began = scanner.lengths, time.monotonic()
     known = BY_NAME | {task.name: task for task in bench.own_tasks}
