@@ -62,6 +62,20 @@ def test_a_resumed_run_equals_an_unbroken_one(bench, model_config, tmp_path, nam
     torch.testing.assert_close(*(load_file(tmp_path / run / "model.safetensors") for run in ("whole", "broken")))
 
 
+def test_halving_lowers_the_rate_at_each_check_without_a_gain_until_patience_ends(bench, model_config, tmp_path):
+    class Stall(TrainerCallback):
+        def on_step_end(self, args, state, control, model, **kwargs):
+            if state.global_step == 3:  # the first check
+                self.weights = {name: weight.clone() for name, weight in model.state_dict().items()}
+            elif state.global_step > 3:
+                model.load_state_dict(self.weights)
+
+    until_level = {"epochs": 50, "patience": 3, "learning_rate": 0.008, "schedule": "halving"}
+    training.train(model_config("oracle", training=SMALL | until_level), bench, tmp_path, 0, {}, [Stall()])
+    rates = [entry["learning_rate"] for entry in stored(tmp_path)["history"] if "learning_rate" in entry]
+    assert rates == [0.008] * 6 + [0.004] * 3 + [0.002] * 3
+
+
 def test_an_early_stop_and_the_time_spent_outlast_a_kill(bench, model_config, tmp_path):
     class Kill(TrainerCallback):
         def on_save(self, args, state, control, **kwargs):
@@ -71,9 +85,11 @@ def test_an_early_stop_and_the_time_spent_outlast_a_kill(bench, model_config, tm
     config = model_config("oracle", training=SMALL | {"epochs": 50, "patience": 1, "learning_rate": 1e-30})
     with pytest.raises(KeyboardInterrupt):
         training.train(config, bench, tmp_path, 0, {}, [Kill()])
-    spent = json.loads((tmp_path / "progress/attempts.json").read_text())["seconds"]
+    spent = json.loads((tmp_path / "progress/attempts.json").read_text())
     training.train(config, bench, tmp_path, 0, {})
-    assert stored(tmp_path)["history"][-1]["step"] == 6 and stored(tmp_path)["history"][-1]["train_runtime"] > spent > 0
+    last = stored(tmp_path)["history"][-1]
+    assert last["step"] == 6 and last["train_runtime"] > spent["seconds"] > 0
+    assert last["cpu_seconds"] > spent["cpu_seconds"] > 0
     with pytest.raises(tsh.InputError, match="is an oracle"):
         tsh.load_model(tmp_path)
 

@@ -46,7 +46,7 @@ class Optimization(Strict):
     learning_rate: PositiveFloat
     weight_decay: Share
     warmup: Share
-    schedule: Literal["linear", "cosine", "plateau"]
+    schedule: Literal["linear", "cosine", "plateau", "halving"]
     clip: PositiveFloat
 
 

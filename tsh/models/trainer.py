@@ -5,7 +5,7 @@ import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from tsh.models.muon import Muon
 # It warns whenever two checkpoints are saved within a second, and then orders them rightly.
 logging.getLogger("transformers.trainer_utils").setLevel(logging.ERROR)
 _STATE, _ATTEMPTS = "trainer_state.json", "attempts.json"
+_SCHEDULERS = {"plateau": "warmup_stable_decay", "halving": "reduce_lr_on_plateau"}
 _DIVERGED = 1e4  # far above any sound loss or weight. Normalised layers can keep a ruined network's loss finite.
 
 
@@ -39,6 +40,7 @@ class Setup:
     precision: str = "fp32"
     shuffle: bool = True
     keep_best: bool = True  # stop early, and end with the weights of the best validation loss
+    began: float = field(default_factory=time.process_time)  # earlier, to count what was prepared for it
 
 
 def one_pass(network: torch.nn.Module, training: Any, validation: Any, collate: Callable, **settings: Any) -> Setup:
@@ -65,7 +67,7 @@ def make_trainer(setup: Setup, folder: Path, seed: int) -> Any:
         learning_rate=settings.learning_rate,
         weight_decay=settings.weight_decay,
         warmup_steps=settings.warmup,
-        lr_scheduler_type="warmup_stable_decay" if settings.schedule == "plateau" else settings.schedule,
+        lr_scheduler_type=_SCHEDULERS.get(settings.schedule, settings.schedule),
         max_grad_norm=settings.clip,
         eval_strategy="steps",
         prediction_loss_only=True,
@@ -103,9 +105,11 @@ def fit(trainer: Any, setup: Setup, described: Mapping[str, Any], callbacks: Seq
     if settings.schedule == "plateau":  # level for the first 30%, then linear
         decay = int(0.7 * (steps * settings.epochs))
         arguments.lr_scheduler_kwargs = {"num_decay_steps": decay, "decay_type": "linear"}
+    if settings.schedule == "halving":  # at each check without a gain
+        arguments.lr_scheduler_kwargs = {"factor": 0.5, "patience": 0}
     if setup.keep_best:
         trainer.add_callback(EarlyStoppingCallback(settings.patience))
-    saved, attempts = last_saved(progress), Attempts(progress, described.get("contexts"))
+    saved, attempts = last_saved(progress), Attempts(progress, described.get("contexts"), setup.began)
     if saved and attempts.processes not in (None, arguments.world_size):  # a step would stand for other batches
         raise InputError(
             f"This training began with {attempts.processes} processes in all, and now has {arguments.world_size}. "
@@ -118,6 +122,7 @@ def fit(trainer: Any, setup: Setup, described: Mapping[str, Any], callbacks: Seq
     if trainer.is_world_process_zero():
         teaching = sum(read_json(path)["history"][-1]["train_runtime"] for path in progress.glob("*/settings.json"))
         history[-1]["train_runtime"] = round(teaching + attempts.seconds, 3)
+        history[-1]["cpu_seconds"] = round(attempts.cpu_seconds, 3)
         notes = {
             "parameters": sum(p.numel() for p in setup.network.parameters()),
             "processes": arguments.world_size,
@@ -142,19 +147,26 @@ def _train(trainer: Any, saved: Path | None) -> list[dict[str, float]]:
 class Attempts(TrainerCallback):
     """Keeps the time of all attempts at a training, their number of processes, and their lengths of samples."""
 
-    def __init__(self, progress: Path, contexts: list[float] | None = None) -> None:
+    def __init__(self, progress: Path, contexts: list[float] | None = None, began: float = 0) -> None:
         self.path, self.started = progress / _ATTEMPTS, time.monotonic()
         earlier = read_json(self.path) if self.path.exists() else {}
         self.earlier, self.processes = earlier.get("seconds", 0), earlier.get("processes")
         self.contexts = contexts or earlier.get("contexts", [])
+        self.cpu_began = began - earlier.get("cpu_seconds", 0)
 
     @property
     def seconds(self) -> float:
         return self.earlier + time.monotonic() - self.started
 
+    @property
+    def cpu_seconds(self) -> float:
+        """Of all the threads of this process."""
+        return time.process_time() - self.cpu_began
+
     def on_log(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         if state.is_world_process_zero:
-            write_json(self.path, {"seconds": self.seconds, "processes": args.world_size, "contexts": self.contexts})
+            times = {"seconds": self.seconds, "cpu_seconds": self.cpu_seconds}
+            write_json(self.path, times | {"processes": args.world_size, "contexts": self.contexts})
 
 
 class Report(TrainerCallback):

@@ -1,5 +1,6 @@
 """Trains a language model."""
 
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,7 @@ def train(
     `rationales`, by id, replace the samples' own.
     """
     set_seed(seed)
-    bench, rationales = bench._for_models(), rationales or {}
+    bench, rationales, began = bench._for_models(), rationales or {}, time.process_time()
     network = starting_network(config, bench, rationales)
     training, validation = (batches(bench, config, split, network.text, rationales) for split in ("train", "val"))
     if not training or not validation:
@@ -47,7 +48,7 @@ def train(
 
     if config.training.checkpointing:
         network.activation_checkpointing_enable()
-    setup = Setup(network, training, validation, collate, config.training, config.precision)
+    setup = Setup(network, training, validation, collate, config.training, config.precision, began=began)
     trainer = make_trainer(setup, folder, seed)
     kept = max(Attempts(folder / "progress").contexts) if last_saved(folder / "progress") else None
     (longest,) = broadcast_object_list([_longest_that_fits(trainer, training, kept)])
