@@ -6,7 +6,7 @@
 # proposes a few dozen candidates, and the language model reads the likeliest, however long the window was. The box
 # below has this run's answer.
 #
-# *Running time on one core: four minutes for `quick`, and about two hours for each of the three seeds of `laptop`.*
+# *Running time on one core: four minutes for `quick`, and about two hours for each seed of `laptop`.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
@@ -27,7 +27,7 @@ from IPython.display import display
 import tsh
 from tsh import excerpts, plots, tables
 from tsh.run import open_run
-from tsh.run.day import day_models, day_scores, day_seeds, day_tests, like_day_1
+from tsh.run.day import day_models, day_scores, day_tests, like_day_1
 from tsh.run.scores import joined
 from tsh.tables import length_name, percent, show, task_name, wide
 
@@ -50,10 +50,11 @@ run.show("18_event_reader")
 # holds out.
 
 # %%
-trained = {seed: own for seed in day_seeds(run) if "event-reader" in (own := day_models(run, seed))}
+trained = {seed: day_models(run, seed) for seed in run.study_seeds}
+trained = {seed: own for seed, own in trained.items() if "event-reader" in own}
 if not trained:
     raise tsh.InputError("This run has no event reader. Leave out FROM, and set `segment`.")
-reader = trained[min(trained, key=day_seeds(run).index)]["event-reader"]
+reader = next(iter(trained.values()))["event-reader"]
 costs = [
     {
         "seed": seed,
@@ -114,7 +115,8 @@ proposed = {
 proposed = run.save(pd.DataFrame(proposed), "event_candidates")
 
 # %% tags=["draw"]
-proposed = run.read("event_candidates")
+flags = dict.fromkeys(["real", "sure", "event"], bool)  # a table without rows has no types
+proposed = run.read("event_candidates").astype(flags)
 figure, panel = plots.new_figure(height=2.2)
 for real, label, colour in (False, "false alarm", "0.6"), (True, "needle", plots.PALETTE[0]):
     own = proposed[proposed.real == real]
@@ -223,7 +225,7 @@ from tsh.run.asking import Outputs
 from tsh.run.scores import score_outputs
 
 for bench in *hardened, *papers:
-    scores.append(run.baselines(bench, ["blind"]).of_seed(day_seeds(run)[0]))
+    scores.append(run.baselines(bench, ["blind"]).of_seed(run.seeds[0]))
     for seed, own in trained.items():
         told = Outputs(run.compute(answers_to_true_events, own["event-reader"], bench), {})
         scores.append(

@@ -83,7 +83,7 @@ for name, cheat in ("solver", tsh.solver(usual)), ("longest needle", longest_nee
 # training samples for `blind`. They are `day-1` itself if their ids are the same.
 
 # %%
-from tsh.run.day import day_scores, day_seeds, day_tests, like_day_1
+from tsh.run.day import day_scores, day_tests, like_day_1
 
 tests = day_tests(run)
 ids = {i for bench in tests.values() for i in bench.rows_of("test").id}
@@ -127,7 +127,7 @@ show(run.save(wide(gains, "View", "n").replace("-", "−", regex=True), "day_aud
 # better, it answers 0 or None.
 
 # %%
-scores = [run.baselines(bench, ["blind"]).of_seed(day_seeds(run)[0]) for bench in tests.values()]
+scores = [run.baselines(bench, ["blind"]).of_seed(run.seeds[0]) for bench in tests.values()]
 rows, said = joined(scores + day_scores(run, [*tests.values()], ["shuffled", "swapped"]))
 run.save(rows.assign(suite=name), "day")
 said = run.save(said.assign(suite=name), "predictions/day")

@@ -5,7 +5,6 @@ from typing import Any
 
 from tsh._errors import check_name
 from tsh.models.language.config import ModelConfig
-from tsh.run.day import day_seeds
 from tsh.run.runs import COMMITTED, Run
 
 GATHERER, ON_ECG = "11_scaling", "16_your_signal"
@@ -45,7 +44,7 @@ def needed(run: Run, target: str) -> list[str]:
         names = ["07_oracle", target] if target == "09_segmenter" and run.name != COMMITTED else [target]
     unused = {name for name in ON_FILES[:3] if not models_of(run, name)}
     unused |= set() if run.settings.segment else {"09_segmenter", "18_event_reader"}
-    unused |= set() if run.can_fit(f"event-reader-{day_seeds(run)[0]}") else {"18_event_reader"}
+    unused |= set() if run.can_fit(f"event-reader-{run.seeds[0]}") else {"18_event_reader"}
     return [name for name in names if name == target or name not in unused]
 
 

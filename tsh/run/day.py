@@ -25,11 +25,6 @@ def day_tests(run: Run) -> dict[float, Benchmark]:
     return {seconds: like_day_1(run, [seconds], study.blind | {"test": n}) for seconds, n in study.tests}
 
 
-def day_seeds(run: Run) -> list[int]:
-    settings = run.settings
-    return settings.seeds or [(settings.seed + further) % 2**32 for further in range(settings.day.trainings)]
-
-
 def day_models(run: Run, seed: int) -> dict[str, Fitted]:
     """The scanner, and the event reader that takes its network as an encoder."""
     if not (run.settings.segment and run.can_fit(f"day-scanner-{seed}")):
@@ -49,6 +44,6 @@ def day_scores(run: Run, tests: Sequence[Benchmark], controls: Sequence[str]) ->
     """Both models at each length in turn, since they share their scans."""
     return [
         run.score(name, model, bench, controls).of_seed(seed)
-        for seed in day_seeds(run)
+        for seed in run.study_seeds
         for bench, (name, model) in product(tests, day_models(run, seed).items())
     ]

@@ -6,6 +6,7 @@ full: # the paper's settings
   dataset_options: {}
   seed: 42
   seeds: []
+  trainings: 1
   contexts: [2.56, 10, 100, 900, 3600, 7200]
   tasks: [existence, localization, counting, ordering, state_query, antecedent, comparison, multi_hop,
           anomaly_detection, anomaly_localization]
@@ -43,6 +44,7 @@ full: # the paper's settings
     # batch, batch_seconds: the most samples and signal in a batch. A step adds up `accumulation` batches.
     # optimizer: adamw or muon. clip: the largest norm of a gradient.
     # schedule: after the share `warmup` of the steps the rate falls as `linear` or `cosine`; as `plateau`, in the last 70%.
+    #   `halving` has no warm-up, and halves the rate at each check without a gain.
     # checkpointing: saves memory by computing activations twice. init: the folder of a checkpoint to start from.
     training: &training
       {samples: 1000, long_samples: 1000, val_samples: 150, epochs: 30, checks: 1, patience: 5, batch: 2,
@@ -124,7 +126,7 @@ full: # the paper's settings
   natural: {needs_ecg: true, contexts: [10, 100, 900], scanner: {steps: 5000}}
   # Notebooks 18 and 19: samples like those of day-1, with the needles and tiles of `length`.
   #   tests, paper_tests: each length with its test samples a cell, hardened and under the paper's preset.
-  #   trainings (1): of each model, from `seed` on, unless the run has `seeds`. blind: the samples that it learns from.
+  #   blind: the samples that it learns from.
   #   scanner: changes to that of `length`. It also learns from its further `presets`, and may have a `namer`.
   #   reader: changes to `flamingo`. Of the scanner's `candidates`, the language model reads at most `events`.
   #     `width`, `depth` and `judge_steps` are of the judge.
@@ -216,7 +218,6 @@ laptop:
       training: {samples: 600, long_samples: 30, epochs: 2, checks: 1, batch: 16, drills: 0}
   day:
     paper_tests: [[100, 150], [7200, 50], [86400, 10]]
-    trainings: 3
     scanner: {steps: 3600}
     reader:
       encoder: {judge_steps: 3000}
@@ -265,7 +266,6 @@ quick:
   day:
     tests: [[100, 20], [900, 8]]
     paper_tests: []
-    trainings: 1
     blind: {train: 100, val: 10}
     scanner: {steps: 120, presets: [], namer: false}
     reader: {encoder: {judge_steps: 200}, training: {samples: 150, long_samples: 8, val_samples: 2, epochs: 5, checks: 2, batch: 16}}

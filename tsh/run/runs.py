@@ -102,6 +102,13 @@ class Run:
         return self.settings.seeds or [self.settings.seed]
 
     @property
+    def study_seeds(self) -> dict[int, str]:
+        """Those of the studies that `trainings` repeats, each with what it adds to a model's name."""
+        settings = self.settings
+        first, *others = settings.seeds or [(settings.seed + k) % 2**32 for k in range(settings.trainings)]
+        return {first: ""} | {seed: f"-seed{seed}" for seed in others}
+
+    @property
     def own_models(self) -> dict[str, ModelConfig | ChatModel | str]:
         """Those of `models:`, and that of MODEL, whose colon keeps its name apart from ours."""
         module, _, function = str(self.model).rpartition(":")
@@ -193,6 +200,8 @@ class Run:
 
     def each_seed(self, model: Any) -> dict[int, Any]:
         """The model that `fit` gave, and the same of each further seed. Any other model stands alone."""
+        if isinstance(model, dict):  # a study has trained its own seeds
+            return model
         models = {self.seeds[0]: model}
         for seed in self.seeds[1:] if isinstance(model, fitting.Fitted) and model.repeated else ():
             again = self.fit(f"{model.folder.name}-seed{seed}", model.config, model.bench, seed)
@@ -226,6 +235,7 @@ class Run:
     ) -> scores.Scored:
         """Its scores, and those of its `control`: "shuffled", or the listed ones of that and "swapped"."""
         bench, models, parts = self.bench if bench is None else bench, self.each_seed(model), []
+        model, *_ = models.values()
         size = size or (model.size if isinstance(model, fitting.Fitted) else "user-supplied")
         controls = [*control] if isinstance(control, Iterable) else ["shuffled"] * control
         for kind in controls:

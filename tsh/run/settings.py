@@ -101,7 +101,6 @@ class Day(Strict):
 
     tests: Annotated[list[tuple[PositiveFloat, PositiveInt]], Field(min_length=1)] = [(100, 20)]
     paper_tests: list[tuple[PositiveFloat, PositiveInt]] = []
-    trainings: Annotated[int, Field(gt=0, le=100)] = 1
     blind: dict[str, int] = {"train": 300, "val": 50}
     scanner: dict[str, Any] = {}  # changes to the scanner
     reader: dict[str, Any] = {}  # changes to Flamingo, which make it the event reader
@@ -122,6 +121,7 @@ class Settings(Strict):
     dataset_options: dict[str, Any]
     seed: Seed
     seeds: list[Seed] = []
+    trainings: Annotated[int, Field(gt=0, le=FOLDS)] = 1
     contexts: list[float]
     tasks: list[str]
     sizes: dict[str, int]
@@ -223,20 +223,20 @@ class Settings(Strict):
         """What notebooks train beside the retrieval models: the settings of each kind of model, and how many of it."""
         anchored, length, natural, scanner = self.anchored, self.length, self.natural, self.scanner()
         flamingo, trains = self.model(ANCHORED[0]), ANCHORED[0] in self.anchored_models()
-        arms = 4 * len(length.contexts) + len(length.sweep.latents)
+        arms, again = 4 * len(length.contexts) + len(length.sweep.latents), 1 if self.seeds else self.trainings
         changes = {
             "14: hardened": (anchored.hardened, anchored.hardened is not None),
             "14: ablation": (anchored.ablation.changes, len(anchored.ablation.arms)),
             "15: start": (length.start, arms > 0),
             "15: arms": (length.changes, arms),
             "15: folds": (length.fold_changes, len(length.folds)),
-            "16: flamingos": (natural.flamingo, 2 * (natural.flamingo is not None)),
+            "16: flamingos": (natural.flamingo, 2 * again * (natural.flamingo is not None)),
         }
         studies: dict[str, tuple[Trainable, int]] = {
             "09: segmenters": (self.segmenter, len(self.segment)),
             "15: scanners": (scanner, int(bool(self.segment and length.scans))),
-            "16: scanners": (scanner.changed(**natural.scanner), 2 * bool(self.segment)),
-            "18: scanners": (self.day_scanner(), (1 if self.seeds else self.day.trainings) * bool(self.segment)),
+            "16: scanners": (scanner.changed(**natural.scanner), 2 * again * bool(self.segment)),
+            "18: scanners": (self.day_scanner(), again * bool(self.segment)),
         }
         return studies | {name: (flamingo.changed(**own or {}), n * trains) for name, (own, n) in changes.items()}
 
@@ -274,6 +274,7 @@ def model_config(name: str, profile: str, changes: dict[str, Any]) -> ModelConfi
 
 def default_name(profile: str, settings: Settings, from_run: str | None, model: str | None, on_files: bool) -> str:
     """The profile's name, with a suffix if anything is changed, so that an experiment overwrites no standard run."""
+    settings = settings.model_copy(update={"trainings": 1})  # further ones only add rows
     if settings == load_settings(profile) and not (from_run or model or on_files):
         return profile
     return f"{profile}-{digest(settings.model_dump(exclude_defaults=True), from_run, model, on_files)[:6]}"
