@@ -10,7 +10,7 @@
 # signal stands in, which exercises the code and says nothing about hearts. If `data` is a cohort of yours that names
 # a `background`, its events are studied instead, with every length scaled from a beat's to theirs.
 #
-# *Running time on one core: a minute for `quick`, and about 25 for `laptop`.*
+# *Running time on one core: a minute for `quick`, and about 25 for each seed of `laptop`.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
@@ -25,14 +25,17 @@ model = None  # a model of your own, as module:function
 ecg = None  # the zip or folder of MIT-BIH
 
 # %% tags=["draw"]
+from itertools import product
+from operator import methodcaller
+
 import numpy as np
 import pandas as pd
 
 import tsh
 from tsh import plots, tables
-from tsh.analysis.stats import interval, resampled_accuracy
+from tsh.analysis.stats import accuracy_of, estimate, person_of
 from tsh.run import open_run
-from tsh.tables import length_name, listed, percent, show
+from tsh.tables import in_points, percent, show
 
 run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model, ecg=ecg)
 study = run.settings.natural
@@ -201,8 +204,15 @@ shown.plot()
 # %% [markdown]
 # ## Train on one, test on both
 #
-# We train the [scanner](15_length.ipynb) and the anchored Flamingo once on each benchmark. Both read a window in tiles
-# of the shortest length, and both are taught from the timelines of training samples.
+# We train the [scanner](15_length.ipynb) and the anchored Flamingo on each benchmark, once for each seed. Both read a
+# window in tiles of the shortest length, and both are taught from the timelines of training samples. The claim rests
+# on two differences on natural events, by rules that were set before the run:
+#
+# - **Something carries over** if a model that learnt inserted needles leads both `blind` and itself with another
+#   sample's signal, and the intervals exclude nought.
+# - **Something is lost** if that model trails the one that learnt natural events, and the interval excludes nought.
+#
+# We say that inserted needles stand for natural events *in part* only if both hold.
 
 # %%
 benches, tile = {"natural": natural, "inserted": inserted}, lengths[0]
@@ -214,17 +224,19 @@ if study.flamingo is not None and "flamingo-anchored" in run.settings.anchored_m
     configs["flamingo-anchored"] = anchored.changed(encoder={"anchoring": {"tile_seconds": tile}})
 
 models = {
-    (name, kind): run.fit(f"ecg-{name}-{kind}", config, bench)
+    (name, kind): {
+        seed: run.fit(f"ecg-{name}-{kind}{end}", config, bench, seed)
+        for seed, end in run.study_seeds.items()
+    }
     for name, config in configs.items()
     for kind, bench in benches.items()
-    if run.can_fit(f"ecg-{name}-{kind}")
+    if all(run.can_fit(f"ecg-{name}-{kind}{end}") for end in run.study_seeds.values())
 }
 
 # %% [markdown]
 # Every model answers both benchmarks, beside `blind` and beside itself with another sample's signal.
 
 # %%
-
 scored = [(run.baselines(bench, ["blind"]), tested, tested) for tested, bench in benches.items()]
 for (name, trained), one in models.items():
     scored += [(run.score(name, one, bench), trained, tested) for tested, bench in benches.items()]
@@ -232,15 +244,11 @@ for (name, trained), one in models.items():
 said = pd.concat(
     [s.predictions.assign(trained_on=a, tested_on=b) for s, a, b in scored], ignore_index=True
 )
-asked = {
-    s.id: (s.query["activity"], s.participants)
-    for bench in benches.values()
-    for s in bench
-    if s.split == "test"
-}
-said["activity"] = [asked[i][0] for i in said.id]
-said["participant"] = [asked[i][1][0] if len(asked[i][1]) == 1 else None for i in said.id]
-run.save(said.assign(compared=said.activity != usual), "predictions/natural")
+asked = {s.id: s for bench in benches.values() for s in bench if s.split == "test"}
+said["activity"] = [asked[i].query["activity"] for i in said.id]
+said["participant"] = [person_of(asked[i]) for i in said.id]
+said["seed"] = said.reindex(columns=["seed"]).seed.fillna(run.seeds[0]).astype(int)
+said = run.save(said.assign(compared=said.activity != usual), "predictions/natural")
 
 own = pd.concat([s.rows for s, trained, tested in scored if trained == tested == "natural"])
 print(len(run.save(own.merge(cells, how="left"), "natural")), "rows in natural.csv")
@@ -262,28 +270,19 @@ run.save(figure, "natural", note, data=facts["data"])
 # %% [markdown]
 # ## Does one stand for the other?
 #
-# Each number below is the mean of the three tasks. A natural window is one person's, so its interval resamples the
-# test people, and is wide. An inserted sample mixes several people, so its interval resamples samples, and does not
-# cover the choice of people.
+# Each number below is the mean of the three tasks. Its interval leaves out each seed and each test person in turn, and
+# is wide, since hearts differ. An inserted sample mixes several people, and counts as the one whose needle it asks
+# about.
 
-
-# %% tags=["draw"]
-def mean_of_tasks(rows):
-    units = rows.participant if rows.name[2] == "natural" else rows.id
-    scores = interval(resampled_accuracy(rows.assign(participant=units)))
-    return pd.Series([rows.id.nunique(), *scores], ["n", "accuracy", "ci_low", "ci_high"])
-
-
-said = run.read("predictions/natural").query("compared").astype({"correct": int})
-said = said[
-    said.groupby(["tested_on", "context_seconds"]).task.transform("nunique") == said.task.nunique()
-]
-keys = ["model", "trained_on", "tested_on", "context_seconds"]
-transfer = run.save(
-    said.groupby(keys).apply(mean_of_tasks).astype({"n": int}).reset_index(), "transfer"
-)
+# %%
+said = said[said.compared]
+whole = said.groupby(["tested_on", "context_seconds"]).task.transform("nunique") == len(TASKS)
+said, keys = said[whole], ["model", "trained_on", "tested_on", "context_seconds"]
+transfer = said.groupby(keys).apply(accuracy_of).astype({"n": int}).reset_index()
+print(len(run.save(transfer, "transfer")), "rows in transfer.csv")
 
 # %% tags=["draw"]
+transfer = run.read("transfer")
 figure, panels = plots.new_figure(1, 2, 3.6, sharey=True, width_ratios=[3, 2])
 for panel, tested in zip(panels, ("natural", "inserted"), strict=True):
     own = transfer[transfer.tested_on == tested]
@@ -317,11 +316,38 @@ texts = [
 show(run.save(tables.wide(texts, "Model", "Trained → tested"), "transfer_text"))
 
 # %% [markdown]
+# Those intervals overlap even where one model beats another on nearly every person. So the claim takes *paired*
+# differences, in points: both models lose the same person, and the same seed. Each is a mean over the tasks, and over
+# the lengths that both benchmarks have. `same` learnt the kind of event that it is tested on, and `other` did not.
+
+# %%
+CONTRASTS = ["same - blind", "other - blind", "other - shuffled", "other - same"]
+both = said[said.groupby("context_seconds").tested_on.transform("nunique") == 2]
+
+contrasts = []
+for (tested, own), name in product(both.groupby("tested_on"), dict.fromkeys(n for n, _ in models)):
+    same = own.trained_on == tested
+    arms = {
+        "blind": own.model == "blind",
+        "same": (own.model == name) & same,
+        "other": (own.model == name) & ~same,
+        "shuffled": (own.model == f"{name}-shuffled") & ~same,
+    }
+    cells = own.assign(task=own.task + own.context_seconds.astype(str))
+    cells = pd.concat(cells[chosen].assign(arm=arm) for arm, chosen in arms.items())
+    for formula in CONTRASTS if cells.arm.nunique() == len(arms) else ():
+        found = 100 * np.array(estimate(cells, methodcaller("eval", formula)))
+        contrasts.append((name, tested, formula, cells.seed.nunique(), own.id.nunique(), *found))
+columns = ["model", "tested_on", "contrast", "seeds", "n", "points", "ci_low", "ci_high"]
+show(run.save(pd.DataFrame(contrasts, columns=columns).round(1), "transfer_contrasts"))
+
+# %% [markdown]
 # The classes are not equally hard. A ventricular beat has a shape of its own, and a supraventricular one differs mostly
 # in its timing.
 
 # %% tags=["draw"]
-own = said.query("trained_on == 'natural' and tested_on == 'natural'")
+own = run.read("predictions/natural").astype({"correct": int})
+own = own.query("compared and trained_on == 'natural' and tested_on == 'natural'")
 by_class = own.pivot_table("correct", "activity", "model")
 by_class = by_class.assign(
     n=own.groupby("activity").id.nunique(), people=own.groupby("activity").participant.nunique()
@@ -333,22 +359,35 @@ show(run.save(by_class.reset_index(), "natural_classes"), percent=own.model.uniq
 
 
 # %% tags=["draw"]
-def scores(name, trained, tested):
-    own = transfer.query("model == @name and trained_on == @trained and tested_on == @tested")
-    return listed(f"{r.accuracy:.1%} at {length_name(r.context_seconds)}" for r in own.itertuples())
+def verdict(over_blind, over_shuffled, loss):
+    """By the rules that were set before the run."""
+    carried, lost = over_blind.ci_low > 0 and over_shuffled.ci_low > 0, loss.ci_high < 0
+    if carried and lost:
+        return "inserted needles stand for natural events in part"
+    if carried:
+        return "something carries over from inserted needles, and we cannot tell if any is lost"
+    if lost:
+        return "inserted needles teach less than natural events, and we cannot tell if they teach anything"
+    return "we cannot tell whether inserted needles stand for natural events"
 
 
-sentences = [
-    f"On natural events in {facts['data']}, blind is right on {scores('blind', 'natural', 'natural')}."
-]
-for name in sorted({*transfer.model} & {"scanner", "flamingo-anchored"}, reverse=True):
+sentences = []
+contrasts = run.read("transfer_contrasts").query("tested_on == 'natural'")
+for name, own in contrasts.groupby("model", sort=False):
+    same, *others = own.itertuples()
     sentences.append(
-        f"Trained on natural events, {name} is right on {scores(name, 'natural', 'natural')}; trained on inserted "
-        f"ones, on {scores(name, 'inserted', 'natural')}, though it gets {scores(name, 'inserted', 'inserted')} on "
-        "inserted ones."
+        f"For {name}, {verdict(*others)}. On natural events it leads blind by {in_points(same)} points if it "
+        f"learnt from them, and by {in_points(others[0])} if it learnt inserted ones: a paired difference of "
+        f"{in_points(others[-1])}."
     )
-sentences.append(f"These are means of three tasks, on {facts['people']['test']} test people.")
-run.conclude("natural", " ".join(sentences))
+if sentences:
+    sentences.append(
+        f"These are means of three tasks in {facts['data']} (n = {same.n}), with intervals over "
+        f"{facts['people']['test']} test people and {same.seeds} seed(s)."
+    )
+run.conclude(
+    "natural", " ".join(sentences) or "This run has no model that learnt both kinds of event."
+)
 
 # %% [markdown]
 # ## Exercises

@@ -28,7 +28,7 @@
 #let contrasts() = ([#tab("length_contrasts") gives the contrasts of the length experiment.], ruled(
   "length_contrasts", ("Needles and contrast", "n", "Points", "Interval"),
   rows("length_contrasts").filter(row => row.ci_low != "").map(row => (
-    row.contrast, count(row.n), length.signed(row.points), span((row.ci_low, row.ci_high), form: length.signed),
+    row.contrast, count(row.n), signed(row.points), span((row.ci_low, row.ci_high), form: signed),
   )),
 )[Differences of mean accuracy. Models that saw the same test samples are compared sample by sample.])
 
@@ -42,7 +42,7 @@
   if length.tested { contrasts() },
   if length.tested { gives("length_text", [each of its models], size: 7.5pt)[The length experiment: percent correct in each task, and the probe's scores. The two columns of alarms are its false ones, in percent of latents without a needle: where they differ, seams look like needles.] },
   shows("scanner", [the scanner at every length])[The scanner beside its controls. It learns from timelines, recognises our wordings and uses the solver. A level line means that length costs it little.],
-  shows("natural", [natural events task by task])[Accuracy on natural events, for the models that learnt from natural events. These intervals are over samples, and so narrower than those over people.],
+  shows("natural", [natural events task by task])[Accuracy on natural events, for the models that learnt from natural events. These intervals are over samples and seeds, and so narrower than those over people.],
   shows("segmenter", [the segmenter under each preset])[A segmenter is trained on each preset. The hardened one weakens the marks of insertion and the shortcuts, so its score is the more cautious.],
   shows("segmenter_errors", [its errors])[What became of the true needles in the segmenter's likeliest timeline: see whether they are missed, misnamed or misplaced.],
   shows("segmenter_timelines", [some of its timelines])[The first test sample of each length. Compare the predicted strip with the true one.],

@@ -3,8 +3,6 @@
 #let study = settings.length
 #let needles = study.needle_seconds.map(str).join(" to ") + "\u{a0}s"
 #let contrast(pattern) = rows("length_contrasts").find(row => row.ci_low != "" and row.contrast.match(regex(pattern)) != none)
-#let signed(value) = if value > 0 { "+" } + fixed(value, 1)
-#let change(row) = [#signed(row.points) points (#signed(row.ci_low) to #signed(row.ci_high))]
 #let (held, grown, cost) = ("^seconds, fixed", "^seconds, growing", "^seconds.*fixed less growing").map(contrast)
 #let shares = ("^share, fixed", "^share, growing", "^share.*fixed less growing").map(contrast)
 #let tested = none not in (held, grown, cost, ..shares) and study.contexts.dedup().len() > 1

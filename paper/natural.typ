@@ -6,17 +6,17 @@
 #let shared = column(score("blind", "inserted", "inserted"), "context_seconds")
 #let compared(..keys) = where(score(..keys), context_seconds: shared)
 #let models = ("scanner", "flamingo-anchored").filter(model => compared(model, "natural", "natural") != ())
-#let pooled(trained, tested) = models.map(model => compared(model, trained, tested)).flatten()
-#let controls(row) = score("blind", row.tested_on, row.tested_on) + score(row.model + "-shuffled", row.trained_on, row.tested_on)
-#let lead(row) = row.accuracy - where(controls(row), model: "blind", context_seconds: row.context_seconds).first().accuracy
-#let clear(rows) = rows.filter(row => row.ci_low != "" and above(row, controls(row)))
-#let leads(trained, tested) = span(pooled(trained, tested).map(lead))
-#let beaten(row, trained) = where(score(row.model, trained, row.tested_on), context_seconds: row.context_seconds).any(other => other.ci_low > row.ci_high)
-#let one-way = clear(pooled("natural", "natural")) != () and pooled("natural", "inserted").any(row => beaten(row, "inserted"))
-#let cases(rows) = [#rows.len() of #counted(pooled("natural", "natural").len(), "case")]
+#let contrast(model, tested, name) = rows("transfer_contrasts", model: model, tested_on: tested, contrast: name).find(row => row.ci_low != "")
+#let paired = models.filter(model => ("same - blind", "other - blind", "other - shuffled", "other - same").all(name => contrast(model, "natural", name) != none))
+// The rules that notebook 16 sets before the run.
+#let carried(model) = ("other - blind", "other - shuffled").all(name => contrast(model, "natural", name).ci_low > 0)
+#let lost(model) = contrast(model, "natural", "other - same").ci_high < 0
+#let reverse = models.map(model => (model, contrast(model, "inserted", "other - same"))).filter(pair => pair.last() != none)
+#let one-way = reverse.any(((_, row)) => row.ci_high < 0)
+#let leads(name) = span(paired.map(model => contrast(model, "natural", name).points / 100))
 
-#let answer = if models != () [
-  On natural events in #facts.data, models that trained on such events lead the blind baseline by #leads("natural", "natural") points, and models that trained on inserted ones by #leads("inserted", "natural")#if clear(pooled("inserted", "natural")) == () [; with #counted(facts.people.test, "test participant"), the second cannot be told from the controls].
+#let answer = if paired != () [
+  On natural events in #facts.data, models that trained on such events lead the blind baseline by #leads("same - blind") points, and models that trained on inserted ones by #leads("other - blind")#if not paired.any(lost) [; with #counted(facts.people.test, "test participant"), we cannot tell the two apart].
 ]
 
 #let section = if models == () [
@@ -28,21 +28,21 @@
 
   *Natural events.* _Blind_ scores #percents(column(compared("blind", "natural", "natural"), "accuracy")).
   #for model in models [
-    Trained on natural events, #titles.at(model) scores #listed(compared(model, "natural", "natural").map(row => [#scored(row) at #at(row)])), which leads _blind_ by #listed(compared(model, "natural", "natural").map(row => points(lead(row)))) points.
-  ]
-  These intervals resample people. Counting each model at each length as a case, they clear both controls in #cases(clear(pooled("natural", "natural"))).
-  #for row in score("blind", "natural", "natural").filter(row => row.context_seconds not in shared) [
-    At #at(row) the test people give #counted(row.n, "question")#if clear(rows("transfer", tested_on: "natural", context_seconds: row.context_seconds, model: models)) == () [, and no model clears the controls].
+    Trained on natural events, #titles.at(model) scores #listed(score(model, "natural", "natural").map(row => [#scored(row) at #at(row)])).
   ]
 
-  *From inserted to natural.* Trained on inserted needles, the same models lead _blind_ on natural events by #leads("inserted", "natural") points.
-  #if pooled("natural", "natural").all(row => lead(row) > 0.1) [That is #span(pooled("inserted", "natural").zip(pooled("natural", "natural")).map(((one, other)) => 100 * lead(one) / lead(other)), form: count)% of the lead that natural training gives.]
-  Their intervals clear the controls in #cases(clear(pooled("inserted", "natural"))), and lie below those of natural training in #cases(pooled("inserted", "natural").filter(row => beaten(row, "natural"))).
-  #if clear(pooled("natural", "natural")) != () and clear(pooled("inserted", "natural")) == () and not pooled("inserted", "natural").any(row => beaten(row, "natural")) [So this run can rule out neither that nothing carries over nor that everything does.]
+  #if paired != () [
+    #let first = contrast(paired.first(), "natural", "other - same")
+    *From inserted to natural.* These differences are paired, over #count(first.n) samples at #listed(shared.map(lasting)), and their intervals cover the people and #counted(first.seeds, "seed").
+    #for model in paired [
+      #capital(titles.at(model)) leads _blind_ by #change(contrast(model, "natural", "same - blind")) after natural training, and by #change(contrast(model, "natural", "other - blind"), unit: "") after training on inserted needles: a difference of #change(contrast(model, "natural", "other - same"), unit: "").
+      #if carried(model) and lost(model) [So for it, inserted needles stand for natural events in part.] else if carried(model) [So something carries over, and we cannot tell if any is lost.] else if lost(model) [So inserted needles teach it less, and we cannot tell if they teach it anything.] else [So we can rule out neither that nothing carries over nor that everything does.]
+    ]
+  ]
 
-  *From natural to inserted.* On inserted needles, models that learnt from them lead _blind_ by #leads("inserted", "inserted") points, and models that learnt from natural events by #leads("natural", "inserted"). The second interval lies below the first in #cases(pooled("natural", "inserted").filter(row => beaten(row, "inserted"))).
+  #if reverse != () [*From natural to inserted.* On inserted needles, learning from natural events in their place changes the score of #listed(reverse.map(((model, row)) => [#titles.at(model) by #change(row)])).]
   #if one-way [So the two kinds of event are not interchangeable. One likely cause is that a needle is not cut at a beat's edges, and does not disturb the rhythm around it as an early beat does.]
   #if "scanner" in models [The two scanners also decode differently, since only inserted needles have known layouts.]
 
-  #picture("transfer", placement: auto)[*Training on one kind of event, and testing on both.* If inserted needles stood for natural events, a model's two lines would agree in each panel. Intervals on the left resample people; those on the right resample samples, and so are narrower.]
+  #picture("transfer", placement: auto)[*Training on one kind of event, and testing on both.* If inserted needles stood for natural events, a model's two lines would agree in each panel. The intervals cover people and seeds, and are not paired.]
 ]

@@ -45,6 +45,8 @@
 #let percents(values) = span(values) + "%"
 #let bounds(low, high, form: points) = "(" + form(low) + " to " + form(high) + ")"
 #let scored(row) = percent(row.accuracy) + " " + bounds(row.ci_low, row.ci_high)
+#let signed(value) = if value > 0 { "+" } + fixed(value, 1)
+#let change(row, unit: " points") = [#signed(row.points)#unit (#signed(row.ci_low) to #signed(row.ci_high))]
 #let listed(items) = items.join(", ", last: " and ")
 #let counted(number, noun) = count(number) + " " + noun + if number != 1 { "s" }
 #let lasting(seconds) = {

@@ -10,7 +10,7 @@ from tsh.analysis.claims import FAILS, HOLDS, UNTOLD, Claim, all_of, cell_draws,
 from tsh.analysis.cost import fit_cost, measure_cost
 from tsh.analysis.needles import needle_bins
 from tsh.analysis.published import published_facts, published_table, published_table2
-from tsh.analysis.stats import interval, resampled_accuracy
+from tsh.analysis.stats import accuracy_of, estimate, person_of
 
 
 def test_published_averages_and_totals_add_up():
@@ -53,10 +53,49 @@ def test_each_number_in_the_errata_follows_from_the_published_tables():
 def test_an_accuracy_weighs_tasks_alike_and_its_interval_is_as_wide_as_people_differ():
     def scores(correct):
         rows = pd.DataFrame({"participant": np.repeat([*"pqrs"], 300), "task": [*"abb"] * 400, "correct": correct})
-        return interval(resampled_accuracy(rows))
+        return accuracy_of(rows.assign(id=range(1200), seed=0)).tolist()
 
-    assert scores([True, False, False] * 400) == (0.5, 0.5, 0.5)
-    assert scores([True] * 600 + [False] * 600) == (0.5, 0, 1)
+    assert scores([True, False, False] * 400) == pytest.approx([1200, 0.5, 0.472, 0.528], abs=1e-3)  # Wilson's
+    assert scores([True] * 600 + [False] * 600) == [1200, 0.5, 0, 1]
+
+
+def two_methods(rng, between_seeds, between_people):
+    """Of which the first is right 10 points more often, in the long run."""
+    rows = pd.MultiIndex.from_product([[*"ab"], range(3), range(300)], names=["arm", "seed", "id"]).to_frame(False)
+    rows = rows.assign(participant=rows.id % 6, task="t")
+    lead = 0.1 + rng.normal(0, between_seeds, 3)[rows.seed] + rng.normal(0, between_people, 6)[rows.participant]
+    hardness = np.where(rng.random(len(rows)) < 0.5, rng.random(300)[rows.id], rng.random(len(rows)))
+    return rows.assign(correct=hardness < 0.45 + lead * (rows.arm == "a"))
+
+
+@pytest.mark.parametrize(("between_seeds", "between_people"), [(0, 0), (0.1, 0), (0, 0.15)])
+def test_a_difference_of_methods_covers_seeds_and_people(between_seeds, between_people):
+    rng = np.random.default_rng(0)
+    found = [estimate(two_methods(rng, between_seeds, between_people), lambda m: m.a - m.b) for _ in range(60)]
+    value, low, high = np.transpose(found)
+    assert ((low < 0.1) & (high > 0.1)).mean() >= 0.9
+    assert (high - value).mean() < 5 * value.std()
+
+
+def test_a_difference_is_paired_and_a_control_needs_only_one_seed():
+    said = two_methods(np.random.default_rng(0), 0, 0.3).query("arm == 'a'")
+    worse = said.assign(arm="b", correct=said.correct & (said.id >= 12))
+    value, low, high = estimate(pd.concat([said, worse]), lambda m: m.a - m.b)
+    assert low < value < high < 0.06 < accuracy_of(said).ci_high - said.correct.mean()
+    blind = said.query("seed == 0").assign(arm="b")
+    copies = pd.concat(blind.assign(seed=seed) for seed in range(3))
+    once, thrice = (estimate(pd.concat([said, own]), lambda m: m.a - m.b) for own in (blind, copies))
+    assert once == pytest.approx(thrice)
+
+
+def test_a_sample_counts_as_the_person_whose_needle_it_asks_about(cohort):
+    samples = [*tsh.generate(cohort, [100], ["localization"], {"train": 20})]
+    for sample in samples:
+        inserted = [segment.activity for segment in sample.timeline if segment.inserted]
+        _, pieces = sample.recipe.needles[inserted.index(sample.query["activity"])]
+        bouts = cohort.bouts[cohort.bouts.row <= pieces[0][0]]
+        assert person_of(sample) == bouts.participant[bouts.row.idxmax()]
+    assert len({*map(person_of, samples)}) > 1
 
 
 def fall(first, last, n, **options):

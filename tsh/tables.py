@@ -67,6 +67,12 @@ def percent(share: float, low: float, high: float) -> str:
     return f"{100 * share:.1f} ({100 * low:.0f}–{100 * high:.0f})"
 
 
+def in_points(row: Any) -> str:
+    """A difference with its interval, from a row with `points`, `ci_low` and `ci_high`."""
+    ends = "no interval" if np.isnan(row.ci_low) else f"{row.ci_low:+.1f} to {row.ci_high:+.1f}"
+    return "" if np.isnan(row.points) else f"{row.points:+.1f} ({ends})".replace("-", "−")
+
+
 def listed(items: Iterable[str]) -> str:
     *first, last = list(items) or [""]
     return f"{', '.join(first)} and {last}" if first else last

@@ -59,7 +59,7 @@ def interval(table: pd.DataFrame, score: str = "accuracy") -> tuple[Any, Any]:
         return low, high
     seeds = table.filter(regex="^seed_").astype(float)
     count = seeds.count(axis=1)
-    half = _half_width([(table.shared_variance.clip(lower=0) / n, np.inf), (seeds.var(axis=1) / count, count - 1)])
+    half = half_width([(table.shared_variance.clip(lower=0) / n, np.inf), (seeds.var(axis=1) / count, count - 1)])
     return (share - half).clip(0, 1).where(half > 0, low), (share + half).clip(0, 1).where(half > 0, high)
 
 
@@ -125,9 +125,9 @@ def _compared(a: pd.DataFrame, b: pd.DataFrame) -> tuple[float, ...]:
         parts = [(spread, spread**2 / sum(variance**2 / freedom for variance, freedom in parts))]
     parts += [(max(0, _shared_variance(right_a - right_b, *seeded)) / n, np.inf)] if seeded else []
     if sum(variance for variance, _ in parts) > 0:
-        half, least = _half_width(parts), 1e-12
-        gap = min(abs(lead) / n, _half_width(parts, least))
-        p_value = brentq(lambda level: _half_width(parts, level) - gap, least, 1) if gap > least else 1.0
+        half, least = half_width(parts), 1e-12
+        gap = min(abs(lead) / n, half_width(parts, least))
+        p_value = brentq(lambda level: half_width(parts, level) - gap, least, 1) if gap > least else 1.0
         return *means, only_a, only_b, lead / n, max(-1, lead / n - half), min(1, lead / n + half), p_value
     # McNemar's exact test, and Bonett and Price's interval, which keeps a width when the models never differ.
     only_a, only_b = round(only_a), round(only_b)
@@ -147,7 +147,7 @@ def _shared_variance(values: pd.Series, *seeded: pd.DataFrame) -> float:
     return variance(values) - sum(noise / (seeds - 1) for noise, seeds in noises)
 
 
-def _half_width(parts: list[tuple[Any, Any]], level: float = 0.05) -> Any:
+def half_width(parts: list[tuple[Any, Any]], level: float = 0.05) -> Any:
     """Cochran and Cox's, from variances and their degrees of freedom. Welch's is too narrow for three seeds."""
     from scipy.stats import t
 
