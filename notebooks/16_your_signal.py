@@ -10,7 +10,7 @@
 # signal stands in, which exercises the code and says nothing about hearts. If `data` is a cohort of yours that names
 # a `background`, its events are studied instead, with every length scaled from a beat's to theirs.
 #
-# *Running time on one core: a minute for `quick`, and about 25 for each seed of `laptop`.*
+# *Running time on one core: a minute for `quick`, and about 15 for each seed of `laptop`.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
@@ -319,6 +319,7 @@ show(run.save(tables.wide(texts, "Model", "Trained → tested"), "transfer_text"
 # Those intervals overlap even where one model beats another on nearly every person. So the claim takes *paired*
 # differences, in points: both models lose the same person, and the same seed. Each is a mean over the tasks, and over
 # the lengths that both benchmarks have. `same` learnt the kind of event that it is tested on, and `other` did not.
+# Where an interval is too wide to tell, more samples would hardly help: halving it takes four times the people.
 
 # %%
 CONTRASTS = ["same - blind", "other - blind", "other - shuffled", "other - same"]

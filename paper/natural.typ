@@ -26,7 +26,7 @@
   #if "SIMULATED" in facts.data [This run uses a *SIMULATED* ECG, which exercises the code and says nothing about hearts.] else [We use one lead of the MIT-BIH Arrhythmia Database @moody2001 @goldberger2000, in which cardiologists labelled every beat.]
   The events are its odd beats. We build two benchmarks of existence, localization and counting from the same #facts.people.values().sum() people, of whom #facts.people.test test. One cuts windows as they were recorded, and takes each Yes and its No from one recording. The other inserts needles as long as a beat. We train #named(models) on each, from timelines, and test on both (#fig("transfer")).
 
-  *Natural events.* _Blind_ scores #percents(column(compared("blind", "natural", "natural"), "accuracy")).
+  *Natural events.* _Blind_ scores #listed(score("blind", "natural", "natural").map(row => [#percent(row.accuracy) at #at(row)])).
   #for model in models [
     Trained on natural events, #titles.at(model) scores #listed(score(model, "natural", "natural").map(row => [#scored(row) at #at(row)])).
   ]

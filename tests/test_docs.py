@@ -14,6 +14,7 @@ from tests.files import own_rows, write_selfback, write_wisdm, zipped
 from tests.project import ROOT, copy_project, make, run
 from tsh.models.config import merged
 from tsh.run.settings import load_settings
+from tsh.tables import in_points
 
 PAGES = {
     str(path.relative_to(ROOT)): path
@@ -120,14 +121,10 @@ def test_the_readmes_results_are_those_of_the_committed_run():
 
 
 def test_the_readmes_gains_on_natural_events_are_those_of_the_committed_run():
-    results = pd.read_csv(ROOT / "figures/laptop/transfer.csv").query(
-        "tested_on == 'natural' and context_seconds < 900"
-    )
-    percent = 100 * results.set_index(["model", "trained_on", "context_seconds"]).sort_index().accuracy
-    natural, inserted = (percent["scanner", kind] - percent["blind", "natural"] for kind in ("natural", "inserted"))
-    text = " ".join(PAGES["README.md"].read_text().split())
-    assert "by {:.1f} points at 10 s and {:.1f} at 100 s".format(*natural) in text
-    assert "by only {:.1f} and {:.1f}".format(*inserted) in text
+    contrasts = pd.read_csv(ROOT / "figures/laptop/transfer_contrasts.csv").query("model == 'scanner'")
+    contrasts, text = contrasts.set_index(["tested_on", "contrast"]), " ".join(PAGES["README.md"].read_text().split())
+    for quoted in ("natural", "same - blind"), ("natural", "other - same"), ("inserted", "other - same"):
+        assert in_points(contrasts.loc[quoted]) in text
 
 
 def at_small_size(project, variables):

@@ -74,7 +74,7 @@ def test_the_sentences_follow_the_results(clone):
     claims = "neither confirmed nor refuted", "is not settled", "not interchangeable", "official archive"
     claims += ("in 1 of 10 comparisons: Flamingo’s at 1 h, by 3.0 points (0.7 to 5.3)",)
     text = text_of(clone)
-    assert all(claim in text for claim in claims) and "by 19.3 and 21.7 points" in text
+    assert all(claim in text for claim in claims) and "a difference of −10.0 (−30.4 to +10.4)" in text
 
     means, contrasts = clone.read("figure02b"), clone.read("length_contrasts")
     means.loc[means.model == "flamingo", ["accuracy", "ci_low", "ci_high"]] += 0.5
