@@ -25,6 +25,8 @@ from tsh._imports import import_named
 from tsh.benchmark.generate import PAPER_CONTEXTS
 from tsh.benchmark.suites import DEFINITIONS
 
+ON_ONE_THREAD = ("segmenter", "scanner", "event_reader", "training_steps")
+
 
 def timed(work, clock=time.perf_counter):
     started = clock()
@@ -119,9 +121,6 @@ def segmenter():
 
 def scanner():
     """Likewise, with needles in seconds."""
-    import torch
-
-    torch.set_num_threads(1)
     cohort, seconds = tsh.load_cohort(participants=3, hours=1), {"duration_seconds": (3, 10)}
     with tempfile.TemporaryDirectory() as folder, redirect_stdout(io.StringIO()):
         known = tsh.generate(cohort, [100], sizes={"train": 100, "val": 1}, difficulty=seconds)
@@ -132,9 +131,6 @@ def scanner():
 
 def event_reader():
     """The shipped one, on one thread. On selfBACK itself where the tests have it, and else on a day of noise."""
-    import torch
-
-    torch.set_num_threads(1)
     model = tsh.load_model("event-reader")
     if data := os.environ.get("TSH_TEST_DATA"):
         bench = tsh.suite("day-1", tsh.load_cohort("selfback", Path(data, "selfback.zip")), contexts=[86_400])
@@ -175,7 +171,6 @@ def training_steps():
             self.optimizer.step()
             model.zero_grad()
 
-    torch.set_num_threads(1)
     bench = tsh.generate(tsh.load_cohort(), [2.56, 10, 100], sizes={"train": 16, "val": 1})
     configs = {name: tsh.model_config(name, "laptop") for name in ("flamingo", "itformer", "oracle")}
     untaught = {"anchoring": {"teaching_steps": 4}}
@@ -212,6 +207,8 @@ def main():
 
         def measure(*arguments, cache="cache"):
             environment = os.environ | {"TSH_CACHE": f"{folder}/{cache}", "TQDM_DISABLE": "1"}
+            if arguments[0] in ON_ONE_THREAD:  # numpy's too: its idle threads spin, which would count as CPU time
+                environment |= dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
             return json.loads(
                 subprocess.check_output([sys.executable, "-m", "tests.bench", *arguments], env=environment)
             )
