@@ -257,10 +257,10 @@ figure, panels = plots.new_figure(1, drawn.preset.nunique(), 3.1, sharey=True, s
 for panel, (name, own) in zip(panels[0], drawn.groupby("preset", sort=False), strict=True):
     plots.draw_scores(panel, own, ["accuracy", "ci_low", "ci_high"], own.context_seconds)
     panel.set_title(presets[name])
-panels[0, 0].set_ylabel("mean accuracy (%), with 95% intervals")
+panels[0, 0].set_ylabel("mean accuracy (%)")
 plots.legend_below(figure, columns=3)
 repeats = f"{facts.repeated.max():.0%} of the longest windows is repeated signal"
-run.save(figure, "event_reader_means", f"{tables.results_note(rows)}; {repeats}")
+run.save(figure, "event_reader_means", f"95% intervals; {tables.results_note(rows)}; {repeats}")
 
 # %% [markdown]
 # The table has each task apart, and then each seed. [Notebook 19](19_test_sets.ipynb) has the swapped control.

@@ -157,10 +157,10 @@ figure, panels = plots.new_figure(1, 2, 3.1, sharey=True)
 for panel, (title, own) in zip(panels, means.groupby("tasks", sort=False), strict=False):
     plots.draw_scores(panel, own, ["accuracy", "ci_low", "ci_high"], facts.index)
     panel.set_title(title)
-panels[0].set_ylabel("mean accuracy (%), with 95% intervals")
+panels[0].set_ylabel("mean accuracy (%)")
 plots.legend_below(figure, columns=3)
 repeats = f"{facts.repeated.iloc[-1]:.0%} of the longest windows is repeated signal"
-run.save(figure, "day_means", f"{tables.results_note(rows)}; {repeats}")
+run.save(figure, "day_means", f"95% intervals; {tables.results_note(rows)}; {repeats}")
 
 # %% [markdown]
 # Here is each task apart. The last rows split the six by whether their activity is there.

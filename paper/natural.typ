@@ -16,7 +16,9 @@
 #let leads(name) = span(paired.map(model => contrast(model, "natural", name).points / 100))
 
 #let answer = if paired != () [
-  On natural events in #facts.data, models that trained on such events lead the blind baseline by #leads("same - blind") points, and models that trained on inserted ones by #leads("other - blind")#if not paired.any(lost) [; with #counted(facts.people.test, "test participant"), we cannot tell the two apart].
+  On natural events in #facts.data, models that trained on such events lead the blind baseline by #leads("same - blind") points, and models that trained on inserted ones by #leads("other - blind").
+  #let leading = paired.map(model => ("same - blind", "other - blind").map(name => contrast(model, "natural", name))).flatten()
+  With #counted(facts.people.test, "test participant"), #leading.filter(row => row.ci_low <= 0).len() of those #leading.len() leads may be nought#if not paired.any(lost) [, and we cannot tell the two trainings apart].
 ]
 
 #let section = if models == () [
