@@ -58,23 +58,22 @@ note = tables.results_note(rows)
 
 aside = "chance|solver|oracle-untagged|segmenter.*|(flamingo|itformer.*)-shuffled"
 shown = {"(a) Needles that grow with the window": rows[~rows.model.str.fullmatch(aside)]}
-if run.has("length_arms"):
+title = next(iter(shown))
+means = {title: task_means(shown[title][shown[title].task.isin(run.tasks)])}
+counts = [rows.task[rows.task.isin(run.tasks)].nunique()]
+if run.has("length_means"):
     title = "(b) Needles of {:g} to {:g} s".format(*run.settings.length.needle_seconds)
-    arms = run.read("length_arms").query("needles == 'seconds' and latents != 'swept'")
-    arms = arms[(arms.latents == "fixed") | (arms.model == "flamingo-anchored")]
-    growing = "flamingo-anchored-growing-latents"
-    shown[title] = arms.assign(model=arms.model.where(arms.latents == "fixed", growing))
+    shown[title] = run.read("length_arms").query("needles == 'seconds'")
+    means[title] = run.read("length_means").query("needles == 'seconds' and task == 'all'")
+    counts.append(shown[title].task.nunique())
 
 # %% tags=["draw"]
 layout = {"sharey": True, "squeeze": False, "width_ratios": [3, 2][: len(shown)]}
 figure, panels = plots.new_figure(1, len(shown), 3.3, **layout)
-means = {}
-for panel, (title, own) in zip(panels.flat, shown.items(), strict=True):
-    own = own[own.task.isin(run.tasks)] if panel is panels[0, 0] else own
-    plots.draw_means(panel, own)
-    count = own.task.nunique()
+for panel, (title, own), count in zip(panels.flat, means.items(), counts, strict=True):
+    lengths = [*own.context_seconds, *shown[title].context_seconds]
+    plots.draw_scores(panel, own, ["accuracy", "ci_low", "ci_high"], lengths)
     panel.set(title=title, ylabel=f"mean accuracy, {count} task{'s' * (count > 1)} (%)")
-    means[title] = task_means(own)
 plots.legend_below(figure, columns=3)
 run.save(pd.concat(means, names=["panel"]).reset_index("panel"), "main")
 run.save(figure, "main", f"95% intervals; {tables.results_note(pd.concat(shown))}")
@@ -353,11 +352,11 @@ show(run.save(pd.read_csv(run.root / "paper/published/errata.csv"), "errata"))
 length = "This run lacks the experiment of notebook 15, so it cannot say if length loses needles."
 if run.has("length_arms"):
     fall = run.read("length_contrasts").query("contrast.str.startswith('seconds, fixed')").iloc[0]
-    span = " to ".join(map(length_name, arms.context_seconds.agg(["min", "max"])))
+    span = " to ".join(length_name(end(run.settings.length.contexts)) for end in (min, max))
     length = (
         f"Length {'loses' if fall.ci_high < 0 else 'is not shown to lose'} needles that keep their length in "
         f"seconds: from {span}, a small anchored Flamingo's accuracy changes by "
-        f"{in_points(fall.points, fall.ci_low, fall.ci_high)} points. That does not say how much compression explains."
+        f"{in_points(fall.points, fall.ci_low, fall.ci_high)} points. Notebook 15 says how much of that is compression."
     )
 
 courses, aside = [], "chance|solver|oracle-untagged|segmenter-lm|.*-shuffled"

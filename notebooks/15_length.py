@@ -6,7 +6,8 @@
 # hours as in ten seconds. Here needles also keep their length in seconds, and latents may grow with the window. All
 # of this is about small [anchored models](14_anchoring.ipynb). `quick` trains only a token scanner.
 #
-# *Running time on one core: a minute for `quick`, and about 3 hours for `laptop`, which has the whole experiment.*
+# *Running time on one core: a minute for `quick`. `laptop` has the whole experiment, and takes about an hour for each
+# seed, and half an hour more.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
@@ -21,6 +22,7 @@ model = None  # a model of your own, as module:function
 
 # %% tags=["draw"]
 from functools import partial
+from operator import methodcaller
 
 import numpy as np
 import pandas as pd
@@ -28,11 +30,11 @@ import pandas as pd
 import tsh
 from tsh import plots, tables
 from tsh.analysis.retrieval import task_means
-from tsh.analysis.stats import interval, resampled_accuracy
-from tsh.haystack.timeline import Segment, run_at
+from tsh.analysis.stats import accuracy_of, estimate, person_of
+from tsh.haystack.timeline import Segment
 from tsh.run import open_run
 from tsh.run.scores import joined
-from tsh.tables import length_name, show
+from tsh.tables import in_points, length_name, show, task_name
 
 run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model)
 study, ANCHORED = run.settings.length, "flamingo-anchored"
@@ -57,7 +59,7 @@ demo[len(demo) - 1].plot()
 #
 # The encoder of notebook 14 cuts any window into 200 frames, so in an hour it would never see a needle of 3 s. That
 # would build the fall in. Here it reads *tiles* of a fixed length, at one resolution, and only the number of latents is
-# varied. With 72 a tile, they *grow* with the window. With 72 in all, they are *fixed*, and in an hour each has 50 s.
+# varied. With 72 a tile, they *grow* with the window. With 72 in all, they are *fixed*, and in 15 min each has 12.5 s.
 #
 # One label a latent would also build the fall in, since a short needle would be outvoted. So a latent is taught every
 # activity that is inserted in its stretch, and the hundredths of the tile at which needles start and stop. The
@@ -82,12 +84,26 @@ for name, places in ("starts", taught.starts[0]), ("stops", taught.stops[0]):
 # %% [markdown]
 # ## Four arms
 #
-# Needles are a share or in seconds, and latents are fixed or growing. Each arm gets a model of its own at each length,
-# with the same numbers of samples and steps. A longer window also has more places for a false alarm, so we add the
-# clean test: at one length, with needles in seconds, the number of latents alone is varied.
+# Needles are a share or in seconds, and latents are fixed or growing. Each such *arm* gets a model of its own at each
+# length and for each seed, with the same number of samples. Long windows are dear to train on, so the arms of a seed
+# start from one model that has learnt the three tasks on two tiles. They keep its language model and its patches, and
+# learn their latents anew, so that no number of latents has a head start.
 #
-# Long windows are dear to train on, so all arms start from one model that has learnt the three tasks on two tiles. They
-# keep its language model and its patches, and learn their latents anew, so that no number of latents has a head start.
+# More latents may take longer to learn, so no arm is held to another's steps. Each halves its learning rate whenever
+# its validation loss fails to improve. It has *converged* when that has happened `patience` times in a row, and it
+# then keeps its best weights.
+#
+# **What counts as an answer.** These rules were written before the run. Each difference is between mean accuracies,
+# and its 95% interval covers seeds, people and samples.
+#
+# 1. **The control.** Needles that are a share cover enough latents at every length. So there, growing latents must
+#    not be shown to do worse than fixed ones. If they are, or if an arm has not converged, nothing is settled.
+# 2. **Length loses needles** if, with needles in seconds and fixed latents, the interval of the change from the
+#    shortest window to the longest lies below nought. That change is the *fall*.
+# 3. **Compression loses needles** if, at the longest length, the interval of fixed less growing latents lies below
+#    nought. We ask that of each task too.
+# 4. That difference, divided by the fall, is the share that compression explains. It explains **most** of the fall if
+#    the share's interval lies above a half, and **less than half** if it lies below. Otherwise we cannot tell.
 
 # %%
 benchmark = partial(run.benchmark, stitch=True)  # few cohorts have unbroken windows this long
@@ -112,80 +128,173 @@ def tiled(changes, a_tile):
     return anchored.changed(**changes).changed(encoder=encoder)
 
 
-if len(plan):
+seeds = {seed: end for seed, end in run.study_seeds.items() if run.can_fit(f"length-start{end}")}
+benches, models = {}, {name: {} for name in plan.name}
+for seed, end in seeds.items() if len(plan) else ():
     config = tiled(study.start, study.latents)
     sizes = {"train": config.training.samples, "val": study.sizes["val"]}
-    first = run.fit("length-start", config, three_tasks(contexts=[2 * tile], sizes=sizes, **short))
-
-models = {}
-for arm in plan.drop_duplicates("name").itertuples():  # in one tile, fixed and growing are the same
-    bench = three_tasks(contexts=[arm.seconds], sizes=study.sizes, difficulty=NEEDLES[arm.needles])
-    config = tiled(study.changes, arm.a_tile).changed(training={"init": str(first.folder)})
-    models[arm.name] = run.fit(arm.name, config, bench), bench
+    two_tiles = three_tasks(contexts=[2 * tile], sizes=sizes, **short)
+    first = {"init": str(run.fit(f"length-start{end}", config, two_tiles, seed).folder)}
+    for arm in plan.drop_duplicates("name").itertuples():  # in one tile, both latents are the same
+        options = {"contexts": [arm.seconds], "difficulty": NEEDLES[arm.needles]}
+        bench = benches[arm.name] = three_tasks(sizes=study.sizes, **options)
+        config = tiled(study.changes, arm.a_tile).changed(training=first)
+        models[arm.name][seed] = run.fit(arm.name + end, config, bench, seed)
 
 
 # %%
+def learning(fitted):
+    checks = pd.DataFrame(fitted.history, columns=["step", "eval_loss"]).dropna()
+    since_best = (checks.eval_loss.cummin() == checks.eval_loss.min()).sum() - 1
+    return checks.assign(converged=since_best >= fitted.config.training.patience)
+
+
 def beside_controls(name, fitted, bench):
     return joined([run.score(name, fitted, bench), run.baselines(bench, ["blind"])])
 
 
-results, outputs = [], []
+def with_people(said, bench):
+    people = {i: person_of(bench[i]) for i in said.id.unique()}
+    seed = said.get("seed", pd.Series(np.nan, said.index)).fillna(run.seeds[0]).astype(int)
+    return said.assign(participant=said.id.map(people), seed=seed)
+
+
+results, outputs, curves = [], [], []
 for arm in plan.itertuples():
-    rows, said = beside_controls(ANCHORED, *models[arm.name])
+    rows, said = beside_controls(ANCHORED, models[arm.name], benches[arm.name])
     count = arm.a_tile * int(np.ceil(arm.seconds / tile))
     keys = {"needles": arm.needles, "latents": arm.latents, "latent_count": count}
-    results.append(rows.assign(**keys, name=arm.name))
-    outputs.append(said.assign(**keys))
+    curve = pd.concat(learning(one).assign(seed=seed) for seed, one in models[arm.name].items())
+    ended = {"steps": curve.groupby("seed").step.max().mean(), "converged": curve.converged.all()}
+    ended = pd.DataFrame(ended, rows.index[rows.model != "blind"])
+    results.append(rows.assign(**keys, name=arm.name).join(ended))
+    outputs.append(with_people(said, benches[arm.name]).assign(**keys))
+    curves.append(curve.assign(**keys, context_seconds=arm.seconds))
 if results:
     run.save(pd.concat(results), "length_arms")
+    run.save(pd.concat(curves), "length_learning")
+
+# %% [markdown]
+# The [event reader](18_event_reader.ipynb) spends its tokens on events, and not on time. If this run has scored it, we
+# take its answers to the same three tasks, with the same kind of needle. It had other training and more of it, so it
+# shows what can be done, and is no fifth arm.
+
+# %%
+if results and run.has("predictions/event_reader"):
+    reader = run.read("predictions/event_reader").query("model == 'event-reader'")
+    for seconds, size in run.settings.day.paper_tests:
+        bench = three_tasks(contexts=[seconds], sizes={"test": size}, preset="paper", **short)
+        said = with_people(reader[reader.id.isin(bench.table.id)], bench)
+        outputs.append(said.assign(needles="seconds", latents="events"))
+if results:
     run.save(pd.concat(outputs), "predictions/length")
 
 # %% [markdown]
-# The thesis predicts a fall for needles in seconds with fixed latents, and a smaller one if latents grow. The left
-# panel is a control: there a needle covers enough latents at every length, so growing them should change nothing.
-# The table has the *contrasts*: differences of mean accuracy in points, paired where two models saw the same samples.
+# ## Did they converge?
+#
+# Each line is the validation loss of one seed, at the longest length. A line that ends level or rising has nothing
+# more to learn from its samples.
 
 # %% tags=["draw"]
 has_arms = bool(study.contexts) and run.has("length_arms")
+LINES = {"fixed": ANCHORED, "growing": f"{ANCHORED}-growing-latents"}
+TITLES = {"seconds": "Needles in seconds", "share": "Needles as a share"}
 if has_arms:
-    arms = run.read("length_arms")
-    figure, panels = plots.new_figure(1, 2, 3.1, sharey=True)
-    for panel, (needles, own) in zip(panels, arms.groupby("needles", sort=False), strict=True):
-        growing = own.query("latents == 'growing' and model != 'blind'")
-        growing = growing.replace({"model": {"anchored": "anchored-growing-latents"}}, regex=True)
-        plots.draw_means(panel, pd.concat([own[own.latents == "fixed"], growing]))
-        panel.set_title("Needles as a share" if needles == "share" else "Needles in seconds")
-        panel.label_outer()
+    arms, curves = run.read("length_arms"), run.read("length_learning")
+    least, most = min(study.contexts), max(study.contexts)
+    figure, panels = plots.new_figure(1, 2, 2.4)
+    for panel, (needles, title) in zip(panels, TITLES.items(), strict=True):
+        own = curves[curves.needles == needles].query(
+            "context_seconds == @most and latents in @LINES"
+        )
+        for (latents, _), line in own.groupby(["latents", "seed"]):
+            look = plots.model_line(LINES[latents]) | {"label": f"{latents} latents"}
+            panel.plot(line.step, line.eval_loss, **look)
+        panel.set(title=f"{title}, {length_name(most)}", xlabel="step", ylabel="validation loss")
+    plots.legend_below(figure)
+    run.save(figure, "length_learning", "scaled-down models; a line for each seed")
+
+# %% [markdown]
+# ## The fall, task by task
+#
+# The thesis predicts a fall for needles in seconds with fixed latents, and none if latents grow. The lower row is the
+# control.
+
+# %% tags=["draw"]
+if has_arms:
+    answers = run.read("predictions/length")
+    views = {"all": answers} | dict(list(answers.groupby("task", sort=False)))
+    means, keys = {}, ["needles", "model", "context_seconds"]
+    for task, own in views.items():
+        growing = own.query("latents == 'growing' and model == @ANCHORED")
+        lines = [
+            own.query("latents in ['fixed', 'events']"),
+            growing.assign(model=LINES["growing"]),
+        ]
+        means[task] = pd.concat(lines).groupby(keys).apply(accuracy_of)
+    means = pd.concat(means, names=["task"]).reset_index()
+    stitched = arms.groupby(["needles", "context_seconds"]).stitched.mean().reset_index()
+    if run.has("event_reader"):
+        longer = run.read("event_reader").query("preset == 'custom' and context_seconds > @most")
+        longer = longer.groupby("context_seconds").stitched.mean().reset_index()
+        stitched = pd.concat([stitched, longer.assign(needles="seconds")])
+    means = run.save(means.merge(stitched, how="left"), "length_means")
+
+    figure, panels = plots.new_figure(2, len(views), 4.6, sharey=True)
+    for row, (needles, title) in zip(panels, TITLES.items(), strict=True):
+        for panel, task in zip(row, views, strict=True):
+            own = means[(means.needles == needles) & (means.task == task)]
+            plots.draw_scores(panel, own, ["accuracy", "ci_low", "ci_high"], own.context_seconds)
+            panel.set(title="Mean" if task == "all" else task_name(task), xlabel="")
+        row[0].set_ylabel(f"{title}\naccuracy (%)")
     plots.legend_below(figure, columns=3)
-    run.save(figure, "length", tables.results_note(arms))
+    note = f"95% intervals over seeds, people and samples; {tables.results_note(arms)}"
+    run.save(figure, "length", note)
+
+# %% [markdown]
+# The table has the *contrasts*: differences of accuracy, in points. Two models at one length answered the same
+# samples, so their difference is paired. The last rows give the share of the fall that compression explains, in
+# percent, where there is a clear fall. *Net* first takes off the difference that the control shows.
 
 
 # %% tags=["draw"]
-def contrast(text, one, other):
-    a, b = (rows.groupby("id").correct.mean().astype(float) for rows in (one, other))
-    error = (a - b).sem() if a.index.equals(b.index) else np.hypot(a.sem(), b.sem())
-    difference = 100 * (a.mean() - b.mean())
-    return text, len(a), difference, difference - 196 * error, difference + 196 * error
+def contrasts_of(own):
+    ends = own.context_seconds.map({least: "short", most: "long"})
+    cells = own.assign(arm=own.needles + "_" + own.latents + "_" + ends).dropna(subset="arm")
+    begin, span = (
+        "short" if least < most else "long",
+        f"{length_name(most)} less {length_name(least)}",
+    )
+    formulas = {}
+    for needles in "share", "seconds":
+        for latents in LINES:
+            change = f"{needles}_{latents}_long - {needles}_{latents}_{begin}"
+            formulas[f"{needles}, {latents}: {span}"] = change
+        cost = f"{needles}_fixed_long - {needles}_growing_long"
+        formulas[f"{needles}, {length_name(most)}: fixed less growing"] = cost
+    _, _, control, fall, _, cost = formulas.values()
+    if estimate(cells, methodcaller("eval", fall))[2] < 0:
+        formulas["share of the fall"] = f"({cost}) / ({fall})"
+        formulas["share of the fall, net"] = f"({cost} - ({control})) / ({fall})"
+    found = {text: estimate(cells, methodcaller("eval", own)) for text, own in formulas.items()}
+
+    swept = own.query("needles == 'seconds' and context_seconds == @study.sweep.seconds")
+    swept, top = swept.assign(arm=swept.latent_count), swept.latent_count.max()
+    for count in sorted({*swept.latent_count[swept.latents == "swept"]} - {top}):
+        text = f"seconds, {length_name(study.sweep.seconds)}: {count:g} latents less {top:g}"
+        found[text] = estimate(swept, lambda means, count=count: means[count] - means[top])
+    table = 100 * pd.DataFrame(found, ["points", "ci_low", "ci_high"]).T
+    n = cells.id[cells.arm == "seconds_fixed_long"].nunique()
+    return table.assign(n=n).rename_axis("contrast")
 
 
-contrasts = []
+contrasts = pd.DataFrame(columns=["task", "contrast", "points", "ci_low", "ci_high", "n"])
 if has_arms:
-    said = run.read("predictions/length").query("model == @ANCHORED")
-    least, most, swept = min(study.contexts), max(study.contexts), study.sweep.seconds
-    for needles, own in said.groupby("needles", sort=False):
-        cells = dict(list(own.groupby(["latents", "context_seconds"])))
-        for latents in "fixed", "growing":
-            text = f"{needles}, {latents}: {length_name(most)} less {length_name(least)}"
-            contrasts.append(contrast(text, cells[latents, most], cells[latents, least]))
-        text = f"{needles}, {length_name(most)}: fixed less growing"
-        contrasts.append(contrast(text, cells["fixed", most], cells["growing", most]))
-    one_length = said.query("needles == 'seconds' and context_seconds == @swept")
-    sweep = list(one_length.groupby("latent_count"))
-    for count, rows in sweep[:-1]:
-        text = f"seconds, {length_name(swept)}: {count} latents less {sweep[-1][0]}"
-        contrasts.append(contrast(text, rows, sweep[-1][1]))
-contrasts = pd.DataFrame(contrasts, columns=["contrast", "n", "points", "ci_low", "ci_high"])
-show(run.save(contrasts.round(1), "length_contrasts"))
+    contrasts = {task: contrasts_of(own[own.model == ANCHORED]) for task, own in views.items()}
+    contrasts = pd.concat(contrasts, names=["task"]).reset_index()
+contrasts = run.save(contrasts.round(1), "length_contrasts")
+texts = contrasts.assign(text=[*map(in_points, contrasts.itertuples())])
+show(texts.pivot_table("text", "contrast", "task", "first", "", sort=False).reset_index())
 
 # %% [markdown]
 # ## Lost, or only not found?
@@ -218,8 +327,9 @@ def latents_to_probe(bridge, sample, rng):
 
 # %% [markdown]
 # One probe names the needle, and two say when it starts and stops. A fourth raises an alarm for latents that hold a
-# needle. Its threshold finds four in five of those, and we count its false alarms. The table sets these beside each
-# model's percent correct. A needle that is named and not placed has lost where it is, and not what it is.
+# needle. Its threshold finds four in five of those, and we count its false alarms. The table sets these, for the first
+# seed, beside each arm's percent correct. A needle that is named and not placed has lost where it is, and not
+# what it is.
 
 
 # %%
@@ -258,8 +368,9 @@ def probe(fitted, bench):
     return pd.DataFrame(rows, columns=["probe", "n", "share"])
 
 
-trained = [name for name, (fitted, _) in models.items() if fitted.status == "ok"]
-probes = [run.compute(probe, *models[name]).assign(name=name) for name in trained]
+firsts = {name: own[run.seeds[0]] for name, own in models.items()}
+trained = [name for name, fitted in firsts.items() if fitted.status == "ok"]
+probes = [run.compute(probe, firsts[name], benches[name]).assign(name=name) for name in trained]
 if probes:
     run.save(pd.concat(probes), "length_probes")
 
@@ -276,13 +387,13 @@ show(detail)
 # %% [markdown]
 # ## A scanner
 #
-# Can such needles be found in a day at all? The *scanner* is the segmenter of [notebook 9](09_segmenter.ipynb), slid
-# along the recording a tile at a time. It keeps the 40 likeliest places, and weighs them against the number of places
-# in the whole window, so that a longer window needs stronger evidence. Like the segmenter, it learns from timelines,
-# recognises our wordings and uses the solver. It is a reference, and no language model.
+# Can such needles be found in a long window at all? The *scanner* is the segmenter of [notebook 9](09_segmenter.ipynb),
+# slid along the recording a tile at a time. It keeps the 40 likeliest places, and weighs them against the number of
+# places in the whole window, so that a longer window needs stronger evidence. Like the segmenter, it learns from
+# timelines, recognises our wordings and uses the solver. It is a reference, and no language model.
 #
-# A stitched day repeats itself, and a needle is the one thing in it that does not. The scanner reads each tile alone,
-# so it cannot use that. To be sure, it also learns a **simulated** cohort, which repeats little in two hours.
+# A stitched window repeats itself, and a needle is the one thing in it that does not. The scanner reads each tile
+# alone, so it cannot use that. To be sure, it also learns a **simulated** cohort, which repeats little in two hours.
 
 # %%
 scanners, scans, config = {}, [], run.settings.scanner()
@@ -318,72 +429,48 @@ if run.has("scanner"):
 
 keys = ["model", "needles", "latents", "task", "context_seconds"]
 scores = ["n", "accuracy", "ci_low", "ci_high", "repeated", "status"]
-columns = [*keys, *scores, "latent_count", "dataset", "model_size"]
+columns = [*keys, *scores, "latent_count", "seeds", "steps", "converged", "dataset", "model_size"]
 length = pd.concat(parts or [pd.DataFrame()]).reindex(columns=columns).drop_duplicates(keys)
 run.save(length, "length")  # the arms and the scanner in one file
 show(summary, percent=["accuracy", "ci_low", "ci_high", "stitched"])
 
 # %% [markdown]
-# ## Other people, other seeds
-#
-# Every interval above treats test samples as independent, though all come from a few people and one training run.
-# `generate(..., fold=k)` moves the splits. So we train the model of notebook 14 on all ten tasks in a window of one
-# tile, for several folds, each with its own seed. `gain` is over the better of the two controls. `one_person` is the
-# accuracy on samples whose background is one person's, and its interval resamples those people.
-
-
-# %%
-def background_of(sample):
-    people = {run_at(sample.cohort, row).participant for row, _ in sample.recipe.background}
-    return people.pop() if len(people) == 1 else None
-
-
-by_fold = []
-for fold in (fold for fold in study.folds if trains and run.can_fit(f"length-fold-{fold}")):
-    bench, seed = benchmark(contexts=[tile], fold=fold), (run.settings.seed + fold) % 2**32
-    fitted = run.fit(f"length-fold-{fold}", anchored.changed(**study.fold_changes), bench, seed)
-    said = beside_controls(ANCHORED, fitted, bench).predictions
-    by_fold.append(said.assign(fold=fold, participant=[background_of(bench[i]) for i in said.id]))
-if by_fold:
-    run.save(pd.concat(by_fold), "predictions/folds")
-
-# %% tags=["draw"]
-spread = pd.DataFrame()
-if study.folds and run.has("predictions/folds"):
-    said = run.read("predictions/folds")
-    spread = said.pivot_table("correct", "fold", "model")
-    spread.columns = ["blind", "accuracy", "shuffled"]
-    spread["gain"] = spread.accuracy - spread[["blind", "shuffled"]].max(axis=1)
-    own = said.query("model == @ANCHORED")
-    for fold, rows in own.dropna(subset="participant").groupby("fold"):
-        draws = resampled_accuracy(rows.assign(task="all"))
-        spread.loc[fold, ["one_person", "people_low", "people_high"]] = interval(draws)
-    spread = run.save(spread.assign(n=own.groupby("fold").size()).reset_index(), "folds")
-    people = own.groupby(["fold", "participant"]).correct.agg(n="size", right="sum")
-    run.save(people.eval("accuracy = right / n").reset_index(), "folds_people")
-show(spread, percent=spread.columns.difference(["fold", "n"]))
-
-# %% [markdown]
 # ## What we found
 
-
 # %% tags=["draw"]
-def points(r):
-    return f"{r.points:+.1f} points ({r.ci_low:+.1f} to {r.ci_high:+.1f})".replace("-", "−")
-
-
 finding = "This run trains none of the four arms, so it cannot answer the question."
 if has_arms:
-    _, _, control, fixed, growing, cost = contrasts.head(6).itertuples()
-    verdict = "loses" if fixed.ci_high < 0 else "is not shown to lose"
+    _, _, control, fall, growing, cost, *rest = contrasts.query("task == 'all'").itertuples()
     finding = (
-        f"Length {verdict} needles that keep their length in seconds. From {length_name(least)} to "
-        f"{length_name(most)}, a small anchored Flamingo's accuracy changes by {points(fixed)} with fixed "
-        f"latents, and by {points(growing)} with growing ones (n = {cost.n}, three tasks). At {length_name(most)}, "
-        f"fixing the latents changes it by {points(cost)}, and by {points(control)} for needles as a share."
+        f"Length {'loses' if fall.ci_high < 0 else 'is not shown to lose'} needles that keep their length in "
+        f"seconds. From {length_name(least)} to {length_name(most)}, a small anchored Flamingo's accuracy changes by "
+        f"{in_points(fall)} points with fixed latents, and by {in_points(growing)} with growing ones (three tasks, "
+        f"n = {cost.n:,}, {curves.seed.nunique()} seed(s), {answers.participant.nunique()} people). "
     )
-    if not control.ci_low <= 0 <= control.ci_high:
-        finding += " The last should be nought, so how much compression explains is not settled."
+    by_task = contrasts.query("contrast == @cost.contrast and task != 'all'").itertuples()
+    finding += (
+        f"Compression {'costs' if cost.ci_high < 0 else 'is not shown to cost'} accuracy: at {length_name(most)}, "
+        f"fixing the latents changes it by {in_points(cost)}; that is "
+        f"{tables.listed(f'{in_points(r)} in {r.task}' for r in by_task)}. "
+    )
+    settled = curves.converged.all() and control.ci_low <= 0
+    for r in (r for r in rest if r.contrast == "share of the fall"):
+        part = "most" if r.ci_low > 50 else "less than half" if r.ci_high < 50 else None
+        finding += f"It explains {r.points:.0f}% of the fall ({r.ci_low:.0f} to {r.ci_high:.0f}%)"
+        if settled and part:
+            finding += f", and so {part} of it. "
+        elif settled:
+            finding += (
+                ". To tell whether that is most of it would take more test people and seeds. "
+            )
+        else:
+            finding += ". "
+    ended = curves.drop_duplicates(["needles", "context_seconds", "latent_count", "seed"]).converged
+    finding += (
+        f"In the control, where fixing the latents should gain nothing, it changes accuracy by {in_points(control)}, "
+        f"and {ended.sum()} of the {len(ended)} models converged."
+    )
+    finding += "" if settled else " So by our rules, what compression explains is not settled."
 run.conclude("length", finding)
 
 # %% [markdown]

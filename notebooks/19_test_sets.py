@@ -230,5 +230,4 @@ run.conclude("day", finding)
 # 2. Change `{"test": 100})` to `{"test": 100}, difficulty={"absent": 0.25})`. Why does the swapped solver now score
 #    more than nothing?
 #
-# Next: this ends the path *beyond the paper*. Of the [other two](README.md), *the paper reproduced* starts at [1. The
-# data](01_data.ipynb) and *bring your own* starts at [12. Your model](12_your_model.ipynb).
+# Next: [20. Other people](20_other_people.ipynb), on the path *beyond the paper*.

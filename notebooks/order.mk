@@ -5,7 +5,7 @@ TSH := "$$TSH_PYTHON" -m tsh.make
 stamp = $(patsubst %,$(BUILD)/stamps/%.json,$(1))
 
 # With -j, make starts them in this order, so that none of the long ones is left to run alone at the end.
-LONGEST := 18_event_reader 07_oracle 15_length 08_classification 05_flamingo 06_itformer 14_anchoring 09_segmenter 16_your_signal
+LONGEST := 18_event_reader 07_oracle 15_length 08_classification 05_flamingo 06_itformer 14_anchoring 09_segmenter 16_your_signal 20_other_people
 STAMPS := $(call stamp,$(filter $(WANTED),$(LONGEST)) $(filter-out $(LONGEST),$(WANTED)))
 # A notebook that is not wanted is never run. It still outdates those after it, if it has run since.
 after = $(filter $(STAMPS) $(wildcard $(call stamp,*)),$(call stamp,$(1)))
@@ -22,7 +22,8 @@ $(STAMPS): $(call stamp,%): $(BUILD)/jobs/%.json
 $(call stamp,09_segmenter): $(call after,07_oracle)
 $(call stamp,10_audit): $(call after,09_segmenter)
 $(call stamp,14_anchoring): $(call after,05_flamingo 06_itformer)
-$(call stamp,19_test_sets): $(call after,18_event_reader)
+$(call stamp,15_length 19_test_sets): $(call after,18_event_reader)
+$(call stamp,20_other_people): $(call after,19_test_sets)
 $(call stamp,13_authors_files): $(call after,$(MODELS))
 $(call stamp,12_your_model): $(call after,03_tasks $(MODELS) 09_segmenter 14_anchoring)
 $(call stamp,11_scaling): $(call after,$(filter-out 11_scaling,$(basename $(notdir $(wildcard notebooks/*.py)))))

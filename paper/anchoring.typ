@@ -42,10 +42,6 @@
   ]
 }
 
-#let folds = if rows("folds").len() > 1 [
-  On #rows("folds").len() splits of the people, each with its own seed, a separately trained anchored Flamingo scores #percents(column(rows("folds"), "accuracy")) at #lasting(settings.length.tile_seconds), which is #span(column(rows("folds"), "gain")) points above the better control.
-]
-
 #let segmenter = if means("segmenter") != () [
   *A reference without a language model.* The _segmenter_ is a U-Net @ronneberger2015 that labels frames, followed by our solver. It scores #ends("segmenter"). It is given far more than the others (#tab("given")): frame labels, a parser of our questions and the solver#{
     let longest(model) = column(where(cells, model: model, context_seconds: means("segmenter").last().context_seconds), "n_train")
@@ -63,7 +59,7 @@
 ] else [
   Our _anchored_ models are still language models that get the signal as vectors and write their own answers. Three things change in the encoder. It describes a fixed number of frames by _statistics_ (levels, changes and spectra), followed by a few _convolutions_. Each latent is _anchored_ to a stretch of the window, by a fixed bias on its attention. And the encoder is first taught, from the _timelines_ of training samples, to say what is at each place; it is then frozen. The language model may also get an _alignment_ of latents with words, _terse text_ with one token for a time, and _drills_, which are further questions about a training timeline.
 
-  #scores #folds
+  #scores
 
   #ablation
 

@@ -25,12 +25,15 @@
   Extrapolated from #lasting(outgrown.first().fitted_to), training ITFormer on the original's batches would outgrow a #published.card_gb GB card at windows of about #listed(outgrown.map(row => [#count(row.outgrows_at_seconds / 60) minutes with #row.attention attention])). The original reports running out of memory at #(published.itformer_out_of_memory_points / 100) s and beyond.
 ]
 
-#let contrasts() = ([#tab("length_contrasts") gives the contrasts of the length experiment.], ruled(
-  "length_contrasts", ("Needles and contrast", "n", "Points", "Interval"),
-  rows("length_contrasts").filter(row => row.ci_low != "").map(row => (
-    row.contrast, count(row.n), signed(row.points), span((row.ci_low, row.ci_high), form: signed),
-  )),
-)[Differences of mean accuracy. Models that saw the same test samples are compared sample by sample.])
+#let contrasts() = {
+  let all = rows("length_contrasts").filter(row => row.ci_low != "")
+  let tasks = column(all, "task").dedup()
+  let entry(contrast, task) = where(all, contrast: contrast, task: task).map(row => signed(row.points) + " " + bounds(row.ci_low, row.ci_high, form: signed)).at(0, default: "–")
+  ([#tab("length_contrasts") gives the contrasts of the length experiment.], ruled(
+    "length_contrasts", ("Needles and contrast", ..tasks.map(capital)), size: 7.5pt,
+    column(all, "contrast").dedup().map(contrast => (contrast, ..tasks.map(task => entry(contrast, task)))),
+  )[Differences of accuracy in points, and the share of the fall that compression explains in percent. Models that saw the same test samples are compared sample by sample. _Net_ first takes off the control's difference.])
+}
 
 // The profiles that download nothing put a script in the chat model's place.
 #let chatted = rows("chat_models", model: "chat", status: "ok").any(row => not row.model_size.starts-with("script/"))
@@ -41,6 +44,8 @@
   shows("anchoring_attention", [what an anchor does])[Where free and anchored latents look in one window, above its signal and its timeline. A diagonal means that each latent reads its own stretch.],
   if length.tested { contrasts() },
   if length.tested { gives("length_text", [each of its models], size: 7.5pt)[The length experiment: percent correct in each task, and the probe's scores. The two columns of alarms are its false ones, in percent of latents without a needle: where they differ, seams look like needles.] },
+  if length.tested { shows("length_learning", [their training])[The validation loss of each seed at the longest length. A model keeps the weights of its lowest point.] },
+  gives("folds_text", [the event reader and the scanner on other people])[Percent correct on samples like those of our test set `day-1`, for each split of the people, or _fold_. Each fold has its own training. The intervals cover people and samples, and those of _all_ the folds too.],
   shows("scanner", [the scanner at every length])[The scanner beside its controls. It learns from timelines, recognises our wordings and uses the solver. A level line means that length costs it little.],
   shows("natural", [natural events task by task])[Accuracy on natural events, for the models that learnt from natural events. These intervals are over samples and seeds, and so narrower than those over people.],
   shows("segmenter", [the segmenter under each preset])[A segmenter is trained on each preset. The hardened one weakens the marks of insertion and the shortcuts, so its score is the more cautious.],

@@ -2,46 +2,46 @@
 
 #let study = settings.length
 #let needles = study.needle_seconds.map(str).join(" to ") + "\u{a0}s"
-#let contrast(pattern) = rows("length_contrasts").find(row => row.ci_low != "" and row.contrast.match(regex(pattern)) != none)
-#let (held, grown, cost) = ("^seconds, fixed", "^seconds, growing", "^seconds.*fixed less growing").map(contrast)
-#let shares = ("^share, fixed", "^share, growing", "^share.*fixed less growing").map(contrast)
-#let tested = none not in (held, grown, cost, ..shares) and study.contexts.dedup().len() > 1
+#let contrast(pattern, task: "all") = rows("length_contrasts", task: task).find(row => row.ci_low != "" and row.contrast.match(regex(pattern)) != none)
+#let costs = "^seconds.*fixed less growing"
+#let (held, grown, cost) = ("^seconds, fixed", "^seconds, growing", costs).map(contrast)
+#let (control, explained, net) = ("^share.*fixed less growing", "fall$", "fall, net").map(contrast)
+#let tested = none not in (held, grown, cost, control) and study.contexts.dedup().len() > 1
 #let (shortest, longest) = if tested { (calc.min, calc.max).map(end => end(..study.contexts)) } else { (none, none) }
 #let both-fall = tested and held.ci_high < 0 and grown.ci_high < 0
-// Needles that are a share cover enough latents at every length, so growing the latents should change nothing.
-#let control-fails = tested and (shares.at(2).ci_low > 0 or shares.at(2).ci_high < 0)
+#let trainings = rows("length_learning").rev().dedup(key: row => (row.needles, row.context_seconds, row.latent_count, row.seed))
+#let converged = where(trainings, converged: "True")
+// Needles that are a share cover enough latents at every length, so fixing the latents should gain nothing.
+#let settled = tested and control.ci_low <= 0 and converged == trainings
+#let share(row) = [#count(row.points)% #bounds(row.ci_low, row.ci_high, form: count)]
 
 #let answer = if tested [
-  When needles keep their length in seconds, such a model's accuracy on three tasks changes by #signed(held.points) points from #lasting(shortest) to #lasting(longest), and by #signed(grown.points) if its latents grow with the window#if control-fails [; how much of that compression explains is not settled].
+  When needles keep their length in seconds, such a model's accuracy on three tasks changes by #change(held) from #lasting(shortest) to #lasting(longest)#if not settled [; how much of that compression explains is not settled] else if explained != none [, and compression explains #share(explained) of that].
 ]
 
 #let arms = if tested {
   let own = rows("length_arms", model: "flamingo-anchored", needles: "seconds", status: "ok")
-  let swept = where(own, context_seconds: study.sweep.seconds).sorted(key: row => row.latent_count)
-  let ends(cells) = [#count(100 * cells.first().accuracy) to #count(100 * cells.last().accuracy)%]
-  let by-task(cells) = listed(column(own, "task").dedup().map(task => [#task from #ends(where(cells, task: task))]))
-  let blind = rows("length_arms", model: "blind", status: "ok")
-  let blind = column(blind, "name").dedup().map(name => mean(column(where(blind, name: name), "accuracy")))
-  let probe(name, ..wanted) = column(rows("length_probes", probe: name, name: column(where(own, ..wanted), "name")), "share")
+  let tasks = column(own, "task").dedup()
+  let by-task(pattern) = listed(tasks.map(task => (task, contrast(pattern, task: task))).filter(((_, row)) => row != none).map(((task, row)) => [#change(row, unit: "") in #task]))
+  let mean-of(model) = by-length(rows("length_means", model: model, needles: "seconds", task: "all"))
+  let probe(name, latents) = column(rows("length_probes", probe: name, name: column(where(own, latents: latents, context_seconds: longest), "name")), "share")
   [
-    We train an anchored Flamingo that reads the window in tiles of #lasting(study.tile_seconds), at one resolution. Its latents are either _fixed_, at about #study.latents in all, or _growing_, at #study.latents a tile. Needles are either a share of the window or last #needles. Each combination and length gets its own model, with the same numbers of samples and steps, on existence, localization and counting. All start from one model that was trained on windows of two tiles, which may favour the short lengths. _Blind_ scores #percents(blind) on these samples.
+    We train an anchored Flamingo that reads the window in tiles of #lasting(study.tile_seconds), at one resolution. Its latents are either _fixed_, at about #study.latents in all, or _growing_, at #study.latents a tile. Needles are either a share of the window or last #needles. Each combination and length gets its own model for each of #counted(column(trainings, "seed").dedup().len(), "seed"), with up to #count(study.sizes.train) samples each of existence, localization and counting. All start from a model that was trained on windows of two tiles. Each trains until its validation loss stops improving, which #converged.len() of the #trainings.len() reached, after #span(column(trainings, "step"), form: count) steps. Intervals here cover seeds, people and samples.
 
-    *Needles in seconds.* From #lasting(shortest) to #lasting(longest), accuracy changes by #change(held) with fixed latents, and by #change(grown) with growing ones (#fig("length")), on #count(held.n) samples a model. At #lasting(longest), fixing the latents changes it by #change(cost).
-    #if cost.ci_high < 0 [So compression has a cost.] else [So we do not find that compression costs accuracy.]
-    With growing latents, accuracy goes in #by-task(by-length(where(own, latents: "growing"))).
+    *The control.* Needles that are a share cover enough latents at every length, so fixing the latents should gain nothing there. At #lasting(longest) it changes accuracy by #change(control).
+    #if not settled [A control that fails, or a model that has not converged, leaves open how much compression explains.]
 
-    *Needles as a share.* Here the changes are #change(shares.at(0)) with fixed latents and #change(shares.at(1)) with growing ones.
-    #if control-fails [These needles are a control, in which growing the latents should change nothing. But at #lasting(longest), fixing them changes accuracy by #change(shares.at(2)). So the two kinds of model differ in more than compression, and we cannot say what share of a fall it explains.]
-    #if shares.at(2).ci_low > 0 [A longer input may simply need more steps than these models had, and if the same holds for needles in seconds, we understate the cost of compression.]
+    *Needles in seconds.* From #lasting(shortest) to #lasting(longest), accuracy changes by #change(held) with fixed latents, and by #change(grown) with growing ones (#fig("length")), on #count(held.n) samples a model. At #lasting(longest), fixing the latents changes it by #change(cost): #by-task(costs).
+    #if cost.ci_high >= 0 [So we do not find that compression costs accuracy.] else if explained != none [So compression explains #share(explained) of the fall#if net != none [, or #share(net) net of the control].]
+    #if grown.ci_high < 0 [The fall that is left with growing latents is #by-task("^seconds, growing").]
 
-    #picture("length", placement: auto)[*Length, with two kinds of needle.* The solid line has fixed latents. If compression were the only cause of a fall, the line with growing latents would be level.]
+    #picture("length", placement: auto)[*Length, with two kinds of needle.* The anchored Flamingo's solid line has fixed latents. If compression were the only cause of a fall, its line with growing latents would be level.#if mean-of("event-reader") != () [ The event reader had other training, and more of it.]]
 
-    #if column(swept, "latent_count").dedup().len() > 1 [
-      *What does compression lose?* At #at(swept.first()) we vary the latents alone. From #count(swept.last().latent_count) latents to #count(swept.first().latent_count), accuracy goes in #by-task(swept.rev()).
-      #if probe("named") != () [
-        A linear _probe_ that is told which latents to read names #percents(probe("named")) of the needles in seconds, over all lengths and numbers of latents. It places #percents(probe("placed")) of them.
-        #if calc.min(..probe("placed")) < 0.7 * calc.max(..probe("placed")) and calc.min(..probe("named")) > 0.9 * calc.max(..probe("named")) [So compression loses where a needle is, and hardly what it is.]
-      ]
+    #if probe("named", "fixed") != () [
+      *What does compression lose?* A linear _probe_ is told which latents to read, in the first seed's models at #lasting(longest). From fixed latents it names #percents(probe("named", "fixed")) of the needles and places #percents(probe("placed", "fixed")). From growing ones it names #percents(probe("named", "growing")) and places #percents(probe("placed", "growing")).
+    ]
+    #if mean-of("event-reader") != () [
+      Our _event reader_ gives its language model two tokens for each likely needle, however long the window is. On the same three tasks it scores #listed((mean-of("event-reader").first(), mean-of("event-reader").last()).dedup().map(row => [#scored(row) at #at(row)])).
     ]
   ]
 } else [This run does not train models at several lengths with needles in seconds, so it leaves the question open.]

@@ -82,7 +82,7 @@ The published mean scores in retrieval, however, are #their-means("flamingo", "i
 
 *Controls and intervals.* _Blind_ learns the likeliest answer from the question and the clock. A _shuffled_ model is given the signal of another sample of the same cell. We say that a model _reads the signal_ at a length if its whole interval lies above the intervals of both. Retrieval intervals are Wilson's, over test samples. They are too narrow for a claim about new people or another training run:
 #if "test_bouts" in cohort [every test sample is cut from the same #count(cohort.test_bouts) bouts of #people.test people,] else [all test samples come from #people.test people,]
-and each model was trained once, unless we say otherwise. The study of natural events has intervals that cover people and seeds, by the jackknife.
+and each model was trained once, unless we say otherwise. The studies of length and of natural events have intervals that cover people and seeds, by the jackknife.
 
 = Results
 
@@ -107,7 +107,7 @@ and each model was trained once, unless we say otherwise. The study of natural e
 ]
 
 *Keep the needle's size fixed.* When a needle is a share of its window, it covers as many latents in two hours as in ten seconds, and it holds more signal. Such a benchmark varies the time scale, but never makes the needle a smaller part of the haystack. A test of long contexts should keep needles in seconds, and vary the latents at one length.
-#if length.both-fall [When we do so, accuracy also falls where the latents grow with the window. So at our budget of training, the original's advice to keep temporal detail is not enough. A longer window has more places that look like a needle, and it may need more training than ours had. Our experiment does not separate those two causes.]
+#if length.both-fall [When we do so, accuracy also falls where the latents grow with the window. So with our number of samples, the original's advice to keep temporal detail is not enough. A longer window has more places that look like a needle, and it may need more samples than ours had. Our experiment does not separate those two causes.]
 
 *Check inserted needles against natural ones.* Insertion gives exact labels and any number of samples. It can also leave marks and change what a needle looks like, so a score on inserted needles is evidence about natural events only as far as the two have been compared.
 #if natural.one-way [In our one comparison, a model that had learnt natural events did poorly on inserted ones, so the benchmark could also underrate a useful model.]
@@ -118,7 +118,7 @@ and each model was trained once, unless we say otherwise. The study of natural e
 #if scaled-down [- Our language models are thousands of times smaller than the original's. Where they differ from it, they refute nothing.]
 #if run.hardware.gpus == () [- This run used no GPU, and none of its results is for the original's full-size training.]
 - We start from neither OpenTSLM's pretraining nor that of ITFormer's encoder, and we lack the original's samples, rationales and split.
-- With #counted(people.test, "test participant") and one training run for most models, a difference of a few points says little.#if filled("folds") [ Only one model was also trained on other splits.]
+- With #counted(people.test, "test participant") and one training run for most models, a difference of a few points says little.#if rows("folds").any(row => row.fold not in (0, "all")) [ Only the event reader and the scanner were also trained on other splits.]
 - A stitched window has seams and may repeat its signal. It says less about a real day than an unbroken one.
 - The anchored models, the segmenter and the scanner learn from timelines. They show what is possible with that help, and are no fair rivals to the original's models.
 

@@ -10,7 +10,7 @@ from tsh.analysis.claims import FAILS, HOLDS, UNTOLD, Claim, all_of, cell_draws,
 from tsh.analysis.cost import fit_cost, measure_cost
 from tsh.analysis.needles import needle_bins
 from tsh.analysis.published import published_facts, published_table, published_table2
-from tsh.analysis.stats import accuracy_of, estimate, interval, person_of, resampled_accuracy
+from tsh.analysis.stats import accuracy_of, estimate, person_of
 
 
 def test_published_averages_and_totals_add_up():
@@ -57,12 +57,6 @@ def test_an_accuracy_weighs_tasks_alike_and_its_interval_is_as_wide_as_people_di
 
     assert scores([True, False, False] * 400) == pytest.approx([1200, 0.5, 0.472, 0.528], abs=1e-3)  # Wilson's
     assert scores([True] * 600 + [False] * 600) == [1200, 0.5, 0, 1]
-
-
-def test_resampling_people_weighs_tasks_alike_and_spreads_as_they_differ():
-    rows = pd.DataFrame({"participant": np.repeat([*"pqrs"], 300), "task": [*"abb"] * 400})
-    assert interval(resampled_accuracy(rows.assign(correct=[True, False, False] * 400))) == (0.5, 0.5, 0.5)
-    assert interval(resampled_accuracy(rows.assign(correct=[True] * 600 + [False] * 600))) == (0.5, 0, 1)
 
 
 def two_methods(rng, between_seeds, between_people):

@@ -214,7 +214,7 @@ def test_the_full_profile_at_reduced_sizes_on_capture24_files(project, tmp_path,
         settings |= {"segmenter": {"steps": 10, "batch": 2}, "audit_samples": 4}
         settings |= {"sweep": {"latents": []}, "cost": {"contexts": [2.56, 10]}}
         settings["length"] = {"scanner": {"steps": 10}, "scans": [[100, 2]]}
-        settings["day"] = {"tests": [[100, 2]], "blind": {"train": 2, "val": 1}}
+        settings["day"] = {"tests": [[100, 2]], "blind": {"train": 2, "val": 1}, "folds": [0]}
         settings["day"] |= {"paper_tests": [], "reader": {"encoder": {"judge_steps": 4}, "scoring": {"new_tokens": 4}}}
         taught = {"encoder": {"anchoring": {"frames": 16, "teaching_steps": 2}}}
         settings["anchored"] = {"flamingo": taught, "itformer": taught}

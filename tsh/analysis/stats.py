@@ -27,13 +27,6 @@ def resampled_sums(counts: np.ndarray) -> np.ndarray:
     return np.tensordot(np.vstack([np.ones(people), times]), counts, axes=1)
 
 
-def resampled_accuracy(predictions: pd.DataFrame) -> pd.Series:
-    """Draws of the mean of the tasks' accuracies, over each `participant`. One that lacks a task is missing."""
-    cells = predictions.correct.astype(int).groupby([predictions.participant, predictions.task])
-    right, n = (pd.DataFrame(resampled_sums(cells.agg(how).unstack(fill_value=0).values)) for how in ("sum", "size"))
-    return (right / n).mean(axis=1, skipna=False)
-
-
 def interval(draws: pd.Series) -> tuple[float, float, float]:
     """The value, and the ends of its 95% interval."""
     return draws.iloc[0], *draws.iloc[1:].quantile([0.025, 0.975])

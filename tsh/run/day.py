@@ -1,4 +1,4 @@
-"""The samples and the models that notebooks 18 and 19 share."""
+"""The samples and the models that notebooks 18 to 20 share."""
 
 from collections.abc import Sequence
 from itertools import product
@@ -11,11 +11,13 @@ from tsh.run.scores import Scored
 from tsh.tasks import TASKS
 
 
-def like_day_1(run: Run, contexts: Sequence[float], sizes: dict[str, int], tasks: Sequence[str] = TASKS) -> Benchmark:
+def like_day_1(
+    run: Run, contexts: Sequence[float], sizes: dict[str, int], tasks: Sequence[str] = TASKS, fold: int = 0
+) -> Benchmark:
     """Samples of that suite's kind, from this run's data."""
     suite = DEFINITIONS["day-1"]
     difficulty = suite.difficulty | {"duration_seconds": run.settings.length.needle_seconds}
-    options = {"preset": suite.preset, "difficulty": difficulty, "stitch": True}
+    options = {"preset": suite.preset, "difficulty": difficulty, "stitch": True, "fold": fold}
     return run.benchmark(tasks=tasks, contexts=contexts, sizes=sizes, **options)
 
 
@@ -25,18 +27,19 @@ def day_tests(run: Run) -> dict[float, Benchmark]:
     return {seconds: like_day_1(run, [seconds], study.blind | {"test": n}) for seconds, n in study.tests}
 
 
-def day_models(run: Run, seed: int) -> dict[str, Fitted]:
+def day_models(run: Run, seed: int, fold: int = 0) -> dict[str, Fitted]:
     """The scanner, and the event reader that takes its network as an encoder."""
-    if not (run.settings.segment and run.can_fit(f"day-scanner-{seed}")):
+    which = f"{seed}-fold{fold}" if fold else seed
+    if not (run.settings.segment and run.can_fit(f"day-scanner-{which}")):
         return {}
     config, tile = run.settings.event_reader(), run.settings.length.tile_seconds
     sizes = run.settings.sizes | {"test": 0}
-    known = like_day_1(run, [tile, 9 * tile], sizes)
-    models = {"scanner": run.fit(f"day-scanner-{seed}", run.settings.day_scanner(), known, seed)}
-    if models["scanner"].status == "ok" and run.can_fit(f"event-reader-{seed}"):
+    known = like_day_1(run, [tile, 9 * tile], sizes, fold=fold)
+    models = {"scanner": run.fit(f"day-scanner-{which}", run.settings.day_scanner(), known, seed)}
+    if models["scanner"].status == "ok" and run.can_fit(f"event-reader-{which}"):
         config = config.changed(training={"init": str(models["scanner"].folder)})
-        longer = like_day_1(run, [tile, 30 * tile], sizes)  # with as many false candidates as a day has
-        models["event-reader"] = run.fit(f"event-reader-{seed}", config, longer, seed)
+        longer = like_day_1(run, [tile, 30 * tile], sizes, fold=fold)  # with as many false candidates as a day has
+        models["event-reader"] = run.fit(f"event-reader-{which}", config, longer, seed)
     return models
 
 

@@ -115,7 +115,7 @@ full: # the paper's settings
   #   needle_seconds ([3, 10]), tile_seconds (100): the shortest and longest needle, and the length of a tile.
   #   contexts, sizes: of the four arms; [] leaves them out.
   #   latents (72): in a window if they are fixed, and in a tile if they grow. `sweep` tries others a tile, at one length.
-  #   start, changes, fold_changes: to flamingo-anchored, for the model that arms start from, the arms, and the `folds`.
+  #   start, changes: to flamingo-anchored, for the model that arms start from, and for the arms.
   #   scanner: how it differs from the segmenter. scans: its test lengths, each with its samples a cell.
   #   simulated: the options of a cohort for a second scanner, which is long enough not to repeat; null for none.
   length:
@@ -124,15 +124,16 @@ full: # the paper's settings
   # Notebook 16: without `needs_ecg`, a simulated signal stands in. The first of the `contexts` is also the tile, and the
   # first two get inserted needles. `scanner` and `flamingo` change those models, and `flamingo: null` trains none.
   natural: {needs_ecg: true, contexts: [10, 100, 900], scanner: {steps: 5000}}
-  # Notebooks 18 and 19: samples like those of day-1, with the needles and tiles of `length`.
+  # Notebooks 18 to 20: samples like those of day-1, with the needles and tiles of `length`.
   #   tests, paper_tests: each length with its test samples a cell, hardened and under the paper's preset.
-  #   blind: the samples that it learns from.
+  #   blind: the samples that it learns from. folds: the splits of the people in notebook 20, of 0 to 5.
   #   scanner: changes to that of `length`. It also learns from its further `presets`, and may have a `namer`.
   #   reader: changes to `flamingo`. Of the scanner's `candidates`, the language model reads at most `events`.
   #     `width`, `depth` and `judge_steps` are of the judge.
   day:
     tests: [[100, 150], [900, 50], [7200, 50], [86400, 30]]
     paper_tests: [[100, 150], [7200, 50], [86400, 30]]
+    folds: [0, 1, 2]
     scanner: {presets: [paper], namer: true}
     reader:
       encoder: {candidates: 48, events: 16, width: 64, depth: 3, judge_steps: 8000}
@@ -195,21 +196,18 @@ laptop:
         encoder: {anchoring: {teaching_steps: 300}}
         training: {samples: 300, epochs: 3, checks: 1, batch: 16}
   length:
-    contexts: [100, 900, 3600]
-    sweep: {seconds: 900, latents: [2, 24]}
-    sizes: {train: 400, val: 10, test: 150}
+    contexts: [100, 900]
+    sizes: {train: 2000, val: 100, test: 300}
     start:
       encoder: {anchoring: {teaching_steps: 1600}}
       training: {samples: 2500, long_samples: 2500, epochs: 2, checks: 1, batch: 16}
     changes:
-      encoder: {anchoring: {teaching_steps: 500, teaching_rate: 4.0e-3}}
-      training: {samples: 400, long_samples: 400, epochs: 3, checks: 1, batch: 16, learning_rate: 4.0e-3}
-    folds: [0, 1, 2]
-    fold_changes:
-      encoder: {anchoring: {teaching_steps: 800}}
-      training: {samples: 400, epochs: 2, checks: 1, batch: 16}
+      encoder: {anchoring: {teaching_steps: 1500, teaching_rate: 4.0e-3}}
+      training: {samples: 2000, long_samples: 2000, val_samples: 100, epochs: 10, checks: 2, patience: 4, batch: 32,
+                 learning_rate: 4.0e-3, schedule: halving}
+      scoring: {long_samples: 300}
     scanner: {steps: 1200}
-    scans: [[100, 150], [900, 30], [3600, 30], [7200, 50], [86400, 30]]
+    scans: [[100, 150], [900, 30], [7200, 30]]
     simulated: {participants: 12, hours: 24}
   natural:
     scanner: {steps: 900}
@@ -252,8 +250,6 @@ quick:
     ablation: {arms: []}
   length:
     contexts: []
-    sweep: {latents: []}
-    folds: []
     scanner: {steps: 120}
     scans: [[100, 20], [900, 10]]
     simulated: null
@@ -266,6 +262,7 @@ quick:
   day:
     tests: [[100, 20], [900, 8]]
     paper_tests: []
+    folds: [0]
     blind: {train: 100, val: 10}
     scanner: {steps: 120, presets: [], namer: false}
     reader: {encoder: {judge_steps: 200}, training: {samples: 150, long_samples: 8, val_samples: 2, epochs: 5, checks: 2, batch: 16}}
@@ -307,7 +304,6 @@ smoke:
     sweep: {seconds: 20, latents: []}
     changes: &smoke_length {encoder: {anchoring: {teaching_steps: 4}}, training: {samples: 8, epochs: 1}}
     start: *smoke_length
-    fold_changes: *smoke_length
     scanner: {steps: 10}
     scans: [[10, 3], [35, 2]]
   natural: {sizes: {train: 6, val: 2, test: 4}, scanner: {steps: 10}}

@@ -89,19 +89,18 @@ class Length(Strict):
     sweep: Sweep = Sweep(latents=[], seconds=900)  # further numbers of latents in a tile
     start: dict[str, Any] = {}  # changes to flamingo-anchored, for the model that every arm starts from
     changes: dict[str, Any] = {}  # and in every arm
-    folds: list[Annotated[int, Field(ge=0, lt=FOLDS)]] = []
-    fold_changes: dict[str, Any] = {}
     scanner: dict[str, Any] = {}  # changes to the segmenter
     scans: list[tuple[PositiveFloat, PositiveInt]] = []  # the scanner's lengths, each with its test samples a cell
     simulated: dict[str, Any] | None = None  # the options of a second cohort, long enough not to repeat
 
 
 class Day(Strict):
-    """The studies of notebooks 18 and 19. profiles.yaml explains them."""
+    """The studies of notebooks 18 to 20. profiles.yaml explains them."""
 
     tests: Annotated[list[tuple[PositiveFloat, PositiveInt]], Field(min_length=1)] = [(100, 20)]
     paper_tests: list[tuple[PositiveFloat, PositiveInt]] = []
     blind: dict[str, int] = {"train": 300, "val": 50}
+    folds: Annotated[list[Annotated[int, Field(ge=0, lt=FOLDS)]], Field(min_length=1)] = [0]
     scanner: dict[str, Any] = {}  # changes to the scanner
     reader: dict[str, Any] = {}  # changes to Flamingo, which make it the event reader
 
@@ -227,9 +226,8 @@ class Settings(Strict):
         changes = {
             "14: hardened": (anchored.hardened, anchored.hardened is not None),
             "14: ablation": (anchored.ablation.changes, len(anchored.ablation.arms)),
-            "15: start": (length.start, arms > 0),
-            "15: arms": (length.changes, arms),
-            "15: folds": (length.fold_changes, len(length.folds)),
+            "15: start": (length.start, again * (arms > 0)),
+            "15: arms": (length.changes, again * arms),
             "16: flamingos": (natural.flamingo, 2 * again * (natural.flamingo is not None)),
         }
         studies: dict[str, tuple[Trainable, int]] = {
@@ -237,6 +235,7 @@ class Settings(Strict):
             "15: scanners": (scanner, int(bool(self.segment and length.scans))),
             "16: scanners": (scanner.changed(**natural.scanner), 2 * again * bool(self.segment)),
             "18: scanners": (self.day_scanner(), again * bool(self.segment)),
+            "20: scanners": (self.day_scanner(), len({*self.day.folds} - {0}) * bool(self.segment)),
         }
         return studies | {name: (flamingo.changed(**own or {}), n * trains) for name, (own, n) in changes.items()}
 
