@@ -7,7 +7,7 @@
 # of this is about small [anchored models](14_anchoring.ipynb). `quick` trains only a token scanner.
 #
 # *Running time on one core: a minute for `quick`. `laptop` has the whole experiment, and takes about an hour for each
-# seed, and half an hour more.*
+# seed, and a quarter more.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
@@ -91,7 +91,7 @@ for name, places in ("starts", taught.starts[0]), ("stops", taught.stops[0]):
 #
 # More latents may take longer to learn, so no arm is held to another's steps. Each halves its learning rate whenever
 # its validation loss fails to improve. It has *converged* when that has happened `patience` times in a row, and it
-# then keeps its best weights.
+# then keeps its best weights. The teaching of its encoder, which comes before that, has a fixed number of steps.
 #
 # **What counts as an answer.** These rules were written before the run. Each difference is between mean accuracies,
 # and its 95% interval covers seeds, people and samples.
@@ -193,7 +193,8 @@ if results:
 # ## Did they converge?
 #
 # Each line is the validation loss of one seed, at the longest length. A line that ends level or rising has nothing
-# more to learn from its samples.
+# more to learn from its samples, though more samples might teach it more. The loss counts every token of a reply, so
+# it can be lower for a model that gives exacter times and no more right answers.
 
 # %% tags=["draw"]
 has_arms = bool(study.contexts) and run.has("length_arms")
@@ -249,6 +250,8 @@ if has_arms:
         row[0].set_ylabel(f"{title}\naccuracy (%)")
     plots.legend_below(figure, columns=3)
     note = f"95% intervals over seeds, people and samples; {tables.results_note(arms)}"
+    if len(sizes := means.query("model == 'event-reader' and task == 'counting'").n):
+        note += f"; the event reader had other training, and {sizes.min():.0f} to {sizes.max():.0f} tests a cell"
     run.save(figure, "length", note)
 
 # %% [markdown]
@@ -460,9 +463,7 @@ if has_arms:
         if settled and part:
             finding += f", and so {part} of it. "
         elif settled:
-            finding += (
-                ". To tell whether that is most of it would take more test people and seeds. "
-            )
+            finding += ". To tell on which side of a half that lies would take more seeds and test people. "
         else:
             finding += ". "
     ended = curves.drop_duplicates(["needles", "context_seconds", "latent_count", "seed"]).converged
@@ -471,6 +472,7 @@ if has_arms:
         f"and {ended.sum()} of the {len(ended)} models converged."
     )
     finding += "" if settled else " So by our rules, what compression explains is not settled."
+    finding += f" A latent covers {most / study.latents:.3g} s at most here; harder compression may cost more."
 run.conclude("length", finding)
 
 # %% [markdown]

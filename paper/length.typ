@@ -16,7 +16,7 @@
 #let share(row) = [#count(row.points)% #bounds(row.ci_low, row.ci_high, form: count)]
 
 #let answer = if tested [
-  When needles keep their length in seconds, such a model's accuracy on three tasks changes by #change(held) from #lasting(shortest) to #lasting(longest)#if not settled [; how much of that compression explains is not settled] else if explained != none [, and compression explains #share(explained) of that].
+  When needles keep their length in seconds, such a model's accuracy on three tasks changes by #change(held) from #lasting(shortest) to #lasting(longest)#if not settled [; how much of that compression explains is not settled] else if explained != none [, and compression's share of that fall is #share(explained)].
 ]
 
 #let arms = if tested {
@@ -26,13 +26,15 @@
   let mean-of(model) = by-length(rows("length_means", model: model, needles: "seconds", task: "all"))
   let probe(name, latents) = column(rows("length_probes", probe: name, name: column(where(own, latents: latents, context_seconds: longest), "name")), "share")
   [
-    We train an anchored Flamingo that reads the window in tiles of #lasting(study.tile_seconds), at one resolution. Its latents are either _fixed_, at about #study.latents in all, or _growing_, at #study.latents a tile. Needles are either a share of the window or last #needles. Each combination and length gets its own model for each of #counted(column(trainings, "seed").dedup().len(), "seed"), with up to #count(study.sizes.train) samples each of existence, localization and counting. All start from a model that was trained on windows of two tiles. Each trains until its validation loss stops improving, which #converged.len() of the #trainings.len() reached, after #span(column(trainings, "step"), form: count) steps. Intervals here cover seeds, people and samples.
+    We train an anchored Flamingo that reads the window in tiles of #lasting(study.tile_seconds), at one resolution. Its latents are either _fixed_, at about #study.latents in all, or _growing_, at #study.latents a tile. Needles are either a share of the window or last #needles. Each combination and length gets its own model for each of #counted(column(trainings, "seed").dedup().len(), "seed"), with up to #count(study.sizes.train) samples each of existence, localization and counting. All start from a model that was trained on windows of two tiles. Each trains until its validation loss stops improving, which #converged.len() of the #trainings.len() reached, after #span(column(trainings, "step"), form: count) steps. Its encoder's teaching has a fixed number of steps. Intervals here cover seeds, people and samples.
 
     *The control.* Needles that are a share cover enough latents at every length, so fixing the latents should gain nothing there. At #lasting(longest) it changes accuracy by #change(control).
     #if not settled [A control that fails, or a model that has not converged, leaves open how much compression explains.]
 
     *Needles in seconds.* From #lasting(shortest) to #lasting(longest), accuracy changes by #change(held) with fixed latents, and by #change(grown) with growing ones (#fig("length")), on #count(held.n) samples a model. At #lasting(longest), fixing the latents changes it by #change(cost): #by-task(costs).
-    #if cost.ci_high >= 0 [So we do not find that compression costs accuracy.] else if explained != none [So compression explains #share(explained) of the fall#if net != none [, or #share(net) net of the control].]
+    #if cost.ci_high >= 0 [So we do not find that compression costs accuracy.]
+    #if explained != none [Its share of the fall is #share(explained)#if net != none [, or #share(net) net of the control].]
+    A fixed latent covers at most #fixed(longest / study.latents, 1)~s here, and harder compression may cost more.
     #if grown.ci_high < 0 [The fall that is left with growing latents is #by-task("^seconds, growing").]
 
     #picture("length", placement: auto)[*Length, with two kinds of needle.* The anchored Flamingo's solid line has fixed latents. If compression were the only cause of a fall, its line with growing latents would be level.#if mean-of("event-reader") != () [ The event reader had other training, and more of it.]]

@@ -71,14 +71,14 @@ def test_make_pdf_draws_everything_again_from_the_result_files_alone(clone, empt
 
 @pytest.mark.slow
 def test_the_sentences_follow_the_results(clone):
-    claims = "neither confirmed nor refuted", "is not settled", "not interchangeable", "official archive"
+    claims = "neither confirmed nor refuted", "fall is 6% (−43 to 54)", "not interchangeable", "official archive"
     claims += ("in 1 of 10 comparisons: Flamingo’s at 1 h, by 3.0 points (0.7 to 5.3)",)
     text = text_of(clone)
     assert all(claim in text for claim in claims) and "a difference of −10.0 (−30.4 to +10.4)" in text
 
     means, contrasts = clone.read("figure02b"), clone.read("length_contrasts")
     means.loc[means.model == "flamingo", ["accuracy", "ci_low", "ci_high"]] += 0.5
-    contrasts.loc[contrasts.contrast.str.match("share.*fixed less"), ["points", "ci_low", "ci_high"]] -= 9
+    contrasts.loc[contrasts.contrast.str.match("share.*fixed less"), ["points", "ci_low", "ci_high"]] += 9
     clone.save(means, "figure02b")
     clone.save(contrasts, "length_contrasts")
     clone.save(clone.read("data") | {"sensor": "airflow"}, "data")
@@ -91,6 +91,7 @@ def test_the_sentences_follow_the_results(clone):
             path.unlink()
     text = text_of(clone)
     assert not any(claim in text for claim in claims) and not re.search("wrist|wearer", text, re.IGNORECASE)
+    assert "compression explains is not settled" in text
     assert "Flamingo scores 75.3 to 80.0%" in text and "leaves the study out" in text and "abcdef 5 –" in text
 
 
