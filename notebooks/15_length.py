@@ -459,9 +459,10 @@ if has_arms:
     settled = curves.converged.all() and control.ci_low <= 0
     for r in (r for r in rest if r.contrast == "share of the fall"):
         part = "most" if r.ci_low > 50 else "less than half" if r.ci_high < 50 else None
-        finding += f"It explains {r.points:.0f}% of the fall ({r.ci_low:.0f} to {r.ci_high:.0f}%)"
+        share = f"{r.points:.0f}% ({r.ci_low:.0f} to {r.ci_high:.0f}%)".replace("-", "−")
+        finding += f"Compression's share of the fall is {share}"
         if settled and part:
-            finding += f", and so {part} of it. "
+            finding += f", so it explains {part}. "
         elif settled:
             finding += ". To tell on which side of a half that lies would take more seeds and test people. "
         else:
