@@ -76,7 +76,10 @@ for panel, (title, own), count in zip(panels.flat, means.items(), counts, strict
     panel.set(title=title, ylabel=f"mean accuracy, {count} task{'s' * (count > 1)} (%)")
 plots.legend_below(figure, columns=3)
 run.save(pd.concat(means, names=["panel"]).reset_index("panel"), "main")
-run.save(figure, "main", f"95% intervals; {tables.results_note(pd.concat(shown))}")
+notes = [f"{title[:3]} {tables.results_note(own)}" for title, own in shown.items()]
+if "event-reader" in {*pd.concat(means).model}:
+    notes.append("the event reader had other training, and fewer tests")
+run.save(figure, "main", "; ".join(["95% intervals", *notes]))
 
 # %% [markdown]
 # ## Figure 2: both halves

@@ -31,7 +31,7 @@
     *The control.* Needles that are a share cover enough latents at every length, so fixing the latents should gain nothing there. At #lasting(longest) it changes accuracy by #change(control).
     #if not settled [A control that fails, or a model that has not converged, leaves open how much compression explains.]
 
-    *Needles in seconds.* From #lasting(shortest) to #lasting(longest), accuracy changes by #change(held) with fixed latents, and by #change(grown) with growing ones (#fig("length")), on #count(held.n) samples a model. At #lasting(longest), fixing the latents changes it by #change(cost): #by-task(costs).
+    *Needles in seconds.* From #lasting(shortest) to #lasting(longest), accuracy changes by #change(held) with fixed latents, and by #change(grown) with growing ones (#fig("length")), on #count(held.n) samples a model; #count(100 * mean(column(where(own, context_seconds: longest), "stitched")))% of the longer ones are stitched. At #lasting(longest), fixing the latents changes it by #change(cost): #by-task(costs).
     #if cost.ci_high >= 0 [So we do not find that compression costs accuracy.]
     #if explained != none [Its share of the fall is #share(explained)#if net != none [, or #share(net) net of the control].]
     A fixed latent covers at most #fixed(longest / study.latents, 1)~s here, and harder compression may cost more.
@@ -42,8 +42,9 @@
     #if probe("named", "fixed") != () [
       *What does compression lose?* A linear _probe_ is told which latents to read, in the first seed's models at #lasting(longest). From fixed latents it names #percents(probe("named", "fixed")) of the needles and places #percents(probe("placed", "fixed")). From growing ones it names #percents(probe("named", "growing")) and places #percents(probe("placed", "growing")).
     ]
+
     #if mean-of("event-reader") != () [
-      Our _event reader_ gives its language model two tokens for each likely needle, however long the window is. On the same three tasks it scores #listed((mean-of("event-reader").first(), mean-of("event-reader").last()).dedup().map(row => [#scored(row) at #at(row)])).
+      Our _event reader_ gives its language model two tokens for each likely needle, however long the window is. On the same three tasks it scores #listed((mean-of("event-reader").first(), mean-of("event-reader").last()).dedup().map(row => [#scored(row) at #at(row) (n = #count(row.n))])).
     ]
   ]
 } else [This run does not train models at several lengths with needles in seconds, so it leaves the question open.]

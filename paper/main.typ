@@ -37,7 +37,7 @@ The published mean scores in retrieval, however, are #their-means("flamingo", "i
 #fig("main") gives the main result. One command, `make paper`, makes every number and picture here, and `make pdf` draws them again from the saved results.
 
 #let panels = column(rows("main"), "panel").dedup()
-#picture("main", placement: auto)[*Retrieval against the length of the window.* A model reads the signal only as far as it stands above _blind_, which never sees it, and above itself with another sample's signal (_shuffled_). In (a), as in the original, a needle is a share of its window. #if panels.len() > 1 [In (b) it keeps its length in seconds; the tasks and the training differ too, so compare slopes and not levels.] #tab("given") says what each model was given. Accuracy is by the strict rule.]
+#picture("main", placement: auto)[*Retrieval against the length of the window.* A model reads the signal only as far as it stands above _blind_, which never sees it, and above itself with another sample's signal (_shuffled_). In (a), as in the original, a needle is a share of its window. #if panels.len() > 1 [In (b) it keeps its length in seconds; the tasks and the training differ too, so compare slopes and not levels. @length explains its models.] #tab("given") says what each model was given. Accuracy is by the strict rule.]
 
 = Related work
 

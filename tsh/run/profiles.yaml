@@ -216,7 +216,6 @@ laptop:
       training: {samples: 600, long_samples: 30, epochs: 2, checks: 1, batch: 16, drills: 0}
   day:
     paper_tests: [[100, 150], [7200, 50], [86400, 10]]
-    folds: [0]
     scanner: {steps: 3600}
     reader:
       encoder: {judge_steps: 3000}
