@@ -7,7 +7,7 @@
 # of this is about small [anchored models](14_anchoring.ipynb). `quick` trains only a token scanner.
 #
 # *Running time on one core: a minute for `quick`. `laptop` has the whole experiment, and takes about an hour for each
-# seed, and a quarter more.*
+# seed, and a quarter of an hour more.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
