@@ -197,11 +197,12 @@ if results:
 # it can be lower for a model that gives exacter times and no more right answers.
 
 # %% tags=["draw"]
-has_arms = bool(study.contexts) and run.has("length_arms")
+curves = run.read("length_learning") if study.contexts and run.has("length_arms") else None
+has_arms = curves is not None
 LINES = {"fixed": ANCHORED, "growing": f"{ANCHORED}-growing-latents"}
 TITLES = {"seconds": "Needles in seconds", "share": "Needles as a share"}
 if has_arms:
-    arms, curves = run.read("length_arms"), run.read("length_learning")
+    arms = run.read("length_arms")
     least, most = min(study.contexts), max(study.contexts)
     figure, panels = plots.new_figure(1, 2, 2.4)
     for panel, (needles, title) in zip(panels, TITLES.items(), strict=True):

@@ -92,14 +92,14 @@ for fold in study.folds:
             fold=fold, participant=said.id.map({i: person_of(bench[i]) for i in tests.id})
         )
         outputs.append(said.merge(tests[["id", "stitched", "repeated"]]))
-said = run.save(pd.concat(outputs), "predictions/folds")
+said = run.save(pd.concat(outputs), "predictions/other_people")
 
 # %% [markdown]
 # A sample counts as the person whose needle it asks about. A fold's interval covers its people and samples. That of
 # `all` covers the folds too, and so the luck of training.
 
 # %% tags=["draw"]
-said, keys = run.read("predictions/folds"), ["model", "context_seconds", "fold"]
+said, keys = run.read("predictions/other_people"), ["model", "context_seconds", "fold"]
 both = pd.concat([said.astype({"fold": str}), said.assign(fold="all")]).groupby(keys, sort=False)
 facts = both.agg(
     people=("participant", "nunique"), stitched=("stitched", "mean"), repeated=("repeated", "mean")

@@ -2,7 +2,7 @@
 
 #let study = settings.length
 #let needles = study.needle_seconds.map(str).join(" to ") + "\u{a0}s"
-#let contrast(pattern, task: "all") = rows("length_contrasts", task: task).find(row => row.ci_low != "" and row.contrast.match(regex(pattern)) != none)
+#let contrast(pattern, task: "all") = rows("length_contrasts").find(row => row.at("task", default: none) == task and row.ci_low != "" and row.contrast.match(regex(pattern)) != none)
 #let costs = "^seconds.*fixed less growing"
 #let (held, grown, cost) = ("^seconds, fixed", "^seconds, growing", costs).map(contrast)
 #let (control, explained, net) = ("^share.*fixed less growing", "fall$", "fall, net").map(contrast)

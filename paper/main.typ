@@ -118,7 +118,7 @@ and each model was trained once, unless we say otherwise. The studies of length 
 #if scaled-down [- Our language models are thousands of times smaller than the original's. Where they differ from it, they refute nothing.]
 #if run.hardware.gpus == () [- This run used no GPU, and none of its results is for the original's full-size training.]
 - We start from neither OpenTSLM's pretraining nor that of ITFormer's encoder, and we lack the original's samples, rationales and split.
-- With #counted(people.test, "test participant") and one training run for most models, a difference of a few points says little.#if rows("folds").any(row => row.fold not in (0, "all")) [ Only the event reader and the scanner were also trained on other splits.]
+- With #counted(people.test, "test participant") and one training run for most models, a difference of a few points says little.#if rows("folds_text").any(row => row.Fold not in (0, "all")) [ Only the event reader and the scanner were also trained on other splits.]
 - A stitched window has seams and may repeat its signal. It says less about a real day than an unbroken one.
 - The anchored models, the segmenter and the scanner learn from timelines. They show what is possible with that help, and are no fair rivals to the original's models.
 

@@ -39,6 +39,14 @@ def test_every_committed_figure_has_a_pdf_and_its_data_beside_it():
         assert figure.with_suffix(".csv").exists() or figure.with_suffix(".json").exists()
 
 
+def test_a_record_with_the_released_settings_of_the_folds_opens(clone):
+    record = clone.read("run")
+    record["settings"]["length"] |= {"folds": [0, 1, 2], "fold_changes": {"training": {"epochs": 2}}}
+    clone.results.path("run", ".json").write_text(json.dumps(record))
+    opened = finished_run(clone.root, "laptop")
+    assert (opened.name, opened.settings) == ("laptop", clone.settings)
+
+
 @pytest.mark.slow
 def test_the_committed_paper_is_short_cites_in_order_and_keeps_the_originals_figures():
     pages = pages_of(ROOT / "paper/laptop.pdf")

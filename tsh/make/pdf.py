@@ -32,6 +32,8 @@ def finished_run(root: Path, name: str) -> Run:
         finished = ", ".join(sorted(other.parent.name for other in root.glob(f"figures/*/{LOCK}"))) or "none"
         raise InputError(f"The run {name} has not been finished by `make paper`. Give RUN= one that has: {finished}.")
     record = read_record(folder)
+    for setting in "folds", "fold_changes":  # in records of 771a0a3, and nothing is drawn from them
+        record["settings"].get("length", {}).pop(setting, None)
     settings = load_settings(record["profile"], overrides=record["settings"])
     files = None if "01_data" in record["seconds"] else folder  # a run on BENCHMARK= has no recordings to show
     run = Run(name, record["profile"], settings, root, from_run=record["from_run"], files=files, by_make=True)
