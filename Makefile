@@ -110,7 +110,7 @@ clean: ## empty the store, so that everything is made anew; runs keep their resu
 	  .venv/bin/pip install -qq '$(TORCH)+cpu' || \
 	  { .venv/bin/pip install -qq uv && .venv/bin/uv pip install --python .venv --torch-backend cpu '$(TORCH)'; }; \
 	fi
-	.venv/bin/pip install -qq -e '.[models,notebooks,chat,dev]'
+	.venv/bin/pip install -qq -e '.[models,notebooks,chat,chronos,dev]'
 	touch $@
 
 .DEFAULT:

@@ -1,15 +1,15 @@
 # %% [markdown]
 # # 14. Anchoring
 #
-# **What does it take for these architectures to read the signal?** At our scale, an encoder whose latents are each
-# tied to a place in the window, and taught to say what is there. Here we build one and train on it. The larger
-# profiles then take its ingredients away one at a time.
+# **What makes a small model read the signal: its encoder, or its teaching?** The box below answers from this run's
+# results. We build an encoder whose latents are each tied to a place in the window, and teach it to say what is there.
+# The larger profiles then try the paper's encoder, ours and a pretrained one, each with and without that teaching.
 #
-# The anchored encoders learn from the *timelines* of training samples. The paper's models had only rationales. When
-# it answers, a model gets the signal and the question alone. All of this is a finding about our small models.
+# Teaching uses the *timelines* of training samples, where the paper's models had only rationales. When it answers, a
+# model gets the signal and the question alone. All of this is a finding about our small models.
 #
-# *Running time on one core: about 2 minutes for `quick`, which trains Flamingo alone, and about 55 for
-# `laptop`; nearly all in the section "The real run". A second time takes seconds.*
+# *Running time on one core: about 2 minutes for `quick`, which trains Flamingo alone. `laptop` takes about 50 minutes,
+# and 30 more for each seed of the grid. A second time takes seconds.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
@@ -23,14 +23,17 @@ preset = None  # paper or hardened
 model = None  # a model of your own, as module:function
 
 # %% tags=["draw"]
+from operator import methodcaller
+
 import numpy as np
 import pandas as pd
 
 import tsh
 from tsh import excerpts, plots, tables
 from tsh.analysis.retrieval import signal_gain, task_means
+from tsh.analysis.stats import accuracy_of, estimate, person_of
 from tsh.run import open_run
-from tsh.tables import length_name, show
+from tsh.tables import in_points, length_name, show
 
 run = open_run(profile, dataset, data, contexts, settings, from_run, run, preset, model)
 run.show("14_anchoring")
@@ -207,47 +210,6 @@ if trained and wanted and run.can_fit("flamingo-anchored-hardened"):
     scores["hardened"] = [run.score("flamingo-anchored", hardened, hard)]
 
 # %% [markdown]
-# Then the ablation, at one length. Each *arm* is a smaller run of Flamingo with one ingredient taken away, on the
-# same samples and with the same steps for its language model. Without drills an epoch is shorter, so that arm gets
-# more epochs, and nearly the same steps. Without statistics, a frame is a raw patch. The arm `paper` has the encoder
-# of notebook 5, and keeps the terse text and the drills. It and `no-timelines` have no steps of teaching: their
-# encoders learn at every step of the language model, from its loss alone, and so cannot be aligned either.
-
-# %%
-whole = run.settings.model("flamingo-anchored").changed(**study.ablation.changes)
-
-
-def without(**anchoring):
-    return whole.changed(encoder={"anchoring": anchoring})
-
-
-more_epochs = round(whole.training.epochs * (1 + whole.training.drills))
-arms = {
-    "whole": whole,
-    "no-anchors": without(anchors=False),
-    "no-timelines": without(teaching_steps=0),
-    "no-alignment": without(aligned=False),
-    "no-statistics": without(statistics=False),
-    "no-convolutions": without(convolutions=0),
-    "no-drills": whole.changed(training={"drills": 0, "epochs": more_epochs}),
-    "no-terse": whole.changed(terse=False),
-    "paper": whole.changed(encoder=run.settings.flamingo.encoder.model_dump()),
-}
-
-# %%
-from tsh._errors import check_name
-
-for name in study.ablation.arms:
-    check_name("arm", name, arms)
-chosen = [name for name in study.ablation.arms if trained and run.can_fit(f"anchoring-{name}")]
-ablated = {name: run.fit(f"anchoring-{name}", arms[name], one_length) for name in chosen}
-if ablated:
-    benches["ablation"] = one_length
-    scores["ablation"] = [run.score(name, one, one_length) for name, one in ablated.items()]
-for name, one in ablated.items():
-    print(f"{name}: {max((entry['step'] for entry in one.history), default=0):,} steps; {one.size}")
-
-# %% [markdown]
 # We save the scores with those of `blind`, and how often each model gives its commonest answer. A time counts as its
 # place in the window, since a constant place is a different clock time in every sample.
 
@@ -283,67 +245,8 @@ for part, samples in benches.items():
     results.append(rows.merge(shares, how="left").assign(part=part))
     for name in rows.model.unique():
         gains.append(signal_gain(predictions, name).assign(model=name, part=part))
-    if part == "ablation":
-        run.save(predictions, "predictions/anchoring")
 run.save(pd.concat(results), "anchoring")
 gain = run.save(pd.concat(gains), "anchoring_gain")
-
-# %% [markdown]
-# ## Where the latents look
-#
-# Here is the resampler's attention over our sample, worked out from the weights and averaged over the heads: for free
-# latents and for anchored ones, after the same teaching. A run without the ablation shows untrained free latents.
-
-# %%
-import copy
-
-from tsh.models.language.flamingo import stretch
-from tsh.models.language.layers import split_heads
-
-
-@torch.no_grad()
-def attention(encoder):
-    encoder, heads = encoder.cpu(), encoder.shape.heads
-    layer, measured = encoder.layers[0], encoder.measure_once(torch.from_numpy(sample.signal))
-    tokens = encoder.embed([measured])[0] + stretch(encoder.positions, encoder.patches)
-    queries = split_heads(layer.to_query(layer.latent_norm(encoder.latents)), heads)
-    keys = split_heads(layer.to_memory(layer.patch_norm(tokens)).chunk(2, dim=-1)[0], heads)
-    scores = queries @ keys.mT / keys.shape[-1] ** 0.5
-    scores += encoder.bias()[0]
-    return (1000 * scores.softmax(dim=-1).mean(dim=0)).round().int().tolist()
-
-
-def attention_of(label, checkpoint, config):
-    if checkpoint is None or checkpoint.status != "ok":
-        return f"{label}, untrained", attention(Resampler(config.encoder, sample.signal.shape[1]))
-    return label, attention(copy.deepcopy(checkpoint.model.network.bridge.encoder))
-
-
-torch.manual_seed(0)
-maps = [
-    attention_of("free latents", ablated.get("no-anchors"), arms["no-anchors"]),
-    attention_of("anchored latents", ablated.get("whole", flamingo), whole),
-]
-shown = {"maps": maps, "sample": excerpts.excerpt(sample), "activities": run.cohort.activities}
-run.save(shown, "anchoring_attention")
-
-# %% tags=["draw"]
-shown = run.read("anchoring_attention")
-timeline, seconds = shown["sample"]["timeline"], shown["sample"]["seconds"]
-figure, panels = plots.new_figure(3, 2, 3.4, sharex=True, height_ratios=[12, 3, 1])
-for (top, middle, strip), (label, weights) in zip(panels.T, shown["maps"], strict=True):
-    extent = (0, seconds, len(weights), 0)
-    image = top.imshow(
-        np.divide(weights, 10), "Blues", vmin=0, vmax=10, extent=extent, aspect="auto"
-    )
-    top.set(title=label, ylabel="latent")
-    excerpts.draw_trace(middle, shown["sample"]["signal"])
-    middle.set(xlabel="seconds")
-    middle.tick_params(labelbottom=True)
-    excerpts.draw_timeline(strip, timeline, shown["activities"])
-figure.colorbar(image, ax=panels[0], label="attention (%)", extend="max")
-excerpts.activity_legend(figure, shown["activities"], {segment[0] for segment in timeline})
-run.save(figure, "anchoring_attention", "one window; encoders taught from timelines")
 
 # %% [markdown]
 # ## Do they read the signal?
@@ -378,14 +281,14 @@ def beside_controls(rows):
 shares = ["accuracy", "ci_low", "ci_high", "shuffled", "blind", "margin"]
 means = results.groupby("part", sort=False).apply(beside_controls).reset_index(level="part")
 means = run.save(means[["part", "model", "context_seconds", "n", *shares]], "anchoring_means")
-show(means[means.part != "ablation"], percent=shares)
+show(means, percent=shares)
 
 # %% [markdown]
 # Now each task. On the left is accuracy. On the right is how often the model gives its commonest answer: 100 is a
 # constant answer, and about 50 is right for a balanced Yes or No.
 
 # %% tags=["draw"]
-own = results.query("part != 'ablation' and model.str.endswith('anchored') and status == 'ok'")
+own = results.query("model.str.endswith('anchored') and status == 'ok'")
 own = own if len(own) else main
 labels = own.model.str.removesuffix("-anchored") + ", " + own.context_seconds.map(length_name)
 own = own.assign(
@@ -400,41 +303,387 @@ run.save(own[["row", "task", "n", *titles]], "anchoring_tasks")
 run.save(figure, "anchoring_tasks", tables.results_note(own))
 
 # %% [markdown]
-# ## What did it?
+# ## Encoder or teaching?
 #
-# Each arm is one small run with one seed. Its interval covers the choice of test samples, and not the luck of
-# training, so a gap of a few points says little. `quick` trains no arm.
+# The anchored models differ from the paper's in their encoder, their teaching, their width and their samples, so the
+# scores above cannot say which matters. For that we train a *grid* of smaller Flamingos, at one length. Each *arm* is
+# one encoder, with or without teaching. An untaught encoder learns with the language model, from its loss alone.
+#
+# To be taught, an encoder needs a vector for each stretch. The paper's has latents for each axis, so we join those
+# of the same number. Nothing ties them to a place, and they must learn where to look.
+
+# %%
+from tsh.models.language.flamingo import Flamingo
+
+
+class PaperEncoder(tsh.Bridge):
+    def __init__(self, text_width, channels, sizes):
+        super().__init__()
+        self.prefix, self.flamingo = sizes["latents"], Flamingo(text_width, channels, **sizes)
+        self.flamingo.attach([])  # for its head start; the gated blocks are the reader's
+        self.join = nn.Sequential(
+            nn.Linear(channels * sizes["width"], text_width), nn.LayerNorm(text_width)
+        )
+
+    def encode_stretches(self, signals):
+        by_axis = self.flamingo.resample(signals).unflatten(1, (-1, self.prefix))
+        return self.join(by_axis.transpose(1, 2).flatten(2))
+
+
+# %% [markdown]
+# The third encoder is pretrained, as in the authors' later work. Chronos is a model for forecasting, which gives a
+# vector for every 16 points of a series. We resample each axis to 16 points a stretch, which at 100 s keeps movements
+# of up to 8 Hz. Chronos scales each series by itself, and so hides a wrist's posture. We therefore add the series'
+# level and scale. Chronos is frozen, and each sample passes through it once for all arms and seeds. Only the layers
+# after it learn. It needs the extra `chronos`, which make installs.
+
+# %%
+from functools import cache
+
+from scipy.signal import resample
+
+from tsh.models.language.encoders import Convolution
+
+POINTS = 16  # in one of Chronos's patches
+
+
+@cache
+def pretrained(name):
+    from chronos import BaseChronosPipeline
+    from transformers.utils.logging import disable_progress_bar
+
+    disable_progress_bar()
+    return BaseChronosPipeline.from_pretrained(name, use_safetensors=True)
+
+
+@cache
+def through_chronos(name, series, channels):
+    series = torch.frombuffer(bytearray(series), dtype=torch.float32).view(channels, -1)
+    count, (embedded, _) = series.shape[1] // POINTS, pretrained(name).embed([*series])
+    vectors = torch.stack([own.flatten(0, -2)[:count] for own in embedded], dim=1)
+    vectors = nn.functional.layer_norm(vectors, vectors.shape[-1:]).flatten(1)
+    hidden = torch.cat([series.mean(dim=1), (series.std(dim=1) + 1e-3).log()])
+    return torch.cat([vectors, 4 * hidden.expand(count, -1)], dim=1).half()  # few among many
+
+
+# %%
+class Chronos(tsh.Bridge):
+    def __init__(self, text_width, channels, name, stretches):
+        super().__init__()
+        self.name, self.prefix = name, stretches
+        self.frozen = pretrained(name).model.requires_grad_(False)
+        self.layers = nn.Sequential(
+            nn.Linear(channels * (self.frozen.config.d_model + 2), text_width),
+            nn.GELU(),
+            *(Convolution(text_width, reach) for reach in (1, 2, 4)),  # as in our encoder
+            nn.LayerNorm(text_width),
+        )
+
+    def measure_once(self, signal):
+        series = resample(signal.cpu().numpy(), POINTS * self.prefix).T.astype(np.float32)
+        return through_chronos(self.name, series.tobytes(), len(series))
+
+    def encode_stretches(self, signals):
+        return self.layers(torch.stack([signal.float() for signal in signals]))
+
+
+# %% [markdown]
+# All arms have the same width, number of latents, samples, terse text, drills and language model. A step of the paper's
+# encoder is dearer than one of ours, and teaching takes time too. So each arm has a *budget* of steps, which we set
+# from the time of a step alone, so that the four arms of those two encoders take about the same CPU time. The arms of
+# Chronos take the steps of ours. Three further arms ask one question each:
+#
+# - `paper-longer` is the paper's untaught encoder with five times the CPU time or more, on more samples, for one seed.
+# - `no-anchors` is our taught encoder with latents that may look anywhere.
+# - `no-statistics` is our taught encoder with a raw patch in place of each frame's statistics.
+#
+# **What counts as an answer.** These rules were written before the run. Each difference is paired, and its 95%
+# interval covers seeds, people and samples.
+#
+# 1. An arm **reads** if its leads over `blind` and over its own shuffled control both lie above nought.
+# 2. **Teaching matters** for an encoder if the interval of taught less untaught lies above nought.
+# 3. **The encoder matters** if that of ours less the paper's does, with teaching or without.
+# 4. One matters **more** if the interval of the difference between their mean effects excludes nought.
+# 5. The paper's design **only needed longer** if `paper-longer` reads, and is not shown to be behind our untaught
+#    encoder. If it does not read, five times the budget is not enough, which says nothing of fifty.
+
+# %%
+from tsh._errors import check_name
+
+whole = run.settings.model("flamingo-anchored").changed(**study.ablation.changes)
+same = whole.encoder.model_dump(include={"width", "latents", "positions"})
+papers = {"architecture": PaperEncoder, "sizes": run.settings.flamingo.encoder.model_dump() | same}
+frozen = {"architecture": Chronos, "name": study.ablation.chronos, "stretches": same["latents"]}
+untaught = {"anchoring": {"teaching_steps": 0}}
+arms = {
+    "paper": whole.changed(encoder=papers | untaught),
+    "paper-taught": whole.changed(encoder=papers),
+    "no-timelines": whole.changed(encoder=untaught),
+    "whole": whole,
+    "chronos": whole.changed(encoder=frozen | untaught),
+    "chronos-taught": whole.changed(encoder=frozen),
+    "no-anchors": whole.changed(encoder={"anchoring": {"anchors": False}}),
+    "no-statistics": whole.changed(encoder={"anchoring": {"statistics": False}}),
+}
+arms["paper-longer"] = arms["paper"].changed(training={"epochs": 5 * whole.training.epochs})
+budgets = study.ablation.budgets or {}
+for name in *study.ablation.arms, *budgets:
+    check_name("arm", name, arms)
+
+grid = {}
+for name in study.ablation.arms if trained else ():
+    config, seeds = arms[name].changed(**budgets.get(name, {})), [*run.study_seeds.items()]
+    for seed, end in seeds[:1] if name == "paper-longer" else seeds:
+        if run.can_fit(folder := f"anchoring-{name}{end}"):
+            grid.setdefault(name, {})[seed] = run.fit(folder, config, one_length, seed)
+
+
+# %%
+def spent(fitted):
+    last, training = fitted.history[-1], fitted.config.training
+    return {
+        "samples": fitted.record["samples"],
+        "examples": last["step"] * training.batch * training.accumulation,
+        "teaching_steps": fitted.config.anchoring.teaching_steps,
+        "steps": last["step"],
+        "cpu_seconds": last.get("cpu_seconds"),
+        "model_size": fitted.size,
+    }
+
+
+outputs, costs, curves = [], [], []
+for name, by_seed in grid.items():
+    for seed, fitted in by_seed.items():
+        outputs.append(run.score(name, fitted, one_length).of_seed(seed).predictions)
+        costs.append({"arm": name, "seed": seed, **spent(fitted), "dataset": run.cohort.name})
+        checks = pd.DataFrame(fitted.history, columns=["step", "eval_loss"]).dropna()
+        curves.append(checks.assign(arm=name, seed=seed))
+if grid:
+    blind = run.baselines(one_length, ["blind"]).of_seed(run.seeds[0]).predictions
+    said = pd.concat([*outputs, blind])
+    people = {i: person_of(one_length[i]) for i in said.id.unique()}
+    run.save(said.assign(participant=said.id.map(people)), "predictions/factors")
+    run.save(pd.DataFrame(costs), "factors_costs")
+    run.save(pd.concat(curves), "factors_learning")
+
+# %% [markdown]
+# We score each seed of an arm alone for `factors.csv`, and then all its seeds together. `lead` is the low end of the
+# interval of an arm's lead over the better control, so it reads if that is above nought. `examples` counts what the
+# language model read, repeats included. `quick` trains no arm.
 
 # %% tags=["draw"]
-ablation = means[means.part == "ablation"].sort_values("accuracy", ascending=False, kind="stable")
-if len(ablation):
-    figure, panel = plots.new_figure(height=0.6 + 0.17 * len(ablation))
-    errors = [ablation.accuracy - ablation.ci_low, ablation.ci_high - ablation.accuracy]
-    models = ["flamingo" if arm == "paper" else "flamingo-anchored" for arm in ablation.model]
-    look = {"color": [plots.model_line(name)["color"] for name in models], "ecolor": "0.6"}
-    bars = panel.barh(
-        ablation.model,
-        100 * ablation.accuracy,
-        xerr=100 * np.array(errors),
-        label="own signal",
-        **look,
+ARMS = {  # each one's encoder
+    **dict.fromkeys(["paper", "paper-taught", "paper-longer"], "paper"),
+    **dict.fromkeys(["chronos", "chronos-taught"], "chronos"),
+    **dict.fromkeys(["no-timelines", "whole"], "anchored"),
+    "no-anchors": "anchored without anchors",
+    "no-statistics": "anchored without statistics",
+}
+
+
+def in_grid(formula, said):
+    used = formula.split("`")[1::2]
+    return estimate(said[said.arm.isin(used)], methodcaller("eval", formula))
+
+
+def row_of(arm, cost):
+    of_seeds = said[said.seed.isin(cost.seed) | (said.arm == "blind")]
+    own, controls = of_seeds[of_seeds.arm == arm], {"shuffled": f"{arm}-shuffled", "blind": "blind"}
+    return {
+        **{"arm": arm, "encoder": ARMS[arm], "taught": cost.teaching_steps.any()},
+        **{"context_seconds": own.context_seconds.iloc[0], **accuracy_of(own)},
+        **{key: in_grid(f"`{name}`", of_seeds)[0] for key, name in controls.items()},
+        "lead": min(in_grid(f"`{arm}` - `{name}`", of_seeds)[1] for name in controls.values()),
+        **cost[["samples", "examples", "teaching_steps", "steps", "cpu_seconds"]].mean().round(),
+        **{"status": "ok", **cost[["dataset", "model_size"]].iloc[0]},
+    }
+
+
+# %% tags=["draw"]
+factors = pd.DataFrame(columns=["arm"])
+has_grid = bool(run.settings.anchored.ablation.arms) and run.has("factors_costs")
+if has_grid:
+    said = run.read("predictions/factors").rename(columns={"model": "arm"})
+    costs = run.read("factors_costs").sort_values("arm", key=lambda arms: arms.map([*ARMS].index))
+    alone = costs.groupby(["arm", "seed"], sort=False)
+    run.save(
+        pd.DataFrame({"seed": seed} | row_of(arm, one) for (arm, seed), one in alone), "factors"
     )
-    panel.bar_label(bars, fmt="%.1f", padding=6)
-    panel.plot(100 * ablation.shuffled, ablation.model, "o", color="k", mfc="w", label="shuffled")
-    panel.axvline(
-        100 * ablation.blind.iloc[0], color=plots.model_line("blind")["color"], label="blind"
-    )
-    at = length_name(ablation.context_seconds.iloc[0])
-    panel.set(xlabel=f"mean accuracy over tasks at {at} (%)", xlim=(0, 100))
+    together = costs.groupby("arm", sort=False)
+    factors = pd.DataFrame(row_of(arm, own) | {"seeds": len(own)} for arm, own in together)
+    run.save(factors, "factors_means")
+    by_task = said[said.arm.isin([*ARMS, "blind"])].groupby(["arm", "task"], sort=False)
+    run.save(by_task.apply(accuracy_of).reset_index(), "factors_tasks")
+brief = factors.filter(regex="^(?!encoder|taught|context|samples|status|dataset|model_size)")
+show(brief, percent=["accuracy", "ci_low", "ci_high", "shuffled", "blind", "lead"])
+
+# %% [markdown]
+# On the left are those scores. On the right is each untaught arm's validation loss for the first seed, which shows
+# whether the longer run was still learning when it stopped. Much of that loss is on words that need no signal.
+
+# %% tags=["draw"]
+NAMES = {
+    "paper": "the paper's",
+    "paper-taught": "the paper's, taught",
+    "paper-longer": "the paper's, for longer",
+    "chronos": "Chronos",
+    "chronos-taught": "Chronos, taught",
+    "no-timelines": "anchored",
+    "whole": "anchored, taught",
+    "no-anchors": "without anchors, taught",
+    "no-statistics": "without statistics, taught",
+}
+
+
+def colour_of(encoder):
+    model = {"paper": "flamingo", "chronos": "chronos"}.get(encoder, "flamingo-anchored")
+    return plots.model_line(model)["color"]
+
+
+def draw_bars(panel):
+    for y, r in enumerate(factors.itertuples()):
+        errors = [[100 * (r.accuracy - r.ci_low)], [100 * (r.ci_high - r.accuracy)]]
+        colour = colour_of(r.encoder)
+        look = {"color": colour if r.taught else "white", "edgecolor": colour, "ecolor": "0.55"}
+        bar = panel.barh(y, 100 * r.accuracy, 0.7, xerr=errors, **look)
+        panel.bar_label(bar, fmt="%.1f", padding=3)
+        panel.plot(100 * r.shuffled, y, "o", color="k", mfc="w", ms=2.5, label="shuffled")
+    panel.axvline(100 * factors.blind[0], color=plots.model_line("blind")["color"], label="blind")
+    panel.set_yticks(factors.index, factors.arm.map(NAMES))
+    panel.set(xlabel=f"accuracy at {length_name(factors.context_seconds[0])} (%)", xlim=(0, 100))
     panel.invert_yaxis()
-    figure.legend(loc="outside right center", title="95% intervals")
-    note = tables.results_note(results[results.part == "ablation"])
-    run.save(ablation, "anchoring_ablation")
-    run.save(figure, "anchoring_ablation", note)
-show(ablation.drop(columns="part"), percent=shares)
+
+
+# %% tags=["draw"]
+if has_grid:
+    figure, (left, right) = plots.new_figure(1, 2, 3.2)
+    draw_bars(left)
+    curves = run.read("factors_learning").query("seed == seed.iloc[0]")
+    for r in factors[~factors.taught].itertuples():
+        own, line = curves[curves.arm == r.arm], ":" if r.arm == "paper-longer" else "-"
+        right.plot(own.step, own.eval_loss, line, color=colour_of(r.encoder), label=NAMES[r.arm])
+    right.set(xlabel="step of the language model", ylabel="validation loss, untaught")
+    plots.legend_below(figure, columns=6)
+    note = f"95% intervals over seeds, people and samples; n = {factors.n[0]:,.0f}"
+    run.save(figure, "factors", f"{note}; {factors.seeds.max()} seed(s); scaled-down models")
+
+# %% [markdown]
+# These are the differences that the rules ask for, in points.
+
+# %% tags=["draw"]
+CONTRASTS = {
+    "teaching, with the paper's encoder": "`paper-taught` - `paper`",
+    "teaching, with ours": "`whole` - `no-timelines`",
+    "teaching, with Chronos": "`chronos-taught` - `chronos`",
+    "our encoder for the paper's, untaught": "`no-timelines` - `paper`",
+    "our encoder for the paper's, taught": "`whole` - `paper-taught`",
+    # The mean of the two above, less that of the first two. All else cancels.
+    "the encoder's effect less that of teaching": "`no-timelines` - `paper-taught`",
+    "Chronos for our encoder, untaught": "`chronos` - `no-timelines`",
+    "Chronos for our encoder, taught": "`chronos-taught` - `whole`",
+    "the longer run for the paper's": "`paper-longer` - `paper`",
+    "the longer run for ours, untaught": "`paper-longer` - `no-timelines`",
+    "taking the anchors away": "`no-anchors` - `whole`",
+    "taking the statistics away": "`no-statistics` - `whole`",
+}
+effects = {
+    text: 100 * np.array(in_grid(formula, said))
+    for text, formula in CONTRASTS.items()
+    if has_grid and {*formula.split("`")[1::2]} <= {*factors.arm}
+}
+effects = pd.DataFrame(effects, ["points", "ci_low", "ci_high"]).T.round(1).rename_axis("contrast")
+show(run.save(effects.reset_index(), "factors_contrasts"))
+
+# %% [markdown]
+# ## Where the latents look
+#
+# Here is the resampler's attention over our sample, worked out from the weights and averaged over the heads: for free
+# latents and for anchored ones, after the same teaching. A run without the grid shows untrained free latents.
+
+# %%
+import copy
+
+from tsh.models.language.flamingo import stretch
+from tsh.models.language.layers import split_heads
+
+
+@torch.no_grad()
+def attention(encoder):
+    encoder, heads = encoder.cpu(), encoder.shape.heads
+    layer, measured = encoder.layers[0], encoder.measure_once(torch.from_numpy(sample.signal))
+    tokens = encoder.embed([measured])[0] + stretch(encoder.positions, encoder.patches)
+    queries = split_heads(layer.to_query(layer.latent_norm(encoder.latents)), heads)
+    keys = split_heads(layer.to_memory(layer.patch_norm(tokens)).chunk(2, dim=-1)[0], heads)
+    scores = queries @ keys.mT / keys.shape[-1] ** 0.5
+    scores += encoder.bias()[0]
+    return (1000 * scores.softmax(dim=-1).mean(dim=0)).round().int().tolist()
+
+
+def attention_of(label, checkpoint, config):
+    if checkpoint is None or checkpoint.status != "ok":
+        return f"{label}, untrained", attention(Resampler(config.encoder, sample.signal.shape[1]))
+    return label, attention(copy.deepcopy(checkpoint.model.network.bridge.encoder))
+
+
+torch.manual_seed(0)
+first = {name: own[run.seeds[0]] for name, own in grid.items()}
+maps = [
+    attention_of("free latents", first.get("no-anchors"), arms["no-anchors"]),
+    attention_of("anchored latents", first.get("whole", flamingo), whole),
+]
+shown = {"maps": maps, "sample": excerpts.excerpt(sample), "activities": run.cohort.activities}
+run.save(shown, "anchoring_attention")
+
+# %% tags=["draw"]
+shown = run.read("anchoring_attention")
+timeline, seconds = shown["sample"]["timeline"], shown["sample"]["seconds"]
+figure, panels = plots.new_figure(3, 2, 3.4, sharex=True, height_ratios=[12, 3, 1])
+for (top, middle, strip), (label, weights) in zip(panels.T, shown["maps"], strict=True):
+    extent = (0, seconds, len(weights), 0)
+    image = top.imshow(
+        np.divide(weights, 10), "Blues", vmin=0, vmax=10, extent=extent, aspect="auto"
+    )
+    top.set(title=label, ylabel="latent")
+    excerpts.draw_trace(middle, shown["sample"]["signal"])
+    middle.set(xlabel="seconds")
+    middle.tick_params(labelbottom=True)
+    excerpts.draw_timeline(strip, timeline, shown["activities"])
+figure.colorbar(image, ax=panels[0], label="attention (%)", extend="max")
+excerpts.activity_legend(figure, shown["activities"], {segment[0] for segment in timeline})
+run.save(figure, "anchoring_attention", "one window; encoders taught from timelines")
 
 # %% [markdown]
 # ## What we found
+
+
+# %% tags=["draw"]
+def verdict_on_the_grid():
+    papers, ours, untaught, taught, more = (effects.loc[[*CONTRASTS][i]] for i in (0, 1, 3, 4, 5))
+    matters = {True: "matters", False: "is not shown to matter"}
+    larger = "The encoder" if more.ci_low > 0 else "Teaching" if more.ci_high < 0 else None
+    which = (
+        f"{larger} matters more."
+        if larger
+        else "To tell which matters more would take more seeds and people."
+    )
+    seconds = factors.set_index("arm").cpu_seconds[CORNERS]
+    return (
+        f"The encoder {matters[max(untaught.ci_low, taught.ci_low) > 0]}: ours in place of the paper's changes "
+        f"accuracy by {in_points(untaught)} points untaught, and by {in_points(taught)} taught. "
+        f"Teaching {matters[max(papers.ci_low, ours.ci_low) > 0]}: it changes accuracy by {in_points(ours)} with "
+        f"our encoder, and by {in_points(papers)} with the paper's. {which} Each of these arms took "
+        f"{seconds.min():,.0f} to {seconds.max():,.0f} s of CPU time (n = {factors.n[0]:,.0f}, "
+        f"{factors.seeds.max()} seed(s), {said.participant.nunique()} people)."
+    )
+
+
+CORNERS = ["paper", "paper-taught", "no-timelines", "whole"]
+sentences = [verdict_on_the_grid()] if {*CORNERS} <= {*factors.arm} else []
+for r in factors[factors.arm.isin(["paper-longer", "chronos", "chronos-taught"])].itertuples():
+    sentences.append(
+        f"The arm “{NAMES[r.arm]}” {'reads' if r.lead > 0 else 'is not shown to read'}, with {r.accuracy:.1%} against "
+        f"{r.shuffled:.1%} shuffled and {r.blind:.1%} blind."
+    )
 
 
 # %% tags=["draw"]
@@ -442,20 +691,16 @@ def span(values):
     return " to ".join(dict.fromkeys(f"{value:.1%}" for value in (values.min(), values.max())))
 
 
-sentences = []
-for (part, name), own in means[means.part != "ablation"].groupby(["part", "model"], sort=False):
-    scores = tables.listed(
-        f"{r.accuracy:.1%} at {length_name(r.context_seconds)}" for r in own.itertuples()
+for (part, name), own in means.groupby(["part", "model"], sort=False):
+    where = (
+        "Trained on under the hardened preset, "
+        if part == "hardened"
+        else "With its full training, "
     )
-    where = "Trained on under the hardened preset, " if part == "hardened" else ""
     sentences.append(
-        f"{where}{name if where else name.capitalize()} is right on {scores} "
-        f"(n = {own.n.min():,} a length), against {span(own.shuffled)} with shuffled signals "
-        f"and {span(own.blind)} blind."
+        f"{where}{name} is right on {span(own.accuracy)} (n = {own.n.min():,} a length), against "
+        f"{span(own.shuffled)} with shuffled signals and {span(own.blind)} blind."
     )
-if len(ablation):
-    arms_found = tables.listed(f"{r.model} {r.accuracy:.1%}" for r in ablation.itertuples())
-    sentences.append(f"The smaller runs of the ablation score: {arms_found}.")
 if sentences:
     sentences.append("The anchored encoders were taught from the timelines of training samples.")
 run.conclude("anchoring", " ".join(sentences) or "This run trains no anchored model.")

@@ -89,8 +89,9 @@ full: # the paper's settings
   # peak of all tensors but the weights and their gradients. A length is skipped if it could fill this machine.
   cost: {contexts: [2.56, 10, 100, 300, 900, 3600, 7200], training_longest: 900}
   # Notebook 14: which `models` get an anchored version, if they are in `train` too, and how it differs. `hardened` changes
-  # it for further training on that preset, and null skips that. The `ablation` has its `arms`, their `test` samples a
-  # cell and the `changes` that they share; both use the run's length that is nearest to its `seconds` (100).
+  # it for further training on that preset, and null skips that. The `ablation` is the grid of encoders and teaching. It has its
+  # `arms`, their `test` samples a cell, the `changes` that they share, the further changes in `budgets` that give each
+  # the same CPU time, and the Hub id of `chronos`. Both use the run's length that is nearest to its `seconds` (100).
   #
   # `terse` (false) shortens the built-in model's text, and `training.drills` (0) is the share of samples with a drill.
   # `encoder.anchoring` is null for the paper's encoder. Under it, with their defaults:
@@ -110,7 +111,9 @@ full: # the paper's settings
       encoder: {patch: 50, width: 128, depth: 2, anchoring: *teaching}
       training: *drilled
     hardened: {}
-    ablation: {arms: [whole, paper, no-anchors, no-timelines, no-statistics, no-convolutions, no-drills]}
+    ablation:
+      arms: [paper, paper-taught, no-timelines, whole, chronos, chronos-taught, no-anchors, no-statistics, paper-longer]
+      chronos: amazon/chronos-2
   # Notebook 15:
   #   needle_seconds ([3, 10]), tile_seconds (100): the shortest and longest needle, and the length of a tile.
   #   contexts, sizes: of the four arms; [] leaves them out.
@@ -190,11 +193,15 @@ laptop:
       encoder: {anchoring: {teaching_steps: 500, teaching_rate: 3.0e-3}}
       training: {samples: 600, epochs: 2, learning_rate: 5.0e-3}
     ablation:
-      test: 100
-      arms: [whole, paper, no-anchors, no-timelines, no-alignment, no-statistics, no-convolutions, no-drills, no-terse]
+      chronos: amazon/chronos-bolt-tiny
       changes:
-        encoder: {anchoring: {teaching_steps: 300}}
-        training: {samples: 300, epochs: 3, checks: 1, batch: 16}
+        encoder: {anchoring: {teaching_steps: 1900, tilt: 0}}
+        training: {samples: 600, val_samples: 30, epochs: 2, checks: 3, patience: 99, batch: 16}
+      budgets:
+        paper-taught: {encoder: {anchoring: {teaching_steps: 240}}}
+        no-timelines: {training: {epochs: 3}}
+        chronos: {training: {epochs: 3}}
+        paper-longer: {training: {samples: 1400, epochs: 5}}
   length:
     contexts: [100, 900]
     sizes: {train: 2000, val: 100, test: 300}
@@ -247,7 +254,7 @@ quick:
       encoder: {anchoring: {teaching_steps: 400}}
       training: {samples: 300, epochs: 1, batch: 16}
     hardened: null
-    ablation: {arms: []}
+    ablation: {arms: [], budgets: null}
   length:
     contexts: []
     scanner: {steps: 120}

@@ -68,6 +68,8 @@ class Ablation(Strict):
     test: PositiveInt = 150  # samples a cell
     arms: list[str] = []  # of those that notebook 14 defines
     changes: dict[str, Any] = {}  # to flamingo-anchored, in every arm
+    budgets: dict[str, dict[str, Any]] | None = None  # further changes, by arm
+    chronos: str = "amazon/chronos-2"
 
 
 class Anchored(Strict):
@@ -225,7 +227,7 @@ class Settings(Strict):
         arms, again = 4 * len(length.contexts) + len(length.sweep.latents), 1 if self.seeds else self.trainings
         changes = {
             "14: hardened": (anchored.hardened, anchored.hardened is not None),
-            "14: ablation": (anchored.ablation.changes, len(anchored.ablation.arms)),
+            "14: ablation": (anchored.ablation.changes, again * len(anchored.ablation.arms)),
             "15: start": (length.start, again * (arms > 0)),
             "15: arms": (length.changes, again * arms),
             "16: flamingos": (natural.flamingo, 2 * again * (natural.flamingo is not None)),

@@ -50,7 +50,8 @@ class Checkpointed(nn.Module):
                 )
             state |= {name: own[name] for name in left_out}
         result = super().load_state_dict(state, strict=False, assign=assign)
-        return result._replace(missing_keys=sorted(own.keys() - state.keys()))
+        missing, unexpected = sorted(own.keys() - state.keys()), sorted(state.keys() - own.keys())
+        return result._replace(missing_keys=missing, unexpected_keys=unexpected)
 
     def _rebuilt(self, tensors: dict[str, Tensor]) -> Iterator[tuple[str, str]]:
         for owner, bridge in self.named_modules():
