@@ -169,7 +169,7 @@ for (true, guessed, panel), one in zip(panels.reshape(-1, 3), pairs, strict=True
     for strip, key, name in (true, "timeline", "true"), (guessed, "predicted", "predicted"):
         strip.sharex(panel)
         excerpts.draw_timeline(strip, one[key], one["activities"])
-        strip.text(-0.01, 0.5, name, ha="right", va="center", size=6, transform=strip.transAxes)
+        strip.text(-0.01, 0.5, name, ha="right", va="center", transform=strip.transAxes)
     excerpts.draw_trace(panel, one["signal"])
     true.set_title(length_name(one["seconds"]) + (", stitched" if one["stitched"] else ""))
     panel.set(xlim=(0, one["seconds"]))

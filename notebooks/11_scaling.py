@@ -1,11 +1,10 @@
 # %% [markdown]
 # # 11. Accuracy against length
 #
-# **Does length lose needles?** In the committed run it does, if they keep their length in seconds; how much of that is
-# due to compression is not settled ([notebook 15](15_length.ipynb)). The paper's own needles grow with the window, and
-# our scaled-down versions of its two architectures did not learn to read them at any length. Their
-# [anchored versions](14_anchoring.ipynb), whose encoders are taught from timelines, did. The box below has this run's
-# figures, and its verdict on each of the paper's claims follows.
+# **Does the benchmark reproduce?** In the committed run, our scaled-down versions of the paper's two architectures did
+# not learn to read the signal at any length, so they neither confirm nor refute its thesis. Their
+# [anchored versions](14_anchoring.ipynb), whose encoders are taught from timelines, did learn. The box below has this
+# run's figures, and its verdict on each of the paper's claims follows.
 #
 # This notebook trains none of our models. It gathers the rows that the others have saved into our Table 2 and Figure
 # 2, so `make` runs it last. If this run has scored no model yet, it shows the committed results of `laptop`.
@@ -48,8 +47,8 @@ run.show("11_scaling")
 # ## The main result
 #
 # A `-shuffled` model was given another sample's signal: a model reads only as far as it stands above that line, and
-# above `blind`. The paper's needles are a share of their window. If this run has the experiment of
-# [notebook 15](15_length.ipynb), a second panel shows needles that keep their length in seconds.
+# above `blind`. The paper's needles are a share of their window. If this run has the audit of
+# [notebook 10](10_audit.ipynb), a second panel shows what each task gives away to a forest that never sees the signal.
 
 # %% tags=["draw"]
 everything = run.save(gather(run, "retrieval"), "retrieval")
@@ -57,29 +56,38 @@ rows = everything[everything.preset == everything.preset[0]]  # other presets ha
 note = tables.results_note(rows)
 
 aside = "chance|solver|oracle-untagged|segmenter.*|(flamingo|itformer.*)-shuffled"
-shown = {"(a) Needles that grow with the window": rows[~rows.model.str.fullmatch(aside)]}
-title = next(iter(shown))
-means = {title: task_means(shown[title][shown[title].task.isin(run.tasks)])}
-counts = [rows.task[rows.task.isin(run.tasks)].nunique()]
-if run.has("length_means"):
-    title = "(b) Needles of {:g} to {:g} s".format(*run.settings.length.needle_seconds)
-    shown[title] = run.read("length_arms").query("needles == 'seconds'")
-    means[title] = run.read("length_means").query("needles == 'seconds' and task == 'all'")
-    counts.append(shown[title].task.nunique())
+shown = rows[~rows.model.str.fullmatch(aside)]
+drawn = {"(a) By length": task_means(shown, run.tasks)}
+KNOWN = {
+    "constant": ("a constant answer", "|"),
+    "count": ("knowing the number of needles", "o"),
+    "positions": ("knowing their positions", "x"),
+}
+if run.has("audit"):
+    audit = run.read("audit").query("preset == @run.settings.preset and task != 'mean'")
+    by_task = audit[audit.view.isin(KNOWN)].groupby(["view", "task"], sort=False)
+    by_task = by_task.agg(n=("n", "sum"), accuracy=("accuracy", "mean")).reset_index()
+    drawn["(b) Without the signal"] = by_task
 
 # %% tags=["draw"]
-layout = {"sharey": True, "squeeze": False, "width_ratios": [3, 2][: len(shown)]}
-figure, panels = plots.new_figure(1, len(shown), 3.3, **layout)
-for panel, (title, own), count in zip(panels.flat, means.items(), counts, strict=True):
-    lengths = [*own.context_seconds, *shown[title].context_seconds]
-    plots.draw_scores(panel, own, ["accuracy", "ci_low", "ci_high"], lengths)
-    panel.set(title=title, ylabel=f"mean accuracy, {count} task{'s' * (count > 1)} (%)")
+figure, panels = plots.new_figure(
+    1, len(drawn), 3.9, squeeze=False, width_ratios=[5, 3][: len(drawn)]
+)
+plots.draw_means(panels[0, 0], shown, run.tasks)
+notes = [f"(a) 95% intervals; {tables.results_note(shown)}"]
+for panel in panels[0, 1:]:
+    for view, own in by_task.groupby("view", sort=False):
+        label, marker = KNOWN[view]
+        look = {"color": "0.2", "fillstyle": "none", "markersize": 5, "label": label}
+        panel.plot(100 * own.accuracy, own.task.map(task_name), marker, **look)
+    panel.set(xlabel="accuracy (%, lenient)", xlim=(-3, 103), ylim=panel.get_ylim()[::-1])
+    panel.grid(axis="y", color="0.92")
+    notes.append(f"(b) all lengths, n = {by_task.n.min():,} a task")
+for panel, title in zip(panels.flat, drawn, strict=True):
+    panel.set_title(title)
 plots.legend_below(figure, columns=3)
-run.save(pd.concat(means, names=["panel"]).reset_index("panel"), "main")
-notes = [f"{title[:3]} {tables.results_note(own)}" for title, own in shown.items()]
-if "event-reader" in {*pd.concat(means).model}:
-    notes.append("the event reader had other training, and fewer tests")
-run.save(figure, "main", "; ".join(["95% intervals", *notes]))
+run.save(pd.concat(drawn, names=["panel"]).reset_index("panel"), "main")
+run.save(figure, "main", "; ".join(notes))
 
 # %% [markdown]
 # ## Figure 2: both halves
@@ -156,7 +164,7 @@ show(printed["models"])
 
 # %% tags=["draw"]
 lines = -(-rows.model.nunique() // 3)
-figure, panels = plots.new_figure(lines, 3, 1.85 * lines + 0.2, sharey=True, squeeze=False)
+figure, panels = plots.new_figure(lines, 3, 2.15 * lines + 0.2, sharey=True, squeeze=False)
 for panel in panels.flat[rows.model.nunique() :]:
     panel.remove()
 for panel, (name, own) in zip(figure.axes, rows.groupby("model", sort=False), strict=True):
@@ -352,16 +360,6 @@ show(run.save(pd.read_csv(run.root / "paper/published/errata.csv"), "errata"))
 # ## What we found
 
 # %% tags=["draw"]
-length = "This run lacks the experiment of notebook 15, so it cannot say if length loses needles."
-if run.has("length_arms"):
-    fall = run.read("length_contrasts").query("contrast.str.startswith('seconds, fixed')").iloc[0]
-    span = " to ".join(length_name(end(run.settings.length.contexts)) for end in (min, max))
-    length = (
-        f"Length {'loses' if fall.ci_high < 0 else 'is not shown to lose'} needles that keep their length in "
-        f"seconds: from {span}, a small anchored Flamingo's accuracy changes by "
-        f"{in_points(fall.points, fall.ci_low, fall.ci_high)} points. Notebook 15 says how much of that is compression."
-    )
-
 courses, aside = [], "chance|solver|oracle-untagged|segmenter-lm|.*-shuffled"
 means = task_means(rows, run.tasks)
 for name, own in means[~means.model.str.fullmatch(aside)].groupby("model", sort=False):
@@ -377,7 +375,7 @@ def tally(column):
 
 run.conclude(
     "claims",
-    f"{length} Mean accuracy in Table 2, at the shortest and the longest length: {'; '.join(courses)}. "
+    f"Mean accuracy in Table 2, at the shortest and the longest length: {'; '.join(courses)}. "
     f"Of {len(verdicts)} claims, this run {tally('verdict')} on the paper's architectures; on the anchored ones it "
     f"{tally('anchored_verdict')}. On the paper's, the thesis that classification and retrieval diverge with length "
     f"{verdicts.verdict.iloc[-1]}.",

@@ -197,7 +197,7 @@ others = gather(run, "retrieval").query("preset == @yours.preset[0] and model no
 shown = pd.concat([others[~others.model.str.contains("-shuffled|solver")], yours])
 figure = plots.plot_means(shown[shown.task.isin(run.tasks)])
 caption = fill(f"{run.data_label}; {tables.results_note(shown)}", 70)
-label = figure.axes[0].set_title(caption, size=6)
+label = figure.axes[0].set_title(caption)
 
 # %% tags=["draw"]
 rows = run.read("retrieval/baselines", "your_model", *run.read("your_models"))

@@ -8,8 +8,8 @@
 # Teaching uses the *timelines* of training samples, where the paper's models had only rationales. When it answers, a
 # model gets the signal and the question alone. All of this is a finding about our small models.
 #
-# *Running time on one core: about 2 minutes for `quick`, which trains Flamingo alone. `laptop` takes about 50 minutes,
-# and 30 more for each seed of the grid. A second time takes seconds.*
+# *Running time on one core: about 2 minutes for `quick`, which trains Flamingo alone. `laptop` takes about 55 minutes,
+# and 40 more for each seed of the grid. A second time takes seconds.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
@@ -391,7 +391,8 @@ class Chronos(tsh.Bridge):
 # All arms have the same width, number of latents, samples, terse text, drills and language model. A step of the paper's
 # encoder is dearer than one of ours, and teaching takes time too. So each arm has a *budget* of steps, which we set
 # from the time of a step alone, so that the four arms of those two encoders take about the same CPU time. The arms of
-# Chronos take the steps of ours. Three further arms ask one question each:
+# Chronos take the steps of ours, and the first of them also pays for passing the samples through Chronos. Three further
+# arms ask one question each:
 #
 # - `paper-longer` is the paper's untaught encoder with five times the CPU time or more, on more samples, for one seed.
 # - `no-anchors` is our taught encoder with latents that may look anywhere.
@@ -513,7 +514,7 @@ if has_grid:
     factors = pd.DataFrame(row_of(arm, own) | {"seeds": len(own)} for arm, own in together)
     run.save(factors, "factors_means")
     by_task = said[said.arm.isin([*ARMS, "blind"])].groupby(["arm", "task"], sort=False)
-    run.save(by_task.apply(accuracy_of).reset_index(), "factors_tasks")
+    run.save(by_task[[*said]].apply(accuracy_of).reset_index(), "factors_tasks")
 brief = factors.filter(regex="^(?!encoder|taught|context|samples|status|dataset|model_size)")
 show(brief, percent=["accuracy", "ci_low", "ci_high", "shuffled", "blind", "lead"])
 

@@ -431,12 +431,32 @@ if run.has("scanner"):
     summary = means.reset_index("dataset")
     run.save(summary[summary.model == "scanner"], "scanner_means")
 
-keys = ["model", "needles", "latents", "task", "context_seconds"]
-scores = ["n", "accuracy", "ci_low", "ci_high", "repeated", "status"]
-columns = [*keys, *scores, "latent_count", "seeds", "steps", "converged", "dataset", "model_size"]
-length = pd.concat(parts or [pd.DataFrame()]).reindex(columns=columns).drop_duplicates(keys)
-run.save(length, "length")  # the arms and the scanner in one file
 show(summary, percent=["accuracy", "ci_low", "ci_high", "stitched"])
+
+# %% [markdown]
+# The file `length.csv` has the arms and the scanner together, with a row for each seed of a cell. Its intervals cover
+# that seed's samples alone.
+
+# %% tags=["draw"]
+from tsh.benchmark.summary import wilson
+
+arm = ["needles", "latents", "context_seconds", "seed"]
+keys = ["model", "needles", "latents", "task", "context_seconds", "seed"]
+scores = ["n", "accuracy", "ci_low", "ci_high", "repeated", "status"]
+columns = [*keys, *scores, "latent_count", "steps", "converged", "dataset", "model_size"]
+cells = pd.concat(parts or [pd.DataFrame(columns=columns)], ignore_index=True)
+length = cells[cells.filter(regex="^seed_").isna().all(axis=1)].assign(seed=run.seeds[0])
+for column in cells.filter(regex="^seed_"):
+    own = cells.assign(seed=int(column.removeprefix("seed_")), accuracy=cells[column])
+    length = pd.concat([length, own[own.accuracy.notna()]])
+length["ci_low"], length["ci_high"] = wilson(length.accuracy.astype(float), length.n.astype(float))
+if has_arms:
+    ended = curves.groupby(arm).agg(steps=("step", "max"), converged=("converged", "all"))
+    trained = pd.concat(dict.fromkeys([ANCHORED, f"{ANCHORED}-shuffled"], ended))
+    length = length.drop(columns=[*ended]).join(trained, on=["model", *arm])
+length = run.save(
+    length.sort_index(kind="stable").reindex(columns=columns).drop_duplicates(keys), "length"
+)
 
 # %% [markdown]
 # ## What we found

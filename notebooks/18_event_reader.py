@@ -132,8 +132,8 @@ panel.scatter(
     label="kept as an event",
 )
 for number, r in enumerate(kept.itertuples(), 1):
-    label = f"#{number}" if r.sure else ""
-    panel.annotate(label, (r.hours, r.odds), (4, 3), textcoords="offset points", size=7)
+    label, aside = f"#{number}" if r.sure else "", (-6, 5 if number % 4 < 2 else -11)
+    panel.annotate(label, (r.hours, r.odds), aside, textcoords="offset points")
 panel.set(xlabel="hours into the window", ylabel="the encoder's log odds", ylim=0)
 figure.legend(loc="outside right center")
 run.save(figure, "event_candidates", "one validation sample, chosen as a success")

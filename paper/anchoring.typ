@@ -1,9 +1,21 @@
 #import "style.typ": *
 
 #let readers = anchored.filter(model => reading(model) != ())
-#let helps = "flamingo-anchored" in readers and "flamingo" in originals and reading("flamingo") == ()
 #let ends(model) = listed((means(model).first(), means(model).last()).dedup().map(row => [#scored(row) at #at(row)]))
-#let answer = if anchored != () [
+#let arm(name) = rows("factors_means", arm: name).at(0, default: none)
+#let effect(name) = rows("factors_contrasts", contrast: name).find(row => row.ci_low != "")
+#let (papers, ours, untaught, taught, more) = (
+  "teaching, with the paper's encoder", "teaching, with ours", "our encoder for the paper's, untaught",
+  "our encoder for the paper's, taught", "the encoder's effect less that of teaching",
+).map(effect)
+#let tested = none not in (papers, ours, untaught, taught, more)
+// The rules that notebook 14 sets before the run.
+#let reads(name) = arm(name).lead != "" and arm(name).lead > 0
+#let (encoder-matters, teaching-matters) = ((untaught, taught), (papers, ours)).map(pair => tested and pair.any(row => row.ci_low > 0))
+
+#let answer = if tested [
+  At equal CPU time, an encoder whose latents are tied to places in the window changes accuracy by #change(untaught), and teaching that encoder from timelines by a further #change(ours, unit: ""); teaching the original's encoder changes it by #change(papers, unit: "").
+] else if anchored != () [
   With an encoder whose latents are tied to places in the window and taught from timelines, #titles.at(anchored.first().trim("-anchored", at: end)) scores #percents(column(means(anchored.first()), "accuracy"))#if anchored.first() not in readers [, which is not clearly above its controls].
 ]
 
@@ -23,24 +35,34 @@
   ]
 }
 
-#let ablation = {
-  let arms = rows("anchoring_means", part: "ablation").sorted(key: row => row.accuracy)
-  let (whole, paper) = ("whole", "paper").map(name => where(arms, model: name))
-  let removed = arms.filter(row => row.model.starts-with("no-"))
-  let part(row) = row.model.slice(3).replace("terse", "terse text")
-  if whole != () [
-    #let whole = whole.first()
-    #let (matter, unclear) = (true, false).map(below => removed.filter(row => (row.ci_high < whole.ci_low) == below))
-    *Which part does it?* The anchored models differ from the original's in many ways, training included. So we take one part away at a time, in runs at #at(whole) with the same samples and nearly the same steps of the language model (#fig("anchoring_ablation")). The whole recipe scores #scored(whole).
-    #if matter != () [It falls to #listed(matter.map(row => [#percent(row.accuracy) without #part(row)])).]
-    #if unclear != () [We find no clear loss without #unclear.map(part).join(", ", last: " or ").]
-    #for row in paper [
-      With the original's encoder it scores #scored(row), against #percent(row.blind) blind.
-      #if row.ci_low <= row.blind and whole.ci_low > whole.blind [So the same training of the language model does not make that encoder read, though it had no steps of teaching and far more training might.]
+#let grid = if tested {
+  let (corners, whole) = (("paper", "paper-taught", "no-timelines", "whole").map(arm), arm("whole"))
+  let beside(name) = [#scored(arm(name)) against #percent(arm(name).shuffled) shuffled]
+  [
+    *Encoder or teaching?* Those models differ from the original's in their encoder, their teaching, their width and their samples. So we train a grid of smaller Flamingos at #at(whole): each encoder with and without teaching, with the same width, latents, language model and #count(whole.samples) samples, for #counted(whole.seeds, "seed") (#fig("factors")). The original's encoder and ours get about the same CPU time, #span(column(corners, "cpu_seconds"), form: count)~s an arm. Differences are paired, on #count(whole.n) test samples, and their intervals cover seeds, people and samples. We set the rules before the run: an arm _reads_ if it leads both _blind_, at #percent(whole.blind), and its shuffled control.
+
+    The original's encoder scores #beside("paper"), so it #if reads("paper") [reads] else [is not shown to read]. Ours in its place changes accuracy by #change(untaught) untaught, and by #change(taught, unit: "") taught. Teaching changes it by #change(ours, unit: "") with our encoder, and by #change(papers, unit: "") with the original's.
+    #if encoder-matters and teaching-matters [So both matter] else if encoder-matters [So the encoder matters, and teaching is not shown to] else if teaching-matters [So teaching matters, and the encoder is not shown to] else [So neither is shown to matter]#if more.ci_low > 0 [. The encoder matters more] else if more.ci_high < 0 [. Teaching matters more] else [, and we cannot tell which matters more]: the encoder's mean effect less that of teaching is #change(more).
+    #if arm("paper-taught").teaching_steps < whole.teaching_steps [Equal time is hard on the original's encoder, whose steps are dearer: it buys #count(arm("paper-taught").teaching_steps) steps of teaching, against #count(whole.teaching_steps) for ours.]
+
+    #picture("factors", placement: auto)[*The encoder, and its teaching.* A filled bar is an encoder that was taught from timelines, and a circle is the arm's shuffled control. On the right is the first seed of each untaught arm; much of that loss is on words that need no signal.#if arm("paper-longer") != none [ The longer run has one seed.]]
+
+    #let (gain, behind) = ("the longer run for the paper's", "the longer run for ours, untaught").map(effect)
+    #if gain != none [
+      #let longer = arm("paper-longer")
+      *Did it only need longer?* With #fixed(longer.cpu_seconds / arm("paper").cpu_seconds, 1) times the CPU time and #count(longer.samples) samples, one run of the original's untaught encoder scores #beside("paper-longer"). That is #change(gain) on the short runs, and #change(behind, unit: "") on our untaught encoder.
+      #if not reads("paper-longer") [So that much training is not enough, which says nothing of the original's far larger budget.] else if behind.ci_high < 0 [So it begins to read, and is still behind.] else [So it may only have needed longer.]
     ]
-    #if matter.any(row => row.model == "no-timelines") and matter.any(row => row.model == "no-anchors") [We suspect that the loss on the text is too weak a teacher. Only a few of its tokens depend on the signal, and they cannot reward a latent until it has found where to look.]
+
+    #let (bare, helped, lift) = ("Chronos for our encoder, untaught", "Chronos for our encoder, taught", "teaching, with Chronos").map(effect)
+    #if none not in (bare, helped) [
+      *A pretrained encoder.* Later versions of the original use a frozen Chronos @ansari2024. We try #raw(settings.anchored.ablation.chronos) on each axis, with the level and the scale that it hides, and train three convolutions after it for as many steps as our encoder. It scores #beside("chronos") untaught, and #beside("chronos-taught") taught. That is #change(bare) and #change(helped, unit: "") on ours. Its pretraining is not counted, so this is no comparison at equal compute.
+    ]
+
+    #let (free, bare) = ("taking the anchors away", "taking the statistics away").map(effect)
+    #if none not in (free, bare) [Within our taught encoder, taking the anchors away changes accuracy by #change(free), and raw rows in place of the statistics by #change(bare, unit: "").]
   ]
-}
+} else [This run does not train the grid of encoders and teaching, so it cannot say which of the two matters.]
 
 #let segmenter = if means("segmenter") != () [
   *A reference without a language model.* The _segmenter_ is a U-Net @ronneberger2015 that labels frames, followed by our solver. It scores #ends("segmenter"). It is given far more than the others (#tab("given")): frame labels, a parser of our questions and the solver#{
@@ -61,9 +83,7 @@
 
   #scores
 
-  #ablation
-
-  #picture("anchoring_ablation", placement: auto)[*Taking the anchored Flamingo apart.* The shorter a bar is than _whole_, the more the missing part mattered. _Paper_ has the original's encoder, and the circles are each run's shuffled control. Each run has one seed.]
+  #grid
 
   #segmenter
 ]

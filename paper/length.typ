@@ -37,32 +37,16 @@
     A fixed latent covers at most #fixed(longest / study.latents, 1)~s here, and harder compression may cost more.
     #if grown.ci_high < 0 [The fall that is left with growing latents is #by-task("^seconds, growing").]
 
-    #picture("length", placement: auto)[*Length, with two kinds of needle.* The anchored Flamingo's solid line has fixed latents. If compression were the only cause of a fall, its line with growing latents would be level.#if mean-of("event-reader") != () [ The event reader had other training, and more of it.]]
+    #picture("length", placement: auto)[*Length, with two kinds of needle.* The anchored Flamingo's solid line has fixed latents. If compression were the only cause of a fall, its line with growing latents would be level.#if mean-of("event-reader") != () [ The event reader of @day had other training, and more of it.]]
 
     #if probe("named", "fixed") != () [
       *What does compression lose?* A linear _probe_ is told which latents to read, in the first seed's models at #lasting(longest). From fixed latents it names #percents(probe("named", "fixed")) of the needles and places #percents(probe("placed", "fixed")). From growing ones it names #percents(probe("named", "growing")) and places #percents(probe("placed", "growing")).
     ]
-
-    #if mean-of("event-reader") != () [
-      Our _event reader_ gives its language model two tokens for each likely needle, however long the window is. On the same three tasks it scores #listed((mean-of("event-reader").first(), mean-of("event-reader").last()).dedup().map(row => [#scored(row) at #at(row) (n = #count(row.n))])).
-    ]
   ]
 } else [This run does not train models at several lengths with needles in seconds, so it leaves the question open.]
-
-#let scanned(model, seconds) = rows("scanner", model: model, status: "ok", dataset: run.dataset.name, context_seconds: seconds)
-#let scanner = {
-  let own = by-length(rows("scanner_means", dataset: run.dataset.name))
-  if own != () [
-    *Can such needles be found at all?* The _scanner_ is the segmenter, slid along the window, with the same advantages. On all feasible tasks, with needles of #needles, it scores #listed((own.first(), own.last()).dedup().map(row => [#scored(row) at #at(row)])), where _blind_ scores #percents(column(own, "context_seconds").map(seconds => mean(column(scanned("blind", seconds), "accuracy")))).
-    #let repeated = mean(column(scanned("scanner", own.last().context_seconds), "repeated"))
-    #if repeated > 0.5 [But #count(100 * repeated)% of that longest window is repeated signal, which holds fewer distinct false alarms than a real one would.]
-  ]
-}
 
 #let section = [
   The original's design cannot isolate length. Its needles are a share of the window, so they cover as many latents at every length, and its length and compression always rise together.
 
   #arms
-
-  #scanner
 ]

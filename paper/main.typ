@@ -3,6 +3,7 @@
 #import "reproduction.typ"
 #import "anchoring.typ"
 #import "length.typ"
+#import "day.typ"
 #import "natural.typ"
 #show: report.with("Rebuilding TS-Haystack: what models read, and what length loses")
 
@@ -19,7 +20,7 @@
 
 #pad(x: 1.2cm, text(9.5pt)[
   *Abstract.* TS-Haystack hides short activities in long sensor recordings and asks language models about them. Its authors conclude that compressing a signal helps classification and hinders retrieval. We rebuild the benchmark and its models, add controls that show whether a model uses its signal at all, and test them on #data#if scaled-down [ with language models that are scaled down].
-  #reproduction.answer #anchoring.answer #length.answer #natural.answer
+  #reproduction.answer #anchoring.answer #length.answer #day.answer
 ])
 #provenance
 
@@ -29,15 +30,12 @@ A sensor at 100 Hz writes more than eight million rows a day, and the event that
 
 The published mean scores in retrieval, however, are #their-means("flamingo", "itformer"), and no model is scored without its signal. A fall with length can be blamed on compression only if the model read the signal at some length, and only if length changes nothing else. We therefore ask four questions:
 
-+ What of the original reproduces at our scale (@reproduction)?
-+ Why might a model fail to read the signal, and what makes it read (@anchoring)?
-+ What does length do to retrieval (@length)?
-+ Do inserted needles stand for events that happen by themselves (@natural)?
++ Does the benchmark reproduce, and where can it be passed without reading (@reproduction)?
++ What makes a small model read the signal: the encoder, or the teaching (@anchoring)?
++ Does compression lose a needle (@length)?
++ Can a language model find seconds in a day (@day)?
 
-#fig("main") gives the main result. One command, `make paper`, makes every number and picture here, and `make pdf` draws them again from the saved results.
-
-#let panels = column(rows("main"), "panel").dedup()
-#picture("main", placement: auto)[*Retrieval against the length of the window.* A model reads the signal only as far as it stands above _blind_, which never sees it, and above itself with another sample's signal (_shuffled_). In (a), as in the original, a needle is a share of its window. #if panels.len() > 1 [In (b) it keeps its length in seconds; the tasks and the training differ too, so compare slopes and not levels. @length explains its models.] #tab("given") says what each model was given. Accuracy is by the strict rule.]
+One command, `make paper`, makes every number and picture here. Its notebooks show each method by hand, and hold the further results that we have no room for.
 
 = Related work
 
@@ -52,9 +50,7 @@ The published mean scores in retrieval, however, are #their-means("flamingo", "i
 *Data.* This run uses #data#source: #run.dataset.hours hours from #people.values().sum() people, of whom #people.train train, #people.val validate and #people.test test. No person is in two splits, as a background or as a needle. A _bout_ is an unbroken stretch of one activity#if "max" in cohort [; there are #cohort.activities.len() activities, and the longest bout lasts #count(cohort.max)~s]. Where no recording fits a sample, we _stitch_ one from pieces. At #at(repeated.first()), #count(100 * mean(column(repeated, "stitched")))% of test samples are stitched, and #count(100 * mean(column(repeated, "repeated")))% of a window's signal repeats itself.
 #if run.dataset.name == "selfback" and people.values().sum() == 34 [Our copy has 34 people and comes from the repository `rgu-selfback/Datasets` on GitHub. The official archive has 33, so a run on it will give somewhat different numbers.]
 
-*Benchmark.* A needle is cropped from a bout, moved to the local mean of its background and faded in and out, as in the original#if drawn("figure01") [ (#fig("figure01"))]. One _solver_ computes every gold answer from the finished timeline. The tasks ask whether, when and how often an activity occurs, what came before it, and whether it is out of place (@benchmark). A _cell_ is one task at one length, and has up to #count(settings.sizes.test) test samples. A time range is right if its intersection with the gold range is at least half their union. An empty, hedged or double answer is wrong. Our _strict_ rule also needs the right name of an anomaly; beside published numbers we use the original's _lenient_ rule, which does not. Our _paper_ preset follows the original, and our _hardened_ preset closes shortcuts that we found in it (@audit). Results are for the #settings.preset preset unless we say otherwise.
-
-#picture("figure01", original: "Figure 1", placement: auto)[*How a sample is made.* The strips are timelines, needles are shaded, and the dashed box is the answer. A model gets only the finished signal and the question.]
+*Benchmark.* A needle is cropped from a bout, moved to the local mean of its background and faded in and out, as in the original#if drawn("figure01") [ (#fig("figure01"))]. One _solver_ computes every gold answer from the finished timeline. The tasks ask whether, when and how often an activity occurs, what came before it, and whether it is out of place. A _cell_ is one task at one length, and has up to #count(settings.sizes.test) test samples. A time range is right if its intersection with the gold range is at least half their union. An empty, hedged or double answer is wrong. Our _strict_ rule also needs the right name of an anomaly; beside published numbers we use the original's _lenient_ rule, which does not. Our _paper_ preset follows the original, and our _hardened_ preset closes shortcuts that we found in it. Results are for the #settings.preset preset unless we say otherwise.
 
 *Models.* #tab("given") lists the models and what each is given, which differs a great deal. A language model learns all tasks and lengths together, and writes a rationale before its answer. The rationales of this run come from #if settings.rationales == "template" [the solver's own steps] else [#printable(settings.endpoint.model)].
 #if settings.flamingo.backbone == "builtin" [Our built-in language model has three layers and is trained from nothing. It writes a time as a place in the window, and does no clock arithmetic.]
@@ -68,49 +64,51 @@ The published mean scores in retrieval, however, are #their-means("flamingo", "i
   itformer-anchored: ("rationales, and timelines for the encoder and the drills", "the signal and the question"),
   segmenter: ("a label for every frame, and how each task lays out its needles", "the signal, a parser of our wordings, and the solver"),
   oracle: ("rationales", "the true timeline as text, the signal and the question"),
+  event-reader: ("timelines, for all three of its parts", "the signal and the question"),
+  scanner: ("as the segmenter", "as the segmenter"),
 )
+#let scored-cells = cells + rows("day", model: ("event-reader", "scanner"), status: "ok")
 #let given-line((model, (learns, sees))) = {
-  let own = where(cells, model: model)
-  let (size, trained) = (own.first().model_size.match(regex("[0-9.,]+ [MB] ")), column(own, "n_train"))
+  let own = where(scored-cells, model: model)
+  let (size, trained) = (own.first().model_size.match(regex("[0-9.,]+ [MB] ")), column(own, "n_train").filter(n => n > 0))
   (model, learns, sees, if size == none { "–" } else { size.text.trim() }, if trained == () { "–" } else { span(trained, form: count) })
 }
 #ruled(
   "given", ("Model", "Learns from", "Is given in a test", "Parameters", "Trained on, a cell"),
-  givens.pairs().filter(((model, _)) => where(cells, model: model) != ()).map(given-line),
+  givens.pairs().filter(((model, _)) => where(scored-cells, model: model) != ()).map(given-line),
   columns: (auto, 1fr, 1fr, auto, auto), placement: auto,
-)[*What each model is given.* The anchored models and the segmenter have help that the original's models did not. Where the number of training samples is a range, it depends on the length.]
+)[*What each model is given.* Those that learn from timelines or labels have help that the original's models did not. Where the number of training samples is a range, it depends on the length.]
 
 *Controls and intervals.* _Blind_ learns the likeliest answer from the question and the clock. A _shuffled_ model is given the signal of another sample of the same cell. We say that a model _reads the signal_ at a length if its whole interval lies above the intervals of both. Retrieval intervals are Wilson's, over test samples. They are too narrow for a claim about new people or another training run:
 #if "test_bouts" in cohort [every test sample is cut from the same #count(cohort.test_bouts) bouts of #people.test people,] else [all test samples come from #people.test people,]
-and each model was trained once, unless we say otherwise. The studies of length and of natural events have intervals that cover people and seeds, by the jackknife.
+and each model was trained once, unless we say otherwise. The grid of @anchoring and the study of @length have intervals that also cover people and seeds, by the jackknife. Those of @day cover seeds.
 
-= Results
-
-== What reproduces at our scale? <reproduction>
+= Does the benchmark reproduce? <reproduction>
 #reproduction.section
 
-== What makes a model read the signal? <anchoring>
+= What makes a small model read the signal? <anchoring>
 #anchoring.section
 
-== What does length do? <length>
+= Does compression lose a needle? <length>
 #length.section
 
-== Do inserted needles stand for natural events? <natural>
-#natural.section
+= Can a language model find seconds in a day? <day>
+#day.section
 
 = Discussion
 
 *Score a model without its signal.* Seven of the ten tasks can be answered with a Yes, a No, a small number or one of a few names, so a model can do much without looking. Here _blind_ scores #percents(column(means("blind"), "accuracy")), and uniform guessing #percents(column(means("chance"), "accuracy")). The original's Flamingo averages a published #their-means("flamingo"), on other data. We cannot say how much of that it read, and a shuffled control would say so at the cost of one more evaluation.
 
-#if anchoring.helps [
-  *A failure to read need not be a loss to compression.* The same kind of language model, behind a fixed number of latents, reads the signal once its encoder is tied to places and taught what is there. So a large gap to the oracle can come from how an encoder is trained, and need not show what latents can hold. Teaching needs timelines, which a generated benchmark has for nothing and most real data lacks. We do not know whether a large pretrained model needs it.
+#if anchoring.encoder-matters or anchoring.teaching-matters [
+  *A failure to read need not be a loss to compression.* The same language model, behind the same number of latents, reads far more or less as its encoder and that encoder's training change. So a large gap to the oracle need not show what latents can hold. Teaching needs timelines, which a generated benchmark has for nothing and most real data lacks. We do not know whether a large pretrained language model needs it.
 ]
 
 *Keep the needle's size fixed.* When a needle is a share of its window, it covers as many latents in two hours as in ten seconds, and it holds more signal. Such a benchmark varies the time scale, but never makes the needle a smaller part of the haystack. A test of long contexts should keep needles in seconds, and vary the latents at one length.
 #if length.both-fall [When we do so, accuracy also falls where the latents grow with the window. So with our number of samples, the original's advice to keep temporal detail is not enough. A longer window has more places that look like a needle, and it may need more samples than ours had. Our experiment does not separate those two causes.]
 
 *Check inserted needles against natural ones.* Insertion gives exact labels and any number of samples. It can also leave marks and change what a needle looks like, so a score on inserted needles is evidence about natural events only as far as the two have been compared.
-#if natural.one-way [In our one comparison, a model that had learnt natural events did poorly on inserted ones, so the benchmark could also underrate a useful model.]
+#natural.answer
+#if natural.one-way [A model that had learnt natural events did poorly on inserted ones, so the benchmark could also underrate a useful model (@natural).]
 
 = Limits
 
@@ -120,10 +118,10 @@ and each model was trained once, unless we say otherwise. The studies of length 
 - We start from neither OpenTSLM's pretraining nor that of ITFormer's encoder, and we lack the original's samples, rationales and split.
 - With #counted(people.test, "test participant") and one training run for most models, a difference of a few points says little.#if rows("folds_text").any(row => row.Fold not in (0, "all")) [ Only the event reader and the scanner were also trained on other splits.]
 - A stitched window has seams and may repeat its signal. It says less about a real day than an unbroken one.
-- The anchored models, the segmenter and the scanner learn from timelines. They show what is possible with that help, and are no fair rivals to the original's models.
+- The anchored models, the event reader, the segmenter and the scanner learn from timelines. They show what is possible with that help, and are no fair rivals to the original's models.
 
 The recordings were made and labelled by the authors of each data set. This work is independent of the original's authors.
 
 #references
-#pagebreak()
+#pagebreak(weak: true)
 #include "appendix.typ"

@@ -24,7 +24,7 @@
 #let section = if models == () [
   This run leaves the study out. It needs a scanner or an anchored Flamingo and, in the larger profiles, the MIT-BIH Arrhythmia Database @moody2001, given as `ECG=path`.
 ] else [
-  This needs a signal in which short events happen by themselves.
+  Whether inserted needles stand for natural events can be tested only on a signal in which short events happen by themselves.
   #if "SIMULATED" in facts.data [This run uses a *SIMULATED* ECG, which exercises the code and says nothing about hearts.] else [We use one lead of the MIT-BIH Arrhythmia Database @moody2001 @goldberger2000, in which cardiologists labelled every beat.]
   The events are its odd beats. We build two benchmarks of existence, localization and counting from the same #facts.people.values().sum() people, of whom #facts.people.test test. One cuts windows as they were recorded, and takes each Yes and its No from one recording. The other inserts needles as long as a beat. We train #named(models) on each, from timelines, and test on both (#fig("transfer")).
 
@@ -46,5 +46,5 @@
   #if one-way [So the two kinds of event are not interchangeable. One likely cause is that a needle is not cut at a beat's edges, and does not disturb the rhythm around it as an early beat does.]
   #if "scanner" in models [The two scanners also decode differently, since only inserted needles have known layouts.]
 
-  #picture("transfer", placement: auto)[*Training on one kind of event, and testing on both.* If inserted needles stood for natural events, a model's two lines would agree in each panel. The intervals cover people and seeds, and are not paired.]
+  #picture("transfer")[Training on one kind of event, and testing on both. If inserted needles stood for natural events, a model's two lines would agree in each panel. The intervals cover people and seeds, and are not paired.]
 ]

@@ -4,7 +4,7 @@
 #let blind = percents(column(means("blind"), "accuracy"))
 #let answer = if originals == () [This run has no mean score for the original's architectures.] else [
   Trained on rationales, as in the original, #named(originals) #if originals.len() > 1 [score] else [scores] #percents(column(means(..originals), "accuracy")), where a baseline that never sees the signal scores #blind.
-  #if readers == () [At no length is that clearly above the controls, so the original's thesis can be neither confirmed nor refuted with them.]
+  #if readers == () [Our reproduction did not learn to read the signal, so the original's thesis can be neither confirmed nor refuted with it.]
 ]
 
 #let retrieval = if originals != () {
@@ -19,18 +19,24 @@
   for model in originals [
     #titles.at(model) scores #percents(column(means(model), "accuracy")) across lengths, and #percents(column(means(model + "-shuffled"), "accuracy")) with shuffled signals; it reads the signal at #if reading(model) == () [no length] else { listed(reading(model).map(at)) }.
   ]
-  [_Blind_ scores #blind#if drawn("figure02") [ (#fig("figure02"))]. ]
+  [_Blind_ scores #blind. ]
   if lifted != () and readers == () [Compared sample by sample, a model's own signal beats the shuffled one in #lifted.len() of #gains.len() comparisons#if lifted.len() == 1 [: #titles.at(lifted.first().model)'s at #at(lifted.first()), by #points(lifted.first().gain) points #bounds(lifted.first().ci_low, lifted.first().ci_high), which may be chance]. ]
   if halves != () [Of the #verdicts.len() existence and anomaly cells, #if halves == verdicts [all are] else if halves.len() == 1 [one is] else [#halves.len() are] at exactly 50.0%, as a constant answer would be. ]
   if column(own, "n_train") != () [Training ran for #if epochs == "1" [one epoch] else [at most #epochs epochs], on #span(column(own, "n_train"), form: count) samples a cell. ]
-  if readers == () [The curve of a model that does not read says nothing about length or compression. ]
+  if readers == () [So our reproduction did not learn, and its curves say nothing about length or compression. ]
+  let (state, theirs) = (where(cells, model: "flamingo", task: "state_query", context_seconds: 2.56), csv("published/table2.csv"))
+  let theirs = theirs.find(line => line.slice(0, 2) == ("flamingo", "state_query")).at(2)
+  if readers == () and state != () [That does not show that these models cannot read: at 2.56~s the published Flamingo gets #theirs% on state query, where ours gets #percent(state.first().lenient). ]
   if ranges("flamingo") != () [On the tasks that ask for a time range, Flamingo averages #percent(mean(column(ranges("flamingo"), "accuracy"))), where _blind_ gets #percent(mean(column(ranges("blind"), "accuracy"))) and a uniform guess #percent(mean(column(ranges("chance"), "accuracy"))).]
 }
 
 #let oracle = if means("oracle") != () {
   let trained = column(where(cells, model: "oracle"), "n_train")
   [*The oracle* scores #percents(column(means("oracle"), "accuracy")). ]
-  if means("oracle").all(row => row.ci_low > 0.8) [So the language model can answer these questions from a true timeline, as the original found. ]
+  if means("oracle").all(row => row.ci_low > 0.8) [So the language model can answer most of these questions from a true timeline, as the original found. ]
+  let by-task = column(where(cells, model: "oracle"), "task").dedup().map(task => (task, column(where(cells, model: "oracle", task: task), "accuracy")))
+  let (task, worst) = by-task.sorted(key: ((_, own)) => mean(own)).first()
+  [Its worst task is #task.replace("_", " "), with #percents(worst). ]
   if trained.dedup().len() > 1 [Its lengths had unequal training (#span(trained, form: count) samples a cell), so we draw nothing from their differences. ]
   if configs.oracle.backbone == "builtin" [Its text looks alike at every length, so a level curve is partly by construction. A gap to it does not locate a bottleneck: a small encoder may only have trained too little.]
 }
@@ -89,7 +95,7 @@
   }
   let comparison = column(rows("audit", preset: "hardened", view: "positions", task: "comparison"), "accuracy")
   if gain("paper", "count") != () and gain("hardened", "count") != () [
-    *Shortcuts.* We trained forests on views that hold neither the signal nor any needle's activity (@audit). On the paper preset, knowing only the number of needles gains #points(mean(gain("paper", "count"))) points on a constant answer#part("count", "counting", [the counting task]). Knowing their positions, and the background's label under each, gains #points(mean(gain("paper", "positions")))#part("positions", "state_query", [state query, which asks for that label,]). The hardened preset leaves #points(mean(gain("hardened", "count"))) and #points(mean(gain("hardened", "positions"))) points#if comparison != () [, and positions still answer #count(100 * mean(comparison))% of its comparisons].
+    *Passing without reading.* We trained a forest for each cell on views that hold neither the signal nor any needle's activity (#fig("main")b). On the paper preset, knowing only the number of needles gains #points(mean(gain("paper", "count"))) points on a constant answer#part("count", "counting", [the counting task]). Knowing their positions, and the background's label under each, gains #points(mean(gain("paper", "positions")))#part("positions", "state_query", [state query, which asks for that label,]). Our _hardened_ preset adds distractors, keeps the number of needles from telling the answer, and inserts seamlessly. It leaves #points(mean(gain("hardened", "count"))) and #points(mean(gain("hardened", "positions"))) points#if comparison != () [, and positions still answer #count(100 * mean(comparison))% of its comparisons].
   ]
 }
 
@@ -104,7 +110,9 @@
 }
 
 #let section = [
-  #tab("strict_means") gives each model's mean at each length.
+  #fig("main") and #tab("strict_means") give each model's mean at each length. @originals has our version of every figure and table of the original.
+
+  #picture("main", placement: auto)[*The original's benchmark.* A model reads the signal only as far as it stands above _blind_, which never sees it, and above itself with another sample's signal (_shuffled_). A needle is a share of its window, so longer windows have longer needles. #if column(rows("main"), "panel").dedup().len() > 1 [In (b), a forest answers from what it is told about the needles. With their positions it also gets the background's label under each, which is what state query asks for.]]
 
   #strict
 
@@ -114,13 +122,9 @@
 
   #classification
 
-  #picture("figure02", original: "Figure 2", placement: auto)[*The original's thesis, on its own architectures.* It predicts that Flamingo rises in (a) and falls in (b). #if originals != () and readers == () [Here, in (b), its architectures do not rise clearly above the controls.] Lines are set a little aside, and _blind_ is drawn on top. Retrieval is by the lenient rule.]
-
   #claims
 
-  #insertion
-
-  #picture("insertion_auc", placement: auto)[*Detecting an insertion* of the background's own activity, on held-out people. An interval above the dotted line means that the insertion is found. _Flattened_ is the original's detector, and @audit describes ours. The controls, which should be found, are a needle pasted in as it is and, if the sensor's values lie on a grid, one left off it.]
-
   #shortcuts
+
+  #insertion
 ]

@@ -68,7 +68,7 @@
 }
 
 #let titles = (
-  flamingo: "Flamingo", itformer: "ITFormer", scanner: "the scanner",
+  flamingo: "Flamingo", itformer: "ITFormer", scanner: "the scanner", event-reader: "the event reader",
   flamingo-anchored: "the anchored Flamingo", itformer-anchored: "the anchored ITFormer",
 )
 #let named(models) = listed(models.map(model => titles.at(model)))

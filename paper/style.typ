@@ -5,10 +5,11 @@
 #let tab(name) = ref(label("table-" + name))
 #let drawn(name) = has(name + ".svg")
 #let filled(name) = lines(name).len() > 1
-#let captioned(caption, original) = if original == none { caption } else [#caption _(The original's #original.)_]
+// Our version of one of the original's figures or tables takes its number.
+#let numbered(original) = if original != none { (numbering: _ => "A" + original) }
 
 #let picture(name, caption, original: none, placement: none) = if drawn(name) [
-  #figure(image(folder + name + ".svg", width: 5.5in), caption: captioned(caption, original), placement: placement)
+  #figure(image(folder + name + ".svg", width: 5.5in), caption: caption, placement: placement, ..numbered(original))
   #label("figure-" + name)
 ]
 
@@ -26,7 +27,7 @@
       ..body.flatten().map(text => table.cell(printable(text), breakable: false)), table.hline(),
     )
   }
-  [#figure(grid, kind: table, caption: captioned(caption, original), placement: placement) #label("table-" + name)]
+  [#figure(grid, kind: table, caption: caption, placement: placement, ..numbered(original)) #label("table-" + name)]
 }
 #let listing(name, caption, ..options) = if filled(name) {
   let (header, ..body) = lines(name)
@@ -80,16 +81,8 @@
   bibliography("references.bib", title: "References", style: "association-for-computing-machinery")
 }
 
-#let retrieval-in-full = [
-  #tab("models") lists every model that was scored. #fig("figure02b") and #tab("means") set their means beside the published ones, and #tab("table02_published") does so for each task. The file `table02.csv` has every model's cells, with their intervals.
+// Tables that a manuscript may want, and that this PDF has no room for.
+#let export-only(..names) = for name in names.pos().filter(filled) { export(name, lines(name).first(), lines(name).slice(1)) }
 
-  #listing("models", columns: (auto, 1fr, auto, auto, auto, auto))[Accuracy by the strict rule over all the samples that each model was scored on. Rows with different _n_ cover different mixes of lengths. _Parsed_ is the share of outputs in which the scorer found an answer.]
-  #picture("figure02b", original: "Figure 2b")[Mean accuracy over tasks by the lenient rule, which the original uses. Where the panels differ in data or in model size, compare their shapes and not their levels.]
-  #listing("means")[The means of #fig("figure02b"), in percent, by the lenient rule.]
-  #listing("table02_published", original: "Table 2")[Percent correct by task and length: ours by the lenient rule / published, on Capture-24 with full-size models. A dash marks a cell that this run lacks. Ours have #span(column(cells, "n"), form: count) samples a cell, so a score near 50 is uncertain by #span(column(cells, "n").map(n => 98 / calc.sqrt(n + 3.84)), form: count) points either way.]
-  #if filled("table02") { export("table02", lines("table02").first(), lines("table02").slice(1)) }
-]
-
-#let learning-curves(models) = models.pairs().map(((name, title)) => shows(name + "_learning", [the training of #title])[
-  The loss of #title in training and on validation samples. One that still falls at the end suggests too little training.
-])
+#let table2(original: none) = listing("table02_published", original: original)[Percent correct by task and length: ours by the lenient rule / published, on Capture-24 with full-size models. A dash marks a cell that this run lacks. Ours have #span(column(cells, "n"), form: count) samples a cell, so a score near 50 is uncertain by #span(column(cells, "n").map(n => 98 / calc.sqrt(n + 3.84)), form: count) points either way. The file `table02.csv` has every model's cells, with their intervals.]
+#let figure2b(original: none) = picture("figure02b", original: original)[Mean accuracy over tasks by the lenient rule, which the original uses. Where the panels differ in data or in model size, compare their shapes and not their levels.]

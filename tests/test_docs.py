@@ -10,6 +10,7 @@ import pytest
 import yaml
 from pypdf import PdfReader
 
+import tsh
 from tests.files import own_rows, write_selfback, write_wisdm, zipped
 from tests.project import ROOT, copy_project, make, run
 from tsh.models.config import merged
@@ -110,21 +111,22 @@ def test_links_lead_somewhere(name):
         assert not anchor or anchor in anchors_of(target), file
 
 
-def test_the_readmes_results_are_those_of_the_committed_run():
-    results = pd.read_csv(ROOT / "figures/laptop/retrieval.csv").query("status == 'ok'")
-    means = 100 * results.groupby(["model", "preset", "context_seconds"]).accuracy.mean()
-    rows = re.findall(r"^\| `([\w-]+)`(, hardened)? \|[^|]*\|(.*)\|$", PAGES["README.md"].read_text(), re.MULTILINE)
-    assert len(rows) > 5
-    for model, hardened, cells in rows:
-        measured = list(means[model, "hardened" if hardened else "paper"])
-        assert [float(cell) for cell in re.findall(r"[\d.]+", cells)] == pytest.approx(measured, abs=0.051)
+def test_the_readmes_table_is_of_the_committed_run():
+    columns = [("day-1", 100), ("day-1", 7200), ("day-1", 86400), ("paper-1", 100), ("paper-1", 7200)]
+    rows = re.findall(r"^\| `([\w-]+)` \|[^|]*\|(.*)\|$", PAGES["README.md"].read_text(), re.MULTILINE)
+    cells = [(model, *cell) for model, texts in rows for cell in zip(columns, texts.split("|"), strict=True)]
+    cells = [(model, *column, float(text)) for model, column, text in cells if text.strip()]
+    assert len(cells) > 20
+    for model, suite, seconds, stated in cells:
+        ours = tsh.results(suite, model, every_seed=True)
+        assert stated == pytest.approx(100 * ours.correct[ours.context_seconds == seconds].mean(), abs=0.051)
 
 
-def test_the_readmes_gains_on_natural_events_are_those_of_the_committed_run():
-    contrasts = pd.read_csv(ROOT / "figures/laptop/transfer_contrasts.csv").query("model == 'scanner'")
-    contrasts, text = contrasts.set_index(["tested_on", "contrast"]), " ".join(PAGES["README.md"].read_text().split())
-    for quoted in ("natural", "same - blind"), ("natural", "other - same"), ("inserted", "other - same"):
-        assert in_points(contrasts.loc[quoted]) in text
+def test_the_readmes_differences_are_those_of_the_committed_run():
+    text, files = " ".join(PAGES["README.md"].read_text().split()), ROOT.glob("figures/laptop/*_contrasts.csv")
+    measured = {in_points(row) for file in files for row in pd.read_csv(file).itertuples()}
+    quoted = re.findall(r"[−+][\d.]+ \([−+][\d.]+ to [−+][\d.]+\)", text)
+    assert len(quoted) >= 4 and {*quoted} <= measured
 
 
 def at_small_size(project, variables):

@@ -272,11 +272,11 @@ def test_the_index_maps_every_figure_and_table_to_a_file_that_its_notebook_made(
     for notebook, names in rows:
         made = {Path(file).stem for file in notebooks[notebook]["files"]}
         assert set(re.findall(r"`(\w+)`", names)) <= made
-    wanted = {f"Figure {number}" for number in range(1, 13)} | {f"Table {number}" for number in range(1, 12)}
+    wanted = {f"Figure A{number}" for number in range(1, 13)} | {f"Table A{number}" for number in range(1, 12)}
     assert all((smoke / f"figure{number:02}.svg").stat().st_size for number in range(1, 13))
     assert all((smoke / f"table{number:02}.csv").stat().st_size for number in range(1, 12))
     text = " ".join(page.extract_text() for page in PdfReader(project / "paper/mine.pdf").pages)
-    assert wanted <= set(re.findall(r"(?:Figure|Table) \d+", text))
+    assert wanted <= set(re.findall(r"(?:Figure|Table) A\d+", " ".join(text.split())))
 
 
 def test_every_classifier_is_scored(smoke):

@@ -4,7 +4,7 @@ import ast
 import json
 import re
 import shutil
-from itertools import pairwise
+from itertools import pairwise, product
 
 import nbformat
 import pandas as pd
@@ -81,6 +81,20 @@ def test_the_exercises_run_as_written(project, name):
         for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
             cell.source = cell.source.replace(old, new)
     assert "The answer appears here" not in json.dumps(execute(project, notebook, profile="smoke"))
+
+
+@pytest.mark.slow
+def test_the_grid_has_a_row_for_each_encoder_teaching_and_seed(project):
+    arms = ["paper", "paper-taught", "no-timelines", "whole", "chronos", "chronos-taught", "paper-longer"]
+    anchored = {"models": ["flamingo"], "ablation": {"arms": arms}}
+    settings = {"trainings": 2, "tasks": ["existence", "counting"], "anchored": anchored}
+    shown = execute(project, read_source(project, "14_anchoring"), profile="smoke", settings=settings, run="grid")
+    rows = pd.read_csv(project / "figures/grid/factors.csv").set_index("arm")
+    longer, rows = rows.loc["paper-longer"], rows.drop("paper-longer")
+    wanted = product(["paper", "anchored", "chronos"], [False, True], [42, 43])
+    assert sorted(zip(rows.encoder, rows.taught, rows.seed, strict=True)) == sorted(wanted)
+    assert {*rows.n} == {8} and rows.shuffled.between(0, 1).all() and (rows.cpu_seconds >= 0).all()
+    assert longer.examples == 5 * rows.examples["paper"].iloc[0] and "unexpected" not in json.dumps(shown)
 
 
 @pytest.mark.slow

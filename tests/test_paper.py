@@ -47,20 +47,20 @@ def test_a_record_with_the_released_settings_of_the_folds_opens(clone):
     assert (opened.name, opened.settings) == ("laptop", clone.settings)
 
 
-@pytest.mark.slow
-def test_the_committed_paper_is_short_cites_in_order_and_keeps_the_originals_figures():
+def test_the_committed_paper_is_short_cites_in_order_and_keeps_the_originals_numbers():
     pages = pages_of(ROOT / "paper/laptop.pdf")
-    assert [number for number, page in enumerate(pages) if "The original, claim by claim" in page][0] <= 10
-    text = " ".join(pages)
-    for kind, originals in ("Figure", 12), ("Table", 11):
-        numbers = [int(number) for number in re.findall(rf"{kind} (\d+): ", text)]
-        assert numbers == list(range(1, len(numbers) + 1))
-        theirs = re.findall(rf"\(The original’s {kind} (\d+)\.\)", text)
-        assert sorted(map(int, theirs)) == list(range(1, originals + 1))
-    own = re.sub(r"\(The original’s [^)]*\)", "", text[: text.index("The original, claim by claim")])
-    for kind in "Figure", "Table":
-        cited = list(dict.fromkeys(re.findall(rf"{kind} (\d+)\b(?!:)", own)))
-        assert cited == re.findall(rf"{kind} (\d+): ", own)
+    assert len(pages) <= 22 and ["References [1]" in page for page in pages].index(True) < 10
+    own, _, appendix = " ".join(pages).partition("References [1]")
+    for kind, ours, originals in ("Figure", 4, 12), ("Table", 2, 11):
+        assert re.findall(rf"{kind} (\d+): ", own) == [str(number + 1) for number in range(ours)]
+        assert [*dict.fromkeys(re.findall(rf"{kind} (\d+)\b(?!:)", own))] == re.findall(rf"{kind} (\d+): ", own)
+        assert re.findall(rf"{kind} A(\d+): ", appendix) == [str(number + 1) for number in range(originals)]
+
+
+def test_no_text_of_a_committed_figure_is_under_seven_points():
+    for figure in COMMITTED.glob("*.svg"):
+        sizes = re.findall(r"font(?:-size)?: ([\d.]+)px", figure.read_text(encoding="utf-8"))
+        assert min(map(float, sizes)) >= 7, figure.name
 
 
 @pytest.mark.slow
@@ -79,11 +79,16 @@ def test_make_pdf_draws_everything_again_from_the_result_files_alone(clone, empt
 
 @pytest.mark.slow
 def test_the_sentences_follow_the_results(clone):
-    claims = "neither confirmed nor refuted", "that fall is 6% (−43", "not interchangeable", "official archive"
-    claims += ("in 1 of 10 comparisons: Flamingo’s at 1 h, by 3.0 points (0.7 to 5.3)",)
+    claims = "neither confirmed nor refuted", "compression’s share of that fall", "not interchangeable"
+    claims += "official archive", "our reproduction did not learn", "So it finds needles", "So both matter"
     text = text_of(clone)
-    assert all(claim in text for claim in claims) and "a difference of −10.0 (−30.4 to +10.4)" in text
+    assert [claim for claim in claims if claim not in text] == []
 
+    effects, day = clone.read("factors_contrasts"), clone.read("day_means")
+    effects.loc[effects.contrast.str.startswith("teaching"), ["points", "ci_low", "ci_high"]] = 0, -2, 2
+    day.loc[day.model == "event-reader", "ci_low"] = 0.1
+    clone.save(effects, "factors_contrasts")
+    clone.save(day, "day_means")
     means, contrasts = clone.read("figure02b"), clone.read("length_contrasts")
     means.loc[means.model == "flamingo", ["accuracy", "ci_low", "ci_high"]] += 0.5
     contrasts.loc[contrasts.contrast.str.match("share.*fixed less"), ["points", "ci_low", "ci_high"]] += 9
@@ -100,7 +105,8 @@ def test_the_sentences_follow_the_results(clone):
     text = text_of(clone)
     assert not any(claim in text for claim in claims) and not re.search("wrist|wearer", text, re.IGNORECASE)
     assert "compression explains is not settled" in text
-    assert "Flamingo scores 75.3 to 80.0%" in text and "leaves the study out" in text and "abcdef 5 –" in text
+    assert "teaching is not shown to" in text and "not clearly above its controls" in text
+    assert re.search(r"Flamingo scores 7\d", text) and "leaves the study out" in text and "commit abcdef" in text
 
 
 @pytest.mark.slow

@@ -14,8 +14,7 @@ from tsh.answers.clock import Clock
 from tsh.models.shipped import SHIPPED, WEIGHTS
 
 SECONDS = {"duration_seconds": (3, 10)}
-DAY = {"preset": "hardened", "difficulty": SECONDS | {"absent": 0.25}}
-TESTED_ON = {"flamingo-anchored": {}, "scanner": DAY, "event-reader": DAY}
+TESTED_ON = {"flamingo-anchored": "paper-1", "scanner": "day-1", "event-reader": "day-1"}
 
 
 def test_they_are_small():
@@ -61,14 +60,21 @@ def test_a_folder_of_that_name_comes_first(tmp_path, monkeypatch):
         tsh.load_model("scanner")
 
 
+@pytest.mark.parametrize("name", SHIPPED)
+def test_their_card_has_the_committed_runs_scores(name):
+    card = re.search(rf"^\| `{name}` \|[^|]*\|[^|]*\|(.*)\|$", (ROOT / "docs/models.md").read_text(), re.MULTILINE)
+    ours = (tsh.results(TESTED_ON[name], model) for model in (name, f"{name}-shuffled", "blind"))
+    scores = [100 * own.correct[own.context_seconds == 100].mean() for own in ours]
+    assert [*map(float, card[1].split("|"))] == pytest.approx(scores, abs=0.051)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", SHIPPED)
-def test_they_score_as_their_card_says_on_new_samples(name, real_data):
-    card = (ROOT / "docs/models.md").read_text()
-    stated = float(re.search(rf"^\| `{name}` \|[^|]*\|[^|]*\| ([\d.]+) ", card, re.MULTILINE)[1])
-    cohort = tsh.load_cohort("selfback", real_data / "selfback.zip")
-    bench = tsh.generate(cohort, [100], sizes={"test": 30}, seed=8, **TESTED_ON[name])
-    assert 100 * tsh.evaluate(tsh.load_model(name), bench).correct.mean() == pytest.approx(stated, abs=6)
+def test_they_give_the_committed_runs_answers_again(name, real_data):
+    bench = tsh.suite(TESTED_ON[name], tsh.load_cohort("selfback", real_data / "selfback.zip"), contexts=[100])
+    ours = tsh.results(TESTED_ON[name], name).query("context_seconds == 100 and task in ['counting', 'localization']")
+    outputs = tsh.load_model(name)([bench[sample_id].problem for sample_id in ours.id])
+    assert len(ours) == 300 and (ours.output == outputs).mean() > 0.98  # another processor rounds differently
 
 
 @pytest.mark.parametrize("name", ["scanner", "event-reader"])

@@ -99,7 +99,7 @@ def plot_excerpt(shown: Mapping[str, Any]) -> Figure:
         panel.ticklabel_format(axis="x", useOffset=False)
         panel.locator_params(axis="x", nbins=3)
         mark = {"ha": "center", "va": "top", "bbox": {"boxstyle": "circle,pad=0.15", "facecolor": "w"}}
-        whole.text(middle, 0.98, index + 1, transform=whole.get_xaxis_transform(), size=6, **mark)
+        whole.text(middle, 0.98, index + 1, transform=whole.get_xaxis_transform(), **mark)
     if timeline:
         activity_legend(figure, shown["activities"], {segment[0] for segment in timeline})
     marks = {label: handle for handle, label in zip(*whole.get_legend_handles_labels(), strict=True)}

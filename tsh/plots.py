@@ -33,6 +33,7 @@ _MODELS = {
     "segmenter": (PALETTE[3], "P"),
     "scanner": (PALETTE[5], "X"),
     "event-reader": ("#117733", "*"),
+    "chronos": ("#661100", "o"),
     "true-events": (PALETTE[9], "^"),
     **dict.fromkeys(("chance", "majority", "solver"), ("0.35", "")),
 }
@@ -40,6 +41,7 @@ _VARIANT = re.compile("(-(untagged|lm|plain|hardened|growing-latents))?(-shuffle
 _OWN_COLOURS = ("k", "#56b4e9", "#e7298a", "#44aa99")
 _STITCHED = "mostly stitched"
 WIDTH = 5.5  # inches: the column of ICLR, where the paper appeared, and of NeurIPS
+POINTS = 7  # of all text: the least that reads well in print
 _OTHER_SCRIPTS = ("Noto Sans CJK JP", "Noto Sans Devanagari", "Noto Sans Thai", "Arial Unicode MS")
 _STYLE = {
     "axes.spines.top": False,
@@ -48,8 +50,8 @@ _STYLE = {
     "figure.dpi": 130,
     "font.family": ["sans-serif", *(name for name in _OTHER_SCRIPTS if name in get_font_names())],
     "font.sans-serif": ["DejaVu Sans", "Verdana"],  # matplotlib's own, so that every machine draws the same
-    **dict.fromkeys(("font.size", "axes.labelsize", "axes.titlesize", "figure.labelsize"), 7),
-    **dict.fromkeys(("xtick.labelsize", "ytick.labelsize", "legend.fontsize", "legend.title_fontsize"), 6.5),
+    **dict.fromkeys(("font.size", "axes.labelsize", "axes.titlesize", "figure.labelsize"), POINTS),
+    **dict.fromkeys(("xtick.labelsize", "ytick.labelsize", "legend.fontsize", "legend.title_fontsize"), POINTS),
     **dict.fromkeys(("axes.linewidth", "xtick.major.width", "ytick.major.width"), 0.6),
     **dict.fromkeys(("xtick.major.size", "ytick.major.size"), 2.5),
     "lines.linewidth": 1,
@@ -60,7 +62,7 @@ _STYLE = {
 
 
 def new_figure(rows: int = 1, columns: int = 1, height: float = 3, **options: Any) -> tuple[Figure, Any]:
-    """A figure of one column, in which no text is below 6 points. `height` is in sevenths of its width."""
+    """A figure of one column. `height` is in sevenths of its width."""
     sns.set_theme("paper", "ticks", PALETTE, rc=_STYLE)
     figure, panels = plt.subplots(rows, columns, figsize=(WIDTH, WIDTH * height / 7), layout="constrained", **options)
     if "ipykernel" in sys.modules:
@@ -98,7 +100,7 @@ def errorbar(panel: Any, x: Any, share: Any, low: Any, high: Any, scale: float =
 def length_axis(panel: Any, contexts: Collection[float]) -> None:
     contexts = sorted({*contexts})
     panel.set(xscale="log", xlabel="context", xlim=(contexts[0] / 1.5, contexts[-1] * 1.5))
-    panel.set_xticks(contexts, [length_name(seconds) for seconds in contexts], size=6)
+    panel.set_xticks(contexts, [length_name(seconds).replace(" ", "\n") for seconds in contexts])  # or they touch
     panel.minorticks_off()
 
 
@@ -197,7 +199,7 @@ def plot_diagram(signal: Sequence[str], text: str, language_model: str, asks: bo
     drawn = {}
     for (x, y), label in boxes.items():
         box = {"boxstyle": "round,pad=0.5", "facecolor": "#dbe9f6" if y else "#fbe8cf", "edgecolor": "0.4"}
-        drawn[x, y] = panel.text(x, y, label, ha="center", va="center", size=6, bbox=box).get_bbox_patch()
+        drawn[x, y] = panel.text(x, y, label, ha="center", va="center", bbox=box).get_bbox_patch()
     for start, stop in [*arrows, ((1, 0), (3, 1))] if asks else arrows:
         arrow = {"arrowstyle": "->", "color": "0.3", "patchA": drawn[start], "patchB": drawn[stop]}
         panel.annotate("", stop, start, arrowprops=arrow, zorder=4)
@@ -208,10 +210,10 @@ def plot_diagram(signal: Sequence[str], text: str, language_model: str, asks: bo
 
 def heat_map(panel: Any, shares: pd.DataFrame) -> None:
     """In percent. A cell without a number is blank."""
-    look = {"cmap": "Blues", "cbar": False, "annot": True, "fmt": ".0f", "annot_kws": {"size": 6, "in_layout": False}}
+    look = {"cmap": "Blues", "cbar": False, "annot": True, "fmt": ".0f", "annot_kws": {"in_layout": False}}
     sns.heatmap(100 * shares.astype(float), vmin=0, vmax=100, xticklabels=True, yticklabels=True, ax=panel, **look)
     panel.set(xlabel="", ylabel="")
-    panel.tick_params(labelsize=6, length=0)
+    panel.tick_params(length=0)
     panel.tick_params(axis="y", rotation=0)
 
 

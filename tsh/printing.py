@@ -12,9 +12,10 @@ from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
 from tsh._files import atomic
+from tsh.plots import POINTS
 
 _SAVING = {"svg.hashsalt": "tsh", "svg.fonttype": "none", "pdf.fonttype": 42}  # the same bytes, and text as text
-_LABEL_POINTS, _LABEL_CHARACTERS = 6, 115
+_LABEL_CHARACTERS = 104
 _CONTROL = re.compile("[\0-\t\v-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")  # neither SVG nor LaTeX can hold these
 # What pandas leaves unescaped. LaTeX reads on after a row's end into [ and *, and joins !` and --.
 _LATEX = {"[": "{[}", "*": "{*}", "`": "{`}", "–": "--", "−": "$-$", "\n": r"\newline{}"}
@@ -34,9 +35,9 @@ def save_figure(figure: Figure, svg: Path, pdf: Path, label: str) -> None:
     for legend in figure.legends:  # the label moves the lower edge
         legend.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
     lines, (width, height) = wrap(label, _LABEL_CHARACTERS), figure.get_size_inches()
-    look = {"ha": "right", "va": "top", "size": _LABEL_POINTS, "color": "0.35"}
+    look = {"ha": "right", "va": "top", "size": POINTS, "color": "0.35"}
     figure.text(0.995, -0.02 / height, _printable("\n".join(lines)), **look)  # type: ignore[arg-type]
-    box = Bbox([[0, -0.05 - 1.25 * _LABEL_POINTS / 72 * len(lines)], [width, height]])
+    box = Bbox([[0, -0.05 - 1.25 * POINTS / 72 * len(lines)], [width, height]])
     for path, undated in (svg, {"Date": None}), (pdf, {"CreationDate": None}):
         with rc_context(_SAVING), atomic(path) as temporary:  # type: ignore[arg-type]
             figure.savefig(temporary, format=path.suffix[1:], bbox_inches=box, metadata=undated)

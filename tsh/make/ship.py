@@ -1,4 +1,4 @@
-"""What `make ship` calls: puts the committed run's outputs on the suites, and two of its models, into the package."""
+"""What `make ship` calls: puts the committed run's outputs on the suites, and three of its models, into the package."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from tsh._files import project_root, write_table
 from tsh.benchmark.evaluate import PREDICTIONS
 from tsh.benchmark.suites import OUTPUTS
 from tsh.models.checkpoint import read_checkpoint, write_checkpoint
-from tsh.models.shipped import WEIGHTS
+from tsh.models.shipped import SHIPPED, WEIGHTS
 from tsh.run.record import read_record
 from tsh.run.results import Results
 from tsh.run.runs import COMMITTED
@@ -18,8 +18,12 @@ from tsh.run.runs import COMMITTED
 def main() -> None:
     results = Results(project_root() / "figures" / COMMITTED)
     seed = read_record(results.folder)["seed"]
-    for name, trained in ("event-reader", "event-reader"), ("scanner", "day-scanner"):
-        ship_weights(project_root() / "build" / COMMITTED / "models" / f"{trained}-{seed}", WEIGHTS / name)
+    trained = {"event-reader": f"event-reader-{seed}", "scanner": f"day-scanner-{seed}"}
+    for name in SHIPPED:
+        if (folder := project_root() / "build" / COMMITTED / "models" / trained.get(name, name)).exists():
+            ship_weights(folder, WEIGHTS / name)
+        else:  # its notebook ran on another machine
+            print(f"This checkout has not trained {name}, so its weights stay as they are.")
     tables = {"paper-1": results.names("retrieval"), "day-1": ["day"]}
     for suite, names in tables.items():
         rows = pd.concat(map(results.read, names))

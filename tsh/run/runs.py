@@ -297,7 +297,8 @@ class Run:
         if "_shown" in vars(self):
             notebook, box = vars(self)["_shown"]
             self._record(notebook)
-            box.update(_boxed(self, finding))
+            if box:  # a plain script has none
+                box.update(_boxed(self, finding))
         folder = self.results.folder
         files = sorted(path.relative_to(folder).as_posix() for path in self.results.written if folder in path.parents)
         saved = f"This notebook saved {', '.join(files)} in {folder.relative_to(self.root)}/. There, run.json says how."
