@@ -8,8 +8,8 @@
 # Teaching uses the *timelines* of training samples, where the paper's models had only rationales. When it answers, a
 # model gets the signal and the question alone. All of this is a finding about our small models.
 #
-# *Running time on one core: about 2 minutes for `quick`, which trains Flamingo alone. `laptop` takes about 55 minutes,
-# and 40 more for each seed of the grid. A second time takes seconds.*
+# *Running time on one core: about 2 minutes for `quick`, which trains Flamingo alone. `laptop` takes about an hour,
+# and 35 more for each seed of the grid. A second time takes seconds.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
@@ -680,11 +680,16 @@ def verdict_on_the_grid():
 
 CORNERS = ["paper", "paper-taught", "no-timelines", "whole"]
 sentences = [verdict_on_the_grid()] if {*CORNERS} <= {*factors.arm} else []
-for r in factors[factors.arm.isin(["paper-longer", "chronos", "chronos-taught"])].itertuples():
+for r in factors[factors.arm.isin(["paper-longer", "chronos", "chronos-taught"])][
+    ::-1
+].itertuples():
     sentences.append(
         f"The arm “{NAMES[r.arm]}” {'reads' if r.lead > 0 else 'is not shown to read'}, with {r.accuracy:.1%} against "
-        f"{r.shuffled:.1%} shuffled and {r.blind:.1%} blind."
+        f"{r.shuffled:.1%} shuffled and {r.blind:.1%} blind ({r.seeds} seed(s), {r.cpu_seconds:,.0f} s)."
     )
+for r in effects.filter(regex="^taking|^the longer run for ours", axis=0).itertuples():
+    change = r.Index.replace("for ours, untaught", "in place of our untaught arm")
+    sentences.append(f"{change.capitalize()} changes accuracy by {in_points(r)} points.")
 
 
 # %% tags=["draw"]
@@ -692,7 +697,9 @@ def span(values):
     return " to ".join(dict.fromkeys(f"{value:.1%}" for value in (values.min(), values.max())))
 
 
-for (part, name), own in means.groupby(["part", "model"], sort=False):
+for (part, name), own in means.query("part in ['main', 'hardened']").groupby(
+    ["part", "model"], sort=False
+):
     where = (
         "Trained on under the hardened preset, "
         if part == "hardened"
