@@ -14,7 +14,7 @@
 #let (encoder-matters, teaching-matters) = ((untaught, taught), (papers, ours)).map(pair => tested and pair.any(row => row.ci_low > 0))
 
 #let answer = if tested [
-  At equal CPU time, our encoder in place of the original's changes accuracy by #change(untaught), and teaching it from timelines by a further #change(ours, unit: ""); teaching the original's encoder changes it by #change(papers, unit: "").
+  At about equal CPU time, our encoder in place of the original's changes accuracy by #change(untaught), and teaching it from timelines by a further #change(ours, unit: ""). Teaching the original's encoder changes it by #change(papers, unit: "").
 ] else if anchored != () [
   With an encoder whose latents are tied to places in the window and taught from timelines, #titles.at(anchored.first().trim("-anchored", at: end)) scores #percents(column(means(anchored.first()), "accuracy"))#if anchored.first() not in readers [, which is not clearly above its controls].
 ]
@@ -39,7 +39,7 @@
   let (corners, whole) = (("paper", "paper-taught", "no-timelines", "whole").map(arm), arm("whole"))
   let beside(name) = [#scored(arm(name)) against #percent(arm(name).shuffled) shuffled]
   [
-    *Encoder or teaching?* Those models differ from the original's in their encoder, their teaching, their width and their samples. So we train a grid of smaller Flamingos at #at(whole): each encoder with and without teaching, with the same width, latents, language model and #count(whole.samples) samples, for #counted(whole.seeds, "seed") (#fig("factors")). The original's encoder and ours get about the same CPU time, #span(column(corners, "cpu_seconds"), form: count)~s an arm#if corners.sorted(key: row => row.cpu_seconds).last().arm == "paper" [, with the most for the original's]. Differences are paired, on #count(whole.n) test samples, and their intervals cover seeds, people and samples. We set the rules before the run: an arm _reads_ if it leads both _blind_, at #percent(whole.blind), and its shuffled control.
+    *Encoder or teaching?* Those models differ from the original's in their encoder, their teaching, their width and their samples. So we train a grid of smaller Flamingos at #at(whole): each encoder with and without teaching, with the same width, latents, language model and #count(whole.samples) samples, for #counted(whole.seeds, "seed") (#fig("factors")). The original's encoder and ours get about the same CPU time, #span(column(corners, "cpu_seconds"), form: count)~s an arm#if corners.sorted(key: row => row.cpu_seconds).last().arm == "paper" [, with the most for the original's untaught one]. Differences are paired, on #count(whole.n) test samples, and their intervals cover seeds, people and samples. We set the rules before the run: an arm _reads_ if it leads both _blind_, at #percent(whole.blind), and its shuffled control.
 
     The original's encoder scores #beside("paper"), so it #if reads("paper") [reads] else [is not shown to read]. Ours in its place changes accuracy by #change(untaught) untaught, and by #change(taught, unit: "") taught. Teaching changes it by #change(ours, unit: "") with our encoder, and by #change(papers, unit: "") with the original's.
     #if encoder-matters and teaching-matters [So both matter] else if encoder-matters [So the encoder matters, and teaching is not shown to] else if teaching-matters [So teaching matters, and the encoder is not shown to] else [So neither is shown to matter]#if more.ci_low > 0 [. The encoder matters more] else if more.ci_high < 0 [. Teaching matters more] else [, and we cannot tell which matters more]: the encoder's mean effect less that of teaching is #change(more).
@@ -50,13 +50,13 @@
     #let (gain, behind) = ("the longer run for the paper's", "the longer run for ours, untaught").map(effect)
     #if gain != none [
       #let longer = arm("paper-longer")
-      *Did it only need longer?* With #fixed(longer.cpu_seconds / arm("paper").cpu_seconds, 1) times the CPU time and #count(longer.samples) samples, one run of the original's untaught encoder scores #beside("paper-longer"). That is #change(gain) on the short runs, and #change(behind, unit: "") on our untaught encoder.
+      *Did it only need longer?* With #fixed(longer.cpu_seconds / arm("paper").cpu_seconds, 1) times the CPU time and #count(longer.samples) samples, one run of the original's untaught encoder scores #beside("paper-longer"). It differs by #change(gain) from the short runs, and by #change(behind, unit: "") from our untaught encoder.
       #if not reads("paper-longer") [So that much training is not enough, which says nothing of the original's far larger budget.] else if behind.ci_high < 0 [So it begins to read, and is still behind. We cannot say whether far more training would close the gap.] else [So it may only have needed longer.]
     ]
 
     #let (bare, helped, lift) = ("Chronos for our encoder, untaught", "Chronos for our encoder, taught", "teaching, with Chronos").map(effect)
     #if none not in (bare, helped) [
-      *A pretrained encoder.* Later versions of the original use a frozen Chronos @ansari2024. We try #raw(settings.anchored.ablation.chronos) on each axis, with the level and the scale that it hides, and train three convolutions after it for as many steps as our encoder. It scores #beside("chronos") untaught, and #beside("chronos-taught") taught. That is #change(bare) and #change(helped, unit: "") on ours. Its pretraining is not counted, so this is no comparison at equal compute.
+      *A pretrained encoder.* Later versions of the original use a frozen Chronos @ansari2024. We try #raw(settings.anchored.ablation.chronos) on each axis, with the level and the scale that it hides, and train three convolutions after it for as many steps as our encoder. Untaught it scores #beside("chronos"), and taught #beside("chronos-taught"). In place of our encoder, it changes accuracy by #change(bare) and #change(helped, unit: ""). Its pretraining is not counted, so this is no comparison at equal compute.
     ]
 
     #let (free, bare) = ("taking the anchors away", "taking the statistics away").map(effect)

@@ -16,7 +16,7 @@
 #let share(row) = [#count(row.points)% #bounds(row.ci_low, row.ci_high, form: count)]
 
 #let answer = if tested [
-  When needles keep their length in seconds, such a model's accuracy on three tasks changes by #change(held) from #lasting(shortest) to #lasting(longest)#if not settled [; how much of that compression explains is not settled] else if explained != none [, and compression's share of that fall is #share(explained)].
+  When needles keep their length in seconds, the accuracy of such a model on three tasks changes by #change(held) from #lasting(shortest) to #lasting(longest)#if not settled [; how much of that compression explains is not settled] else if explained != none [, and compression's share of that fall is #share(explained)].
 ]
 
 #let arms = if tested {
