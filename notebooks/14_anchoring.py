@@ -87,8 +87,8 @@ print("Latent 3 weighs the ten stretches:", bias.softmax(dim=1)[3].view(latents,
 # %% [markdown]
 # ## Teaching
 #
-# Because a latent has a place, we can tell it what it should know. A linear layer on each latent must name the
-# background there, name the needle, and say whether one starts or stops. These are the labels of our sample at 25
+# We give each latent a place to report on, whether or not it is anchored there. A linear layer on each latent must name
+# the background there, name the needle, and say whether one starts or stops. These are the labels of our sample at 25
 # places, with 0 for none.
 
 # %%
@@ -162,10 +162,10 @@ print(tsh.train(mine, one_length, run.build / "examples" / "movement").size)
 # %% [markdown]
 # ## Terse text and drills
 #
-# Two changes help the language model to use those vectors. *Terse* text gives a time one token, a hundredth of the
-# window, and counts bouts after listing them. A *drill* is a further question on a training sample, which looks up
-# activities that may be absent, or lists the whole timeline. Drills come from timelines too, and are never asked in a
-# test.
+# Two changes are meant to help the language model use those vectors; the grid below tests neither. *Terse* text gives a
+# time one token, a hundredth of the window, and counts bouts after listing them. A *drill* is a further question on a
+# training sample, which looks up activities that may be absent, or lists the whole timeline. Drills come from timelines
+# too, and are never asked in a test.
 
 # %%
 from random import Random
@@ -308,6 +308,7 @@ run.save(figure, "anchoring_tasks", tables.results_note(own))
 # The anchored models differ from the paper's in their encoder, their teaching, their width and their samples, so the
 # scores above cannot say which matters. For that we train a *grid* of smaller Flamingos, at one length. Each *arm* is
 # one encoder, with or without teaching. An untaught encoder learns with the language model, from its loss alone.
+# That loss includes the drills. Teaching includes the aligning and the freezing that follow it.
 #
 # To be taught, an encoder needs a vector for each stretch. The paper's has latents for each axis, so we join those
 # of the same number. Nothing ties them to a place, and they must learn where to look.
@@ -569,7 +570,9 @@ if has_grid:
     run.save(figure, "factors", f"{note}; {factors.seeds.max()} seed(s); scaled-down models")
 
 # %% [markdown]
-# These are the differences that the rules ask for, in points.
+# These are the differences that the rules ask for, in points. They hold at this budget: equal time buys the paper's
+# encoder far fewer steps of teaching than ours, and the mean effect of teaching counts both. The longer run has one
+# seed, so its intervals leave out how much its own trainings would vary.
 
 # %% tags=["draw"]
 CONTRASTS = {
