@@ -14,6 +14,7 @@ from tsh.answers.clock import Clock
 from tsh.models.shipped import SHIPPED, WEIGHTS
 
 SECONDS = {"duration_seconds": (3, 10)}
+CARD = (ROOT / "docs/models.md").read_text()
 TESTED_ON = {"flamingo-anchored": "paper-1", "scanner": "day-1", "event-reader": "day-1"}
 
 
@@ -62,7 +63,7 @@ def test_a_folder_of_that_name_comes_first(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_their_card_has_the_committed_runs_scores(name):
-    card = re.search(rf"^\| `{name}` \|[^|]*\|[^|]*\|(.*)\|$", (ROOT / "docs/models.md").read_text(), re.MULTILINE)
+    card = re.search(rf"^\| `{name}` \| \d[^|]*\|[^|]*\|(.*)\|$", CARD, re.MULTILINE)
     ours = (tsh.results(TESTED_ON[name], model) for model in (name, f"{name}-shuffled", "blind"))
     scores = [100 * own.correct[own.context_seconds == 100].mean() for own in ours]
     assert [*map(float, card[1].split("|"))] == pytest.approx(scores, abs=0.051)
