@@ -102,9 +102,7 @@ audited = run.read("audit")
 figure, panels = plots.new_figure(1, 2, 3.4, sharey=True)
 for panel, (name, own) in zip(panels, audited.groupby("preset", sort=False), strict=True):
     cells = 100 * own.pivot_table("accuracy", "task", "view", sort=False)
-    cells = cells.rename(
-        index=task_name,
-    )
+    cells = cells.rename(index=task_name)
     gains = cells.sub(cells["constant"], axis=0)
     look = {"fmt": ".0f", "cmap": "Oranges", "cbar": False, "yticklabels": True}
     sns.heatmap(gains, vmin=0, vmax=80, annot=cells, ax=panel, **look)

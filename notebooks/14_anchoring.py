@@ -390,10 +390,10 @@ class Chronos(tsh.Bridge):
 
 # %% [markdown]
 # All arms have the same width, number of latents, samples, terse text, drills and language model. A step of the paper's
-# encoder is dearer than one of ours, and teaching takes time too. So each arm has a *budget* of steps, which we set
-# from the time of a step alone, so that the four arms of those two encoders take about the same CPU time. The arms of
-# Chronos take the steps of ours, and the first of them also pays for passing the samples through Chronos. Three further
-# arms ask one question each:
+# encoder is dearer than one of ours, and teaching takes time too. So under `laptop` each arm has a *budget* of steps,
+# which we set from the time of a step alone, so that the four arms of those two encoders take about the same CPU time.
+# Without `budgets`, as under `full`, they get equal steps instead. The arms of Chronos take the steps of ours, and the
+# first of them also pays for passing the samples through Chronos. Three further arms ask one question each:
 #
 # - `paper-longer` is the paper's untaught encoder with five times the CPU time or more, on more samples, for one seed.
 # - `no-anchors` is our taught encoder with latents that may look anywhere.
@@ -683,9 +683,8 @@ def verdict_on_the_grid():
 
 CORNERS = ["paper", "paper-taught", "no-timelines", "whole"]
 sentences = [verdict_on_the_grid()] if {*CORNERS} <= {*factors.arm} else []
-for r in factors[factors.arm.isin(["paper-longer", "chronos", "chronos-taught"])][
-    ::-1
-].itertuples():
+further = factors[factors.arm.isin(["paper-longer", "chronos", "chronos-taught"])]
+for r in further[::-1].itertuples():
     sentences.append(
         f"The arm “{NAMES[r.arm]}” {'reads' if r.lead > 0 else 'is not shown to read'}, with {r.accuracy:.1%} against "
         f"{r.shuffled:.1%} shuffled and {r.blind:.1%} blind ({r.seeds} seed(s), {r.cpu_seconds:,.0f} s)."

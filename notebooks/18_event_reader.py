@@ -280,7 +280,7 @@ show(run.save(wide(cells, "Test", "Task"), "event_reader_tasks"))
 
 # %% [markdown]
 # The next table pairs it with the scanner, sample by sample, and gives the share of its mistakes that the true events
-# cure. `repeated` is the share of a window's signal that occurs in it more than once.
+# cure. `repeated` is the share of a window's signal that has occurred earlier in it.
 
 # %% tags=["draw"]
 from tsh.benchmark.summary import wilson

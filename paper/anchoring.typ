@@ -13,8 +13,12 @@
 #let reads(name) = arm(name).lead != "" and arm(name).lead > 0
 #let (encoder-matters, teaching-matters) = ((untaught, taught), (papers, ours)).map(pair => tested and pair.any(row => row.ci_low > 0))
 
+#let corners = ("paper", "paper-taught", "no-timelines", "whole").map(arm)
+// Only a profile with budgets evens out the arms' times.
+#let even = tested and calc.max(..column(corners, "cpu_seconds")) <= 1.5 * calc.min(..column(corners, "cpu_seconds"))
+
 #let answer = if tested [
-  At about equal CPU time, our encoder in place of the original's changes accuracy by #change(untaught), and teaching it from timelines by a further #change(ours, unit: ""). Teaching the original's encoder changes it by #change(papers, unit: "").
+  At #if even [about equal] else [unequal] CPU time, our encoder in place of the original's changes accuracy by #change(untaught), and teaching it from timelines by a further #change(ours, unit: ""). Teaching the original's encoder changes it by #change(papers, unit: "").
 ] else if anchored != () [
   With an encoder whose latents are tied to places in the window and taught from timelines, #titles.at(anchored.first().trim("-anchored", at: end)) scores #percents(column(means(anchored.first()), "accuracy"))#if anchored.first() not in readers [, which is not clearly above its controls].
 ]
@@ -36,10 +40,10 @@
 }
 
 #let grid = if tested {
-  let (corners, whole) = (("paper", "paper-taught", "no-timelines", "whole").map(arm), arm("whole"))
+  let whole = arm("whole")
   let beside(name) = [#scored(arm(name)) against #percent(arm(name).shuffled) shuffled]
   [
-    *Encoder or teaching?* Those models differ from the original's in their encoder, their teaching, their width and their samples. So we train a grid of smaller Flamingos at #at(whole): each encoder with and without teaching, with the same width, latents, language model and #count(whole.samples) samples, for #counted(whole.seeds, "seed") (#fig("factors")). The original's encoder and ours get about the same CPU time, #span(column(corners, "cpu_seconds"), form: count)~s an arm#if corners.sorted(key: row => row.cpu_seconds).last().arm == "paper" [, with the most for the original's untaught one]. To that end our untaught arm takes #count(arm("no-timelines").steps) steps of the language model, and the original's #count(arm("paper").steps). We fit the original's encoder to the grid by joining its axes' latents, and it has no pretraining. Every arm has the terse text and the drills, which come from timelines too, and teaching includes aligning and freezing. Differences are paired, on #count(whole.n) test samples, and their intervals cover seeds, people and samples. We set the rules before the run: an arm _reads_ if it leads both _blind_, at #percent(whole.blind), and its shuffled control.
+    *Encoder or teaching?* Those models differ from the original's in their encoder, their teaching, their width and their samples. So we train a grid of smaller Flamingos at #at(whole): each encoder with and without teaching, with the same width, latents, language model and #count(whole.samples) samples, for #counted(whole.seeds, "seed") (#fig("factors")). The original's encoder and ours get #if even [about the same] else [unequal] CPU time, #span(column(corners, "cpu_seconds"), form: count)~s an arm#if corners.sorted(key: row => row.cpu_seconds).last().arm == "paper" [, with the most for the original's untaught one]. In that time our untaught arm takes #count(arm("no-timelines").steps) steps of the language model, and the original's #count(arm("paper").steps). We fit the original's encoder to the grid by joining its axes' latents, and it has no pretraining. Every arm has the terse text and the drills, which come from timelines too, and teaching includes aligning and freezing. Differences are paired, on #count(whole.n) test samples, and their intervals cover seeds, people and samples. We set the rules before the run: an arm _reads_ if it leads both _blind_, at #percent(whole.blind), and its shuffled control.
 
     The original's encoder scores #beside("paper"), so it #if reads("paper") [reads] else [is not shown to read]. Ours in its place changes accuracy by #change(untaught) untaught, and by #change(taught, unit: "") taught. Teaching changes it by #change(ours, unit: "") with our encoder, and by #change(papers, unit: "") with the original's.
     #if encoder-matters and teaching-matters [So both matter] else if encoder-matters [So the encoder matters, and teaching is not shown to] else if teaching-matters [So teaching matters, and the encoder is not shown to] else [So neither is shown to matter]#if more.ci_low > 0 [. At this budget, and as a mean over both encoders, the encoder matters more] else if more.ci_high < 0 [. At this budget, and as a mean over both encoders, teaching matters more] else [, and we cannot tell which matters more]: the encoder's mean effect less that of teaching is #change(more).
