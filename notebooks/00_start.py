@@ -1,7 +1,7 @@
 # %% [markdown]
 # # 0. Start here
 #
-# **Can a model find a few seconds of one activity in a long recording?** That is what TS-Haystack tests. In two
+# **Can a model find a short stretch of one activity in a long recording?** That is what TS-Haystack tests. In two
 # minutes of reading we look at one such recording, ask a question about it, and score a small model beside its
 # controls. Three paths through the other notebooks follow.
 #
@@ -158,9 +158,8 @@ reply.plot()
 # - **Bring your own** takes your model, a chat model, your signal or the authors' files. It starts at
 #   [12. Your model](12_your_model.ipynb).
 #
-# [The guide](README.md) lists each path's notebooks.
-#
-# [The glossary](../docs/reference.md#glossary) defines the terms that they use.
+# [The guide](README.md) lists each path's notebooks, and [the glossary](../docs/reference.md#glossary) defines their
+# terms.
 
 # %% [markdown]
 # ## Exercises

@@ -209,8 +209,8 @@ run.conclude(
 # %% [markdown]
 # ## Exercises
 #
-# 1. Change `shown_seconds = 5` to `shown_seconds = 0.2`, which is as long as the longest needles of a 2.56 s window.
-#    Which activities could you still tell apart?
+# 1. Change `shown_seconds = 5` to `shown_seconds = 0.2`, which is about as long as a needle of a 2.56 s window. Which
+#    activities could you still tell apart?
 # 2. In the toy recording, change `6, 7, 60, 61]` to `6, 7, 8, 9]`. The pause is gone: which two bouts become one?
 #
 # Next: [2. Hiding a needle](02_insertion.ipynb), on the path *the paper reproduced*.

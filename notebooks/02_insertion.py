@@ -211,9 +211,6 @@ texts = [
 show(wide(texts, "Insertion", "Detector"))
 
 # %% [markdown]
-# What gives a seamless insertion away at 10 s is mostly the needle's own energy, and not its ends, so fitting the ends
-# or the energy of a crop more closely does not hide it.
-#
 # ## Is the needle still itself?
 #
 # An insertion could hide a needle by erasing it. So we put needles into backgrounds of *another* activity, as the

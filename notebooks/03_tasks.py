@@ -107,8 +107,8 @@ stops = spare + (gap + lengths).cumsum()
 print("needles at rows", *(f"{start}-{stop}" for start, stop in np.c_[stops - lengths, stops]))
 
 # %% [markdown]
-# The other nine tasks differ only in which activities they hand to those calls, and in their solvers; each is a short
-# file in `tsh/tasks/`. The same steps, for one of this run's longest samples, are our version of the paper's Figure 1.
+# The other nine tasks are built from the same parts, and each is a short file in `tsh/tasks/`. The same steps, for one
+# of this run's longest samples, are our version of the paper's Figure 1.
 
 # %%
 from tsh.haystack.recipe import join
@@ -223,7 +223,7 @@ draw("anomaly_detection", "anomaly_localization", *sorted(examples.keys() - tsh.
 #
 # These are this run's settings; by default they are the paper's Table 10. Needle lengths, gaps and margins are shares
 # of the context, and the last two are capped at a number of rows. They leave shortcuts, which
-# [notebook 10](10_audit.ipynb) measures and closes.
+# [notebook 10](10_audit.ipynb) measures, and mostly closes.
 
 # %%
 show(run.save(tables.difficulty_table(bench), "table10"))
@@ -260,7 +260,7 @@ show(infeasible) if len(infeasible) else print("Every cell could be built.")
 # %% [markdown]
 # ## Three reference points
 #
-# A *model* is any function from a list of problems to a list of strings. These three need no training:
+# A *model* is any function from a list of problems to a list of strings. These three have no network:
 #
 # - `chance` guesses uniformly, in the right form.
 # - `blind` learns the best answer from the question and the clock, and never sees the signal. It, not chance, is the
@@ -314,7 +314,7 @@ tables.example(mine, longer.name, near=10).plot()
 
 # %%
 scored = run.baselines(mine)
-if not run.by_make:  # the paper keeps to its own tasks
+if not run.by_make:  # the report keeps to the run's tasks
     run.save(scored, longer.name)
 show(tables.table2(scored.rows).query("Task not in ('Mean', 'n a task')"))
 

@@ -1,9 +1,10 @@
 # %% [markdown]
 # # 5. Flamingo
 #
-# **What survives when a signal of any length is squeezed into a fixed number of vectors?** At our scale, nothing that
-# the model uses: it learns how rationales are worded, and scores as a blind guess does. Here we build it, train it,
-# and show how to tell. [Notebook 14](14_anchoring.ipynb) changes its encoder until it does read.
+# **What survives when a signal of any length is squeezed into a fixed number of vectors?** At our scale and budget we
+# cannot say, as this model does not learn to use its signal: it learns how rationales are worded, and scores as a blind
+# guess does. Here we build it, train it, and show how to tell that. [Notebook 14](14_anchoring.ipynb) changes its
+# encoder until it does read.
 #
 # This is the paper's *latent resampling* model (sections 2 and 3). On the CPU profiles it is scaled down about a
 # thousandfold, around a built-in language model, and it learns from nothing.
@@ -282,7 +283,7 @@ own = scored.predictions.query("model == 'flamingo'")
 answers = run.save(tables.some_answers(own, bench), "flamingo_answers")
 gain = run.save(signal_gain(scored.predictions, "flamingo"), "flamingo_gain")
 
-# Notebook 11 plots these scores against compression.
+# These rows join compression.csv.
 means = task_means(scored.rows.query("model == 'flamingo'")).merge(sizes)
 means = means.assign(kind="retrieval", varied="length", score=means.accuracy)
 means = run.save(means[tables.COMPRESSION], "compression/flamingo")
@@ -304,7 +305,7 @@ run.save(task_means(shown), "flamingo_scores")
 run.save(plots.plot_means(shown), "flamingo_scores", tables.results_note(shown))
 
 # %% [markdown]
-# What accuracy loses by the swap is what the model had read from the signal. Where the interval includes zero, this
+# What accuracy loses by the shuffle is what the model had read from the signal. Where the interval includes zero, this
 # run cannot tell it from a model that ignores its signal.
 
 # %% tags=["draw"]

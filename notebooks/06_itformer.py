@@ -1,8 +1,9 @@
 # %% [markdown]
 # # 6. ITFormer
 #
-# **Is it enough to keep every patch?** Not at our scale: this model too scores as a blind guess does, and its cost
-# grows with the square of the length. This notebook shows only what differs from [Flamingo](05_flamingo.ipynb).
+# **Is it enough to keep every patch?** Not at our scale and budget: this model too scores as a blind guess does, and
+# the number of its attention scores grows with the square of the length. This notebook shows only what differs from
+# [Flamingo](05_flamingo.ipynb).
 #
 # This is the paper's *full-resolution* model (section 2, appendices A.4 and B.5), scaled down about a thousandfold on
 # the CPU profiles.

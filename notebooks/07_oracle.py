@@ -2,8 +2,8 @@
 # # 7. The oracle
 #
 # **When a model fails, is it the reading of the signal or the reasoning?** Given the true timeline as text, the same
-# small language model answers most questions. So the reasoning is within its reach, and what it lacks is the
-# timeline.
+# small language model answers most questions. So most of the reasoning is within its reach. That does not show that the
+# encoder is at fault, as Flamingo may only have trained too little.
 #
 # The oracle is Flamingo with that timeline written before the question (appendix B.6). It is an upper bound, not a
 # rival: no real system has it.

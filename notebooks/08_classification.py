@@ -70,9 +70,8 @@ for start in indexed.index[:50]:
 print(f"Windows of {size} rows start at rows", *indexed.index[:4], "...")
 
 # %% [markdown]
-# These are all the natural windows that have a majority, our Table 3. On Capture-24 the table also counts by the
-# authors' looser rule (60% labelled, and 60% of *that* one activity), beside their own count, as a check of our
-# ingest.
+# These are all the recorded windows that have a majority, our Table 3. On Capture-24 the table also counts by the
+# authors' looser rule (60% labelled, and 60% of *that* one activity), beside their own count, as a check of our ingest.
 
 # %%
 theirs, lines = published_table(3).set_index("context_seconds").total, []
@@ -88,9 +87,9 @@ for seconds in plan.contexts:
 show(run.save(pd.DataFrame(lines), "table03"))
 
 # %% [markdown]
-# Short windows are plentiful, so they are sampled down to a cap (Table 4). Where natural windows lack most
-# activities, as beyond selfBACK's three-minute bouts, we stitch them from one person's bouts. Such windows repeat
-# their signal. They are labelled wherever they appear, and no verdict rests on them.
+# Short windows are plentiful, so they are sampled down to a cap (Table 4). Where recorded windows lack most activities,
+# as beyond selfBACK's three-minute bouts, we stitch them from one person's bouts. Such windows repeat their signal.
+# They are labelled wherever they appear, and no verdict rests on them.
 
 
 # %%
@@ -318,10 +317,10 @@ table8 = run.save(wide(texts, "Model", "Activity").rename(columns=marks), "table
 # %% [markdown]
 # ## Length, or compression?
 #
-# With a fixed number of latents, a longer context is always a more compressed one, so the paper cannot say which of
-# the two matters. We can hold the length still, and train a classifier and a retrieval model for each number of
-# latents in the setting `sweep`. [Notebook 11](11_scaling.ipynb) plots the result beside `blind`. These models get no
-# shuffled control, so their retrieval scores alone cannot show that they read the signal.
+# With a fixed number of latents, a longer context is always a more compressed one, so the paper cannot say which of the
+# two matters. We can hold the length still, and train a classifier and a retrieval model for each number of latents in
+# the setting `sweep`. These models get no shuffled control, so their retrieval scores alone cannot show that they read
+# the signal.
 
 # %%
 from tsh.analysis.retrieval import task_means
@@ -380,7 +379,7 @@ their_f1 = published.set_index(["model", "context_seconds"]).macro_f1
 
 def gain(text, quantity, one, other, **bounds):
     ours = 100 * (natural[one] - natural[other]) if {one, other} <= natural.keys() else None
-    note = "no natural windows, or not run" if ours is None else ""
+    note = "only stitched windows, or not run" if ours is None else ""
     claim = Claim(text, quantity, their_f1[one] - their_f1[other], ours, note=note, **bounds)
     trained_on = ours is not None and stages[one[0]][one[1]].config.training.init
     if trained_on and "least" in bounds:  # a gain may come from the curriculum alone
@@ -421,7 +420,7 @@ clauses = [
     )
     for name, own in unstitched.query("model != 'majority'").groupby("model", sort=False)
 ]
-finding = f"In macro-F1 on natural windows, {'; '.join(clauses) or 'no model has a score'}."
+finding = f"In macro-F1 on unstitched windows, {'; '.join(clauses) or 'no model has a score'}."
 caution = "A language model's longer stages have also had more training."
 run.conclude("classification", f"{finding} {caution}")
 

@@ -226,9 +226,9 @@ run.save(figure, "segmenter", tables.results_note(rows))
 
 # %% [markdown]
 # Longer windows have longer needles, which are easier to name, so these lines tend to rise. On the paper's preset the
-# network can read the marks that insertion leaves, and can use the shortcuts. The hardened preset weakens both
-# without removing them, so its score is the more cautious one. Here are the means, and then each task, in percent
-# with 95% intervals.
+# network can read the marks that insertion leaves, and can use the shortcuts. The hardened preset weakens the
+# shortcuts, and in short windows the marks, so its score is the more cautious one. Here are the means, and then each
+# task, in percent with 95% intervals.
 
 # %% tags=["draw"]
 show(run.save(wide(texts, "Model", "Preset"), "segmenter_means"))

@@ -115,9 +115,9 @@ run.save(figure, "figure02", tables.results_note(originals))
 # %% [markdown]
 # ## How an answer is scored
 #
-# An answer is read as a person would read it. An empty, hedged or double answer is wrong, and stays in the count. A
-# time range is right if its *intersection over union* (IoU) with the gold range is at least a half. Here the gold
-# range runs from second 58 to 62, across midnight.
+# An answer is read by [fixed rules](../docs/benchmark.md#scoring), which allow for how people write. An empty, hedged
+# or double answer is wrong, and stays in the count. A time range is right if its *intersection over union* (IoU) with
+# the gold range is at least a half. Here the gold range runs from second 58 to 62, across midnight.
 
 # %%
 gold = "From 11:59:58:000 PM to 12:00:02:000 AM."
@@ -187,8 +187,8 @@ show(printed["table02_published"])
 # ## Length, or compression?
 #
 # In Figure 2 compression grows with the length. Here the length is fixed, and only the number of Flamingo's latents
-# varies ([notebook 8](08_classification.ipynb)). `ratio` is patches a latent. The score is macro-F1 or accuracy, and
-# an accuracy at the level of `blind` says nothing about compression.
+# varies ([notebook 8](08_classification.ipynb)). `ratio` is patches a latent. The score is macro-F1 or accuracy, and an
+# accuracy at the level of `blind`, above, says nothing about compression.
 
 # %% tags=["draw"]
 compression = gather(run, "compression").reindex(columns=tables.COMPRESSION)

@@ -1,9 +1,9 @@
 # %% [markdown]
 # # 12. Your model
 #
-# **How does a function of ten lines, or an encoder of twenty, get its own row in Table 2?** A model is any function
-# from a list of *problems* to a list of strings, and an encoder is one class. We write one of each, score them
-# beside their controls, and look at a model's mistakes.
+# **How does a function of ten lines, or an encoder of twenty, get its own row in the results?** A model is any function
+# from a list of *problems* to a list of strings, and an encoder is one class. We write one of each, score them beside
+# their controls, and look at a model's mistakes.
 #
 # *Running time on one core: under a minute for `quick` and about 6 minutes for `laptop`, and whatever the models in
 # your settings need.*
@@ -72,9 +72,9 @@ def point_at_the_odd_stretch(problems):
 print(point_at_the_odd_stretch([sample.problem])[0], "\nGold:  ", sample.answer)
 
 # %% [markdown]
-# `run.score` sends it the test samples, in batches of one task and length. It then sends them again with their
-# signals swapped, as a control. A time range is no answer to "how many?", so in most tasks this model is not even
-# `parsed`. Those samples count as wrong.
+# `run.score` sends it the test samples, in batches of one task and length. It then sends each again with another
+# sample's signal, which is the shuffled control. A time range is no answer to "how many?", so in most tasks this model
+# is not even `parsed`. Those samples count as wrong.
 
 # %%
 pointer = run.score("odd-stretch", point_at_the_odd_stretch, size="no network")
@@ -158,7 +158,7 @@ plots.plot_learning({"pooled-example": pooled.history})
 # %%
 from tsh.run.scores import joined
 
-if not run.by_make:  # the paper leaves our two examples out
+if not run.by_make:  # the report leaves our two examples out
     run.save(pointer, "odd-stretch")
     run.save(encoded, "pooled-example")
 examples = run.save(joined([pointer, encoded]).rows, "your_model")

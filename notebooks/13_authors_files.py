@@ -1,9 +1,9 @@
 # %% [markdown]
 # # 13. The authors' files
 #
-# **Can our models run on the authors' samples, and their code on ours?** Yes: we read their layout and we write it,
-# and a sample comes back unchanged. Their own files have some gold answers that do not fit their questions, which we
-# list and keep.
+# **Can we read and write the files of the paper's authors?** Yes: a sample comes back unchanged. We have tested 200
+# rows from their generator, but not their published files. Those rows have some gold answers that do not fit their
+# questions, which we list and keep.
 #
 # If `benchmark` names a folder in their layout, this notebook gives Table 2 and Figure 2b for it. Otherwise it
 # exports a few samples of this run, and reads them back.

@@ -162,7 +162,7 @@ print(tsh.train(mine, one_length, run.build / "examples" / "movement").size)
 # %% [markdown]
 # ## Terse text and drills
 #
-# Two changes are meant to help the language model use those vectors; the grid below tests neither. *Terse* text gives a
+# Two changes are meant to help the language model use those vectors, and we test neither apart. *Terse* text gives a
 # time one token, a hundredth of the window, and counts bouts after listing them. A *drill* is a further question on a
 # training sample, which looks up activities that may be absent, or lists the whole timeline. Drills come from timelines
 # too, and are never asked in a test.
@@ -194,8 +194,8 @@ scores = {"main": [run.score(name, one, bench) for name, one in models.items()]}
 benches = {"main": bench}
 
 # %% [markdown]
-# On the paper's preset, the needles' positions alone answer many questions ([notebook 10](10_audit.ipynb)). So, in
-# the larger profiles, Flamingo also trains on from its checkpoint under the `hardened` preset, which closes those
+# On the paper's preset, the needles' positions alone answer many questions ([notebook 10](10_audit.ipynb)). So, in the
+# larger profiles, Flamingo also trains on from its checkpoint under the `hardened` preset, which weakens those
 # shortcuts, and is scored there.
 
 # %%
@@ -364,7 +364,8 @@ def through_chronos(name, series, channels):
     vectors = torch.stack([own.flatten(0, -2)[:count] for own in embedded], dim=1)
     vectors = nn.functional.layer_norm(vectors, vectors.shape[-1:]).flatten(1)
     hidden = torch.cat([series.mean(dim=1), (series.std(dim=1) + 1e-3).log()])
-    return torch.cat([vectors, 4 * hidden.expand(count, -1)], dim=1).half()  # few among many
+    # Scaled up, as these few numbers stand among hundreds.
+    return torch.cat([vectors, 4 * hidden.expand(count, -1)], dim=1).half()
 
 
 # %%
@@ -469,9 +470,11 @@ if grid:
     run.save(pd.concat(curves), "factors_learning")
 
 # %% [markdown]
-# We score each seed of an arm alone for `factors.csv`, and then all its seeds together. `lead` is the low end of the
-# interval of an arm's lead over the better control, so it reads if that is above nought. `examples` counts what the
-# language model read, repeats included. `quick` trains no arm.
+# We score each seed of an arm alone for `factors.csv`, and then all its seeds together. `whole` is our encoder taught,
+# and `no-timelines` is ours untaught, though its drills still come from timelines. `in_grid` works out a formula of the
+# arms' mean accuracies, with its interval. `lead_low` is the low end of the interval of an arm's lead over the better
+# control, so it reads if that is above nought. `examples` counts what the language model read, repeats included.
+# `quick` trains no arm.
 
 # %% tags=["draw"]
 ARMS = {  # each one's encoder
@@ -517,7 +520,8 @@ if has_grid:
     by_task = said[said.arm.isin([*ARMS, "blind"])].groupby(["arm", "task"], sort=False)
     run.save(by_task[[*said]].apply(accuracy_of).reset_index(), "factors_tasks")
 brief = factors.filter(regex="^(?!encoder|taught|context|samples|status|dataset|model_size)")
-show(brief, percent=["accuracy", "ci_low", "ci_high", "shuffled", "blind", "lead"])
+brief = brief.rename(columns={"lead": "lead_low"})
+show(brief, percent=["accuracy", "ci_low", "ci_high", "shuffled", "blind", "lead_low"])
 
 # %% [markdown]
 # On the left are those scores. On the right is each untaught arm's validation loss for the first seed, which shows
@@ -662,7 +666,11 @@ run.save(figure, "anchoring_attention", "one window; encoders taught from timeli
 
 # %% tags=["draw"]
 def verdict_on_the_grid():
-    papers, ours, untaught, taught, more = (effects.loc[[*CONTRASTS][i]] for i in (0, 1, 3, 4, 5))
+    papers = effects.loc["teaching, with the paper's encoder"]
+    ours = effects.loc["teaching, with ours"]
+    untaught = effects.loc["our encoder for the paper's, untaught"]
+    taught = effects.loc["our encoder for the paper's, taught"]
+    more = effects.loc["the encoder's effect less that of teaching"]
     matters = {True: "matters", False: "is not shown to matter"}
     larger = "The encoder" if more.ci_low > 0 else "Teaching" if more.ci_high < 0 else None
     which = (

@@ -3,8 +3,9 @@
 #
 # **Does a longer window, compressed into the same latents, lose the needle?** The box below answers from this run's
 # results. The paper's design cannot: its needles are a share of the window, so a needle covers as many latents in two
-# hours as in ten seconds. Here needles also keep their length in seconds, and latents may grow with the window. All
-# of this is about small [anchored models](14_anchoring.ipynb). `quick` trains only a token scanner.
+# hours as in ten seconds. Here needles also keep their length in seconds, and latents may grow with the window. All of
+# this is about small [anchored models](14_anchoring.ipynb). `quick` trains none of them, but only the *scanner* of the
+# last section, for a few steps.
 #
 # *Running time on one core: a minute for `quick`. `laptop` has the whole experiment, and takes about an hour for each
 # seed, and a quarter of an hour more.*
@@ -57,7 +58,7 @@ demo[len(demo) - 1].plot()
 # %% [markdown]
 # ## Tiles, and what a latent is taught
 #
-# The encoder of notebook 14 cuts any window into 200 frames, so in an hour it would never see a needle of 3 s. That
+# The encoder of notebook 14 cuts any window into 200 frames, so in an hour it would usually miss a needle of 3 s. That
 # would build the fall in. Here it reads *tiles* of a fixed length, at one resolution, and only the number of latents is
 # varied. With 72 a tile, they *grow* with the window. With 72 in all, they are *fixed*, and in 15 min each has 12.5 s.
 #
@@ -262,21 +263,26 @@ if has_arms:
 
 
 # %% tags=["draw"]
+def change_with_length(needles, latents):
+    return f"{needles}, {latents}: {length_name(most)} less {length_name(least)}"
+
+
+def cost_of_fixing(needles):
+    return f"{needles}, {length_name(most)}: fixed less growing"
+
+
+# %% tags=["draw"]
 def contrasts_of(own):
     ends = own.context_seconds.map({least: "short", most: "long"})
     cells = own.assign(arm=own.needles + "_" + own.latents + "_" + ends).dropna(subset="arm")
-    begin, span = (
-        "short" if least < most else "long",
-        f"{length_name(most)} less {length_name(least)}",
-    )
-    formulas = {}
+    formulas, begin = {}, "short" if least < most else "long"
     for needles in "share", "seconds":
         for latents in LINES:
             change = f"{needles}_{latents}_long - {needles}_{latents}_{begin}"
-            formulas[f"{needles}, {latents}: {span}"] = change
-        cost = f"{needles}_fixed_long - {needles}_growing_long"
-        formulas[f"{needles}, {length_name(most)}: fixed less growing"] = cost
-    _, _, control, fall, _, cost = formulas.values()
+            formulas[change_with_length(needles, latents)] = change
+        formulas[cost_of_fixing(needles)] = f"{needles}_fixed_long - {needles}_growing_long"
+    fall = formulas[change_with_length("seconds", "fixed")]
+    control, cost = formulas[cost_of_fixing("share")], formulas[cost_of_fixing("seconds")]
     if estimate(cells, methodcaller("eval", fall))[2] < 0:
         formulas["share of the fall"] = f"({cost}) / ({fall})"
         formulas["share of the fall, net"] = f"({cost} - ({control})) / ({fall})"
@@ -397,7 +403,8 @@ show(detail)
 # timelines, recognises our wordings and uses the solver. It is a reference, and no language model.
 #
 # A stitched window repeats itself, and a needle is the one thing in it that does not. The scanner reads each tile
-# alone, so it cannot use that. To be sure, it also learns a **simulated** cohort, which repeats little in two hours.
+# alone, so it cannot use that. Under `laptop` it also learns a **simulated** cohort, which repeats little in two hours,
+# but is far easier.
 
 # %%
 scanners, scans, config = {}, [], run.settings.scanner()
@@ -464,7 +471,9 @@ length = run.save(
 # %% tags=["draw"]
 finding = "This run trains none of the four arms, so it cannot answer the question."
 if has_arms:
-    _, _, control, fall, growing, cost, *rest = contrasts.query("task == 'all'").itertuples()
+    overall = {r.contrast: r for r in contrasts.query("task == 'all'").itertuples()}
+    fall, growing = (overall[change_with_length("seconds", latents)] for latents in LINES)
+    control, cost = overall[cost_of_fixing("share")], overall[cost_of_fixing("seconds")]
     finding = (
         f"Length {'loses' if fall.ci_high < 0 else 'is not shown to lose'} needles that keep their length in "
         f"seconds. From {length_name(least)} to {length_name(most)}, a small anchored Flamingo's accuracy changes by "
@@ -478,7 +487,7 @@ if has_arms:
         f"{tables.listed(f'{in_points(r)} in {r.task}' for r in by_task)}. "
     )
     settled = curves.converged.all() and control.ci_low <= 0
-    for r in (r for r in rest if r.contrast == "share of the fall"):
+    if r := overall.get("share of the fall"):
         part = "most" if r.ci_low > 50 else "less than half" if r.ci_high < 50 else None
         share = f"{r.points:.0f}% ({r.ci_low:.0f} to {r.ci_high:.0f}%)".replace("-", "−")
         finding += f"Compression's share of the fall is {share}"

@@ -45,8 +45,8 @@ run.show("16_your_signal")
 # ## From files to arrays
 #
 # A cohort needs two things: an array for each recording, and a table of intervals in seconds. Device formats are left
-# to their own libraries, here `wfdb`. **To use your own data, replace these cells** with any that end in `recordings`
-# and `labels`.
+# to their own libraries, here `wfdb`. **To use your own data,** give it to `tsh.make_cohort` as below, with a
+# `background`, and pass that cohort as the parameter `data`.
 #
 # A beat's label is a moment, so we let each beat run between the midpoints to its neighbours. Beats of other kinds
 # stay unlabelled. We take the lead MLII by name, because one record has it second, and leave out the four records
@@ -375,11 +375,12 @@ def verdict(over_blind, over_shuffled, loss):
 sentences = []
 contrasts = run.read("transfer_contrasts").query("tested_on == 'natural'")
 for name, own in contrasts.groupby("model", sort=False):
-    same, *others = own.itertuples()
+    found = {r.contrast: r for r in own.itertuples()}
+    same, other, loss = found["same - blind"], found["other - blind"], found["other - same"]
     sentences.append(
-        f"For {name}, {verdict(*others)}. On natural events it leads blind by {in_points(same)} points if it "
-        f"learnt from them, and by {in_points(others[0])} if it learnt inserted ones: a paired difference of "
-        f"{in_points(others[-1])}."
+        f"For {name}, {verdict(other, found['other - shuffled'], loss)}. On natural events it leads blind by "
+        f"{in_points(same)} points if it learnt from them, and by {in_points(other)} if it learnt inserted ones: "
+        f"a paired difference of {in_points(loss)}."
     )
 if sentences:
     sentences.append(

@@ -36,9 +36,9 @@ run.show("17_chat_models")
 # %% [markdown]
 # ## The view `text`
 #
-# Ten seconds at 100 Hz are 3,000 numbers, and a day is 26 million. So the signal is cut into as many equal stretches
-# as fit a budget of tokens. Each row has the mean of every channel, which tells its level, and one standard
-# deviation, which tells how much it moves. We look at a training sample.
+# Ten seconds at 100 Hz are 3,000 numbers, and a day is 26 million. So the signal is cut into as many equal stretches as
+# fit a budget of characters, the option `tokens`. Each row has the mean of every channel, which tells its level, and
+# one standard deviation, which tells how much it moves. We look at a training sample.
 
 # %%
 from tsh.models.chat import views
@@ -153,8 +153,8 @@ run.save(figure, "chat_search", "a script's search, not a model's")
 # Asked to reason step by step, as the paper's prompt does, it rambles until it is cut off, so we ask for one
 # sentence. Its table is short too, to save time. We chose both on a few simulated validation samples.
 #
-# The last line of the cell switches to a hosted model. That needs the provider's key in the environment, and sends 64
-# paid requests.
+# To use a hosted model instead, uncomment the cell's last line. That needs the provider's key in the environment, and
+# sends 64 paid requests.
 
 # %%
 from transformers.utils.logging import disable_progress_bar
@@ -173,9 +173,9 @@ if run.profile in ("smoke", "quick"):  # these download nothing
 # chat = tsh.chat_model("openai/gpt-4.1-mini", view="plot")
 
 # %% [markdown]
-# It gets four tasks, one for each simple kind of answer, and then the same questions with the signals swapped. So few
-# samples stay out of Table 2; [`models:` in a settings file](../docs/bring-your-own.md#a-chat-model) puts a chat model
-# there.
+# It gets four tasks, one for each simple kind of answer, and then each question again with another sample's signal. So
+# few samples stay out of Table 2; [`models:` in a settings file](../docs/bring-your-own.md#a-chat-model) puts a chat
+# model there.
 
 # %%
 from tsh.run.scores import joined

@@ -376,4 +376,4 @@ run.conclude("event_reader", finding)
 # 1. Change `task = "localization"` to `task = "multi_hop"`. Which events does its reply list, and in what order?
 # 2. Change `[sample.question])` to `[""])`, so that the judge hears no question. Which events become less sure?
 #
-# Next: [19. A test without shortcuts](19_test_sets.ipynb), on the path *beyond the paper*.
+# Next: [19. A test with fewer shortcuts](19_test_sets.ipynb), on the path *beyond the paper*.

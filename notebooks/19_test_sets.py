@@ -1,5 +1,5 @@
 # %% [markdown]
-# # 19. A test without shortcuts
+# # 19. A test with fewer shortcuts
 #
 # **Does a model listen to the question, and can it find seconds in a day?** The paper's questions take for granted
 # that their activity is there, so a model may answer without reading its name. Here a quarter of them ask about
@@ -117,7 +117,8 @@ show(run.save(wide(gains, "View", "n").replace("-", "−", regex=True), "day_aud
 
 # %% [markdown]
 # A gain below nought means that the forest has fitted noise, so it could also hide a small shortcut. One is there by
-# design: a window with no needle is always a No in existence. The file `day_audit.csv` has each task apart.
+# design: a window with no needle is always a No in existence. And knowing the needles' positions still helps in
+# comparison and multi-hop. The file `day_audit.csv` has each task apart.
 #
 # ## Two models
 #
