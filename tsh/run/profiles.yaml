@@ -234,13 +234,13 @@ quick:
   dataset: simulated
   contexts: [2.56, 10, 100]
   sizes: {train: 1000, test: 50}
-  insertion: {contexts: [2, 3], naming_contexts: [10], train: 2000, test: 500}
+  insertion: {contexts: [2, 3], naming_contexts: [10], train: 1000, test: 500}
   segment: [paper]
   segmenter: {steps: 200}
   audit_samples: 200
-  flamingo: {training: {samples: 400}}
-  itformer: {training: {samples: 400}}
-  oracle: {training: {samples: 1000}}
+  flamingo: {training: {samples: 250}}
+  itformer: {training: {samples: 250}}
+  oracle: {training: {samples: 750}}
   classification:
     contexts: [2.56, 10, 60]
     sizes: {train: 1000, val: 200, test: 1000}
