@@ -138,9 +138,17 @@ def test_it_says_when_there_is_no_room_for_the_sure_events(shipped):
     assert 0 < int(re.match(r"There is no room for at least (\d+) more sure", many)[1]) <= 36 - 16
 
 
-@pytest.mark.parametrize(("name", "counts"), [("event-reader", [1, 7, 12, 16]), ("scanner", [1, 7, 12])])
-def test_more_bouts_are_counted_than_a_benchmark_holds(name, counts):
-    model = tsh.load_model(name)
+def test_it_sees_up_to_16_bouts_and_miscounts_no_more_than_its_card_says(shipped):
+    question, counts = "Count the bouts of jogging.", np.arange(1, 17)
+    problems = [runs_in_stillness(shipped, count, question, 900) for count in counts]
+    seen = shipped.bridge.events([*map(shipped.bridge.candidates, problems)], [question] * len(counts))
+    assert [(events.chances > 0.5).sum() for events in seen] == [*counts]
+    errors = np.abs([int(output.split()[-1]) for output in shipped(problems)] - counts)
+    assert np.count_nonzero(errors) <= 3 and errors.max() <= 2
+
+
+def test_the_scanner_counts_more_bouts_than_a_benchmark_holds():
+    model, counts = tsh.load_model("scanner"), [1, 7, 12]
     signals = (runs_in_stillness(model, count, "", 900).signal for count in counts)
     replies = [tsh.ask(model, signal, "Count the bouts of jogging.", rate=100) for signal in signals]
     assert [int(reply.answer.strip(".")) for reply in replies] == counts
