@@ -141,7 +141,8 @@ def test_it_says_when_there_is_no_room_for_the_sure_events(shipped):
 def test_it_sees_up_to_16_bouts_and_miscounts_no_more_than_its_card_says(shipped):
     question, counts = "Count the bouts of jogging.", np.arange(1, 17)
     problems = [runs_in_stillness(shipped, count, question, 900) for count in counts]
-    seen = shipped.bridge.events([*map(shipped.bridge.candidates, problems)], [question] * len(counts))
+    bridge = shipped.model.bridge
+    seen = bridge.events([*map(bridge.candidates, problems)], [question] * len(counts))
     assert [(events.chances > 0.5).sum() for events in seen] == [*counts]
     errors = np.abs([int(output.split()[-1]) for output in shipped(problems)] - counts)
     assert np.count_nonzero(errors) <= 3 and errors.max() <= 2
