@@ -133,9 +133,12 @@ def test_it_answers_the_same_without_solvers_wordings_task_names_or_priors(shipp
 
 
 def test_it_says_when_there_is_no_room_for_the_sure_events(shipped):
-    few, many = shipped([runs_in_stillness(shipped, count, "Count the bouts of jogging.", 3600) for count in (3, 36)])
-    assert few.endswith("answer: 3") and "no room" not in few
-    assert 0 < int(re.match(r"There is no room for at least (\d+) more sure", many)[1]) <= 36 - 16
+    problems = [runs_in_stillness(shipped, count, "Count the bouts of jogging.", 3600) for count in (3, 36)]
+    few, many = (tsh.ask(shipped, problem, problem.question) for problem in problems)
+    assert few.answer == "3" and "no room" not in few.output
+    for text in (many.output, many.answer):
+        assert 0 < int(re.match(r"There is no room for at least (\d+) more sure", text)[1]) <= 36 - 16
+    assert re.search(r"may be wrong\. \d+$", many.answer)
 
 
 def test_it_sees_up_to_16_bouts_and_miscounts_no_more_than_its_card_says(shipped):

@@ -1,5 +1,6 @@
 """One question about one signal, outside any benchmark."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -15,6 +16,8 @@ from tsh.benchmark.evaluate import Model, answers_of
 from tsh.benchmark.sample import Problem, Sample
 from tsh.data.sensor import MOST_CHANNELS, WRIST, Sensor
 
+_DOUBT = re.compile(r"^There is no room for [^.]*\. ")  # the event reader's, whose count is then too low
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -23,7 +26,8 @@ class Reply:
 
     @property
     def answer(self) -> str:
-        return final_answer(self.output)
+        doubt = "".join(_DOUBT.findall(self.output))
+        return doubt + final_answer(self.output.removeprefix(doubt))
 
     def plot(self) -> Any:
         """The signal, with any range that the answer names."""
