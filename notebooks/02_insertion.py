@@ -117,8 +117,8 @@ run.save(figure, "insertion_steps", f"a needle of {steps['of']}")
 # ## A more careful insertion
 #
 # Those steps leave marks. The mean of 500 rows is not the level at the join, so the ramps must climb to it; and a
-# blend of two signals is smoother than either. The method that we call `seamless`, which the hardened preset uses,
-# changes two things:
+# blend of two signals is smoother than either. The method that we call `seamless` belongs to our stricter version of
+# the benchmark, the [hardened preset](10_audit.ipynb). It changes two things:
 #
 # 1. It draws up to 32 crops, and takes the one whose own surroundings move most like the background's.
 # 2. It averages nothing. It adds an offset that makes each end meet the background, and fades that offset out.

@@ -80,7 +80,15 @@ assert checked.correct.all()
 checked = run.read("rationales")
 figure, panel = plots.new_figure(height=2.8)
 panel.axvspan(100, 150, color="0.92", label="asked of the authors' endpoint")
-sns.boxplot(checked, x="words", y=checked.task.map(task_name), whis=(0, 100), color="0.7", ax=panel)
+sns.boxplot(
+    checked,
+    x="words",
+    y=checked.task.map(task_name),
+    whis=(0, 100),
+    color="0.7",
+    legend=False,
+    ax=panel,
+)
 panel.set(xlabel="words in a template rationale: least, quartiles, greatest", ylabel="")
 plots.legend_below(figure)
 run.save(checked, "rationale_lengths")

@@ -6,8 +6,8 @@
 # guess does. Here we build it, train it, and show how to tell that. [Notebook 14](14_anchoring.ipynb) changes its
 # encoder until it does read.
 #
-# This is the paper's *latent resampling* model (sections 2 and 3). On the CPU profiles it is scaled down about a
-# thousandfold, around a built-in language model, and it learns from nothing.
+# This is the paper's *latent resampling* model (sections 2 and 3). On the CPU profiles it is thousands of times
+# smaller, around a built-in language model, and it learns from nothing.
 #
 # *Running time on one core: about 2 minutes for `quick` and 25 for `laptop`, nearly all in the section "The real
 # run". A second time takes seconds.*

@@ -5,7 +5,7 @@
 # the number of its attention scores grows with the square of the length. This notebook shows only what differs from
 # [Flamingo](05_flamingo.ipynb).
 #
-# This is the paper's *full-resolution* model (section 2, appendices A.4 and B.5), scaled down about a thousandfold on
+# This is the paper's *full-resolution* model (section 2, appendices A.4 and B.5), thousands of times smaller on
 # the CPU profiles.
 #
 # *Running time on one core: about 2 minutes for `quick` and 20 for `laptop`. A second time takes seconds.*

@@ -147,6 +147,6 @@ run.conclude("oracle", tables.accuracies(rows))
 #    `run.score(name, oracle, run.benchmark(contexts=[30]), control=False)`, a length that they never saw. Nothing is
 #    trained. Why does the score hold up?
 #
-# The second replaces the saved results of this run, until you undo the change and run it again.
+# The second empties the table of answers and replaces this run's saved results, until you undo it and run again.
 #
 # Next: [8. Classification](08_classification.ipynb), on the path *the paper reproduced*.

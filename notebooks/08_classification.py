@@ -368,7 +368,8 @@ show(compression, percent=["score", "ci_low", "ci_high", "stitched"])
 # ## The paper's claims about classification
 #
 # Each claim is a difference and a range. It *holds* if our whole 95% interval lies in the range, and *does not hold*
-# if none of it does. Both sides of a difference use the same resamples of people.
+# if none of it does. Both sides of a difference use the same resamples of people. A gain with length does not count
+# as holding if the longer stage has also had more training.
 
 # %%
 from tsh.analysis.claims import LEVEL, Claim, judge

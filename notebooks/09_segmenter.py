@@ -187,8 +187,8 @@ run.save(figure, "segmenter_timelines", note)
 #
 # - `segmenter` **recognises our question wordings**, and would not understand others. It draws many timelines that
 #   fit the signal, the question, and the way that the task laid out its needles in training. The solver answers each,
-#   and the answer that suits most of them wins. Where a preset has a shortcut, this model learns it; its shuffled
-#   control shows what that is worth.
+#   and the answer that suits most of them wins. Where a preset has a shortcut, this model learns it. The shuffled
+#   control loses the needles' places too, so it cannot show what that is worth; [notebook 10](10_audit.ipynb) does.
 # - `segmenter-lm` is the untagged oracle's language model, unchanged, reading the one likeliest timeline. It has only
 #   ever seen true timelines, so a missed needle leaves it with a question that has no answer. Its shuffled control
 #   reads the timeline that was predicted from another sample's signal. It is scored only if

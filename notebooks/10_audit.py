@@ -2,8 +2,9 @@
 # # 10. An audit of the benchmark
 #
 # **How much can be scored without solving a task, and how much can be solved at all?** Knowing only where the needles
-# are, and not what they are, answers a large share of the paper's questions. A *hardened* preset closes most of those
-# shortcuts. At the other end, the shortest needles are too brief to name reliably. This goes beyond the paper.
+# are and what surrounds them, and not what they are, answers a large share of the paper's questions. A *hardened*
+# preset closes most of those shortcuts. At the other end, the shortest needles are too brief to name reliably. This
+# goes beyond the paper.
 #
 # *Running time on one core: half a minute for `quick` and about 4 minutes for `laptop`, and more if
 # [notebook 9](09_segmenter.ipynb) has not yet trained its segmenters.*
@@ -60,10 +61,10 @@ print(
 # %% [markdown]
 # ## The hardened preset
 #
-# `preset="hardened"` closes that shortcut by filling every sample up to six needles with distractors. It also inserts
-# by the `seamless` method of [notebook 2](02_insertion.ipynb), and keeps a quarter of the wordings for the test
-# split. Multi-hop gets bouts `beyond` the answer and on the `opposite` side. State query gets more states, with
-# distractors in them.
+# `preset="hardened"` closes that shortcut by filling every sample of counting and comparison up to six needles with
+# distractors. It also inserts by the `seamless` method of [notebook 2](02_insertion.ipynb), and keeps a quarter of the
+# wordings for the test split. Multi-hop gets bouts `beyond` the answer and on the `opposite` side. State query gets
+# more states, with distractors in them.
 
 # %%
 hardened = run.benchmark(preset="hardened", sizes={"test": 1})
@@ -143,9 +144,8 @@ show(run.save(wide(texts, "Preset", "View"), "audit_means"))
 # ## The ceiling
 #
 # Suppose that a needle's boundaries were given. Could its activity be told? We ask the segmenter's network, which
-# also sees the rest of the window. At 2.56 s the shortest needles are a few rows, and at every length equation 1 has
-# removed the levels that may separate two still activities. This is the ceiling of one small model, and a better one
-# may pass it.
+# also sees the rest of the window. At 2.56 s the shortest needles are a few rows. The lines split the needles by
+# their own regime and their background's. This is the ceiling of one small model, and a better one may pass it.
 
 # %%
 from tsh.analysis.segmentation import fate_shares, needle_fates, segment_test_samples

@@ -48,7 +48,8 @@ run.show("11_scaling")
 #
 # A `-shuffled` model was given another sample's signal: a model reads only as far as it stands above that line, and
 # above `blind`. The paper's needles are a share of their window. If this run has the audit of
-# [notebook 10](10_audit.ipynb), a second panel shows what each task gives away to a forest that never sees the signal.
+# [notebook 10](10_audit.ipynb), a second panel shows what each task gives away to a classifier that never sees the
+# signal.
 
 # %% tags=["draw"]
 everything = run.save(gather(run, "retrieval"), "retrieval")
@@ -61,7 +62,7 @@ drawn = {"(a) By length": task_means(shown, run.tasks)}
 KNOWN = {
     "constant": ("a constant answer", "|"),
     "count": ("knowing the number of needles", "o"),
-    "positions": ("knowing their positions", "x"),
+    "positions": ("knowing their positions and the background", "x"),
 }
 if run.has("audit"):
     audit = run.read("audit").query("preset == @run.settings.preset and task != 'mean'")
@@ -248,9 +249,10 @@ def theirs(keys):  # the anchored models stand against the paper's own
 
 
 # %% [markdown]
-# Two things can make a verdict empty. A model that reads nothing is flat, and finds time ranges hard, whatever the
-# paper says; so a claim about a model can hold only if that model beats `blind` by 3 points. And a length with far
-# fewer training samples may be worse for that reason alone.
+# An interval may fit a claim for the wrong reason. The verdict is then withheld, and the table says why. For example,
+# a model that reads nothing is flat, and finds time ranges hard, whatever the paper says; so a claim about a model can
+# hold only if that model beats `blind` by 3 points. And a length with far fewer training samples may be worse for
+# that reason alone.
 
 
 # %% tags=["draw"]

@@ -711,7 +711,7 @@ for (part, name), own in means.query("part in ['main', 'hardened']").groupby(
     ["part", "model"], sort=False
 ):
     where = (
-        "Trained on under the hardened preset, "
+        "After further training under the hardened preset, "
         if part == "hardened"
         else "With its full training, "
     )
@@ -728,6 +728,6 @@ run.conclude("anchoring", " ".join(sentences) or "This run trains no anchored mo
 #
 # 1. In the anchor by hand, change `10, 40, 2` to `10, 40, 0`. How much of this head's attention leaves the latent's
 #    own stretch?
-# 2. Change `places=25` to `places=8`. Which needles now share a place, and what can their latent no longer say?
+# 2. Change `places=25` to `places=4`. Do two needles now share a place? What could its latent then no longer say?
 #
 # Next: [15. What length does to retrieval](15_length.ipynb), on the path *beyond the paper*.

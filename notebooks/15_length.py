@@ -99,9 +99,9 @@ for name, places in ("starts", taught.starts[0]), ("stops", taught.stops[0]):
 #
 # 1. **The control.** Needles that are a share cover enough latents at every length. So there, growing latents must
 #    not be shown to do worse than fixed ones. If they are, or if an arm has not converged, nothing is settled.
-# 2. **Length loses needles** if, with needles in seconds and fixed latents, the interval of the change from the
+# 2. **Length costs accuracy** if, with needles in seconds and fixed latents, the interval of the change from the
 #    shortest window to the longest lies below nought. That change is the *fall*.
-# 3. **Compression loses needles** if, at the longest length, the interval of fixed less growing latents lies below
+# 3. **Compression costs accuracy** if, at the longest length, the interval of fixed less growing latents lies below
 #    nought. We ask that of each task too.
 # 4. That difference, divided by the fall, is the share that compression explains. It explains **most** of the fall if
 #    the share's interval lies above a half, and **less than half** if it lies below. Otherwise we cannot tell.
@@ -475,8 +475,8 @@ if has_arms:
     fall, growing = (overall[change_with_length("seconds", latents)] for latents in LINES)
     control, cost = overall[cost_of_fixing("share")], overall[cost_of_fixing("seconds")]
     finding = (
-        f"Length {'loses' if fall.ci_high < 0 else 'is not shown to lose'} needles that keep their length in "
-        f"seconds. From {length_name(least)} to {length_name(most)}, a small anchored Flamingo's accuracy changes by "
+        f"Length {'costs' if fall.ci_high < 0 else 'is not shown to cost'} accuracy when needles last seconds. "
+        f"From {length_name(least)} to {length_name(most)}, a small anchored Flamingo's accuracy changes by "
         f"{in_points(fall)} points with fixed latents, and by {in_points(growing)} with growing ones (three tasks, "
         f"n = {cost.n:,}, {curves.seed.nunique()} seed(s), {answers.participant.nunique()} people). "
     )

@@ -395,6 +395,6 @@ run.conclude(
 # ## Exercises
 #
 # 1. Change `"counting", near=10` to `"counting", near=100`, under `laptop`. Could you count those beats by eye?
-# 2. Change `(0.5, 0.9)` to `(1.5, 2.4)`, so that a needle holds whole beats. Does more carry over to natural events?
+# 2. Change `(0.5, 0.9)` to `(1.2, 1.6)`, so that a needle holds whole beats. Does more carry over to natural events?
 #
 # Next: [13. The authors' files](13_authors_files.ipynb), on the path *bring your own*.

@@ -47,7 +47,8 @@ run.show("18_event_reader")
 #
 # Its training windows last up to 30 tiles, which on `laptop` is 50 minutes. Some are crowded with needles, so that it
 # learns to count as many as it has room for. It never meets a day, or the wordings that [`day-1`](19_test_sets.ipynb)
-# holds out.
+# holds out. It does learn paraphrases, some of which differ from those by one word, so its score says little about
+# new words.
 
 # %%
 trained = {seed: day_models(run, seed) for seed in run.study_seeds}

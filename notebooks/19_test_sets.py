@@ -1,10 +1,11 @@
 # %% [markdown]
 # # 19. A test with fewer shortcuts
 #
-# **Does a model listen to the question, and can it find seconds in a day?** The paper's questions take for granted
-# that their activity is there, so a model may answer without reading its name. Here a quarter of them ask about
-# something that is not there, needles last seconds, and windows last up to a day. That is the test set `day-1`. The
-# box below has this run's answer for the event reader, and for the scanner, which is no language model.
+# **Does a model listen to the question, and can it find seconds in a day?** Six of the paper's tasks take for
+# granted that their activity is there, so a model may answer without reading its name. Here a quarter of their
+# questions ask about something that is not there, needles last seconds, and windows last up to a day. That is the test
+# set `day-1`. The box below has this run's answer for the event reader, and for the scanner, which is no language
+# model.
 #
 # *Running time on one core: a minute for `quick`, and five for `laptop`, which has `day-1` itself. Add notebook 18's
 # time if that has not run.*
