@@ -72,7 +72,7 @@ Our _seamless_ insertion takes, of up to 32 crops, the one whose surroundings ar
   ("Encoder width", config => config.encoder.width),
   ("Encoder depth", config => config.encoder.depth),
   ("Latents or prefix", config => config.encoder.at("latents", default: config.encoder.at("instruct_tokens", default: ""))),
-  ("Most samples a cell", config => config.training.samples),
+  ("Samples a cell, to 100 s", config => config.training.samples),
   ("Beyond 100 s", config => config.training.long_samples),
   ("Most epochs", config => config.training.epochs),
   ("Batch", config => config.training.batch),

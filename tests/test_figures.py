@@ -1,10 +1,12 @@
+import json
 from itertools import combinations
 
 import pandas as pd
 import pytest
 from pypdf import PdfReader
 
-from tests.project import run_in
+from tests.project import ROOT, run_in
+from tsh.excerpts import plot_excerpt
 from tsh.plots import WIDTH, legend_below, model_line, new_figure, plot_means
 from tsh.printing import latex_table
 from tsh.run.settings import ANCHORED, TRAINED
@@ -24,6 +26,12 @@ def test_a_saved_figures_panel_legend_and_label_do_not_overlap(tmp_path, place):
     run_in(tmp_path).save(figure, "one", "a note " * 20)
     assert len(drawn[-1]) == 3
     assert not any(one.overlaps(other) for one, other in combinations(drawn[-1], 2))
+
+
+def test_an_axis_label_stays_inside_when_the_layout_changes_the_ticks(tmp_path):
+    figure = plot_excerpt(json.loads((ROOT / "figures/laptop/figure12.json").read_text()))
+    run_in(tmp_path).save(figure, "one")
+    assert figure.axes[0].get_tightbbox().x0 >= 0
 
 
 def test_a_figure_is_also_a_pdf_of_one_column_whose_text_is_text(tmp_path):

@@ -28,6 +28,7 @@ def save_figure(figure: Figure, svg: Path, pdf: Path, label: str) -> None:
     _make_printable(figure)
     if engine := figure.get_layout_engine():
         engine.execute(figure)
+        engine.execute(figure)  # a panel's new height may give it other ticks, which need other room
     figure.set_layout_engine(None)  # or each file would lay it out again
     for panel in figure.axes:  # the layout's last bits vary by process, and an SVG's ids are hashed from them
         panel.set_position([round(edge, 6) for edge in panel.get_position(original=True).bounds])  # type: ignore[arg-type]
