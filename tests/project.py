@@ -8,11 +8,17 @@ from pathlib import Path
 from unittest.mock import patch
 
 import papermill
+import pytest
 
 from tsh.run import Run
 from tsh.run.settings import load_settings
 
 ROOT = Path(__file__).resolve().parent.parent
+
+
+def slow(*values):
+    """A case of a test that only `make test-all` runs."""
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def run_in(root, **overrides):
@@ -39,7 +45,8 @@ def copy_project(folder):
 
 
 def run(project, *command, fails=False):
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "MFLAGS", "OMP"))}
+    dropped = "MAKE", "MFLAGS", "OMP", "PYTHONDONTWRITEBYTECODE"  # without bytecode, each process compiles tsh again
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
     done = subprocess.run(command, cwd=project, env=environment, capture_output=True, text=True)
     assert bool(done.returncode) == fails, done.stderr[-3000:]
     return done.stdout + done.stderr

@@ -10,6 +10,7 @@ import transformers
 from safetensors.torch import load_file
 
 import tsh
+from tests.project import slow
 from tsh._files import read_json
 from tsh.haystack.timeline import Segment
 from tsh.models.language import training
@@ -99,6 +100,7 @@ def test_what_is_computed_once_stands_for_the_signal(slow_cohort, tmp_path, step
     assert network.state_dict()["bridge.encoder.rate"] == 20
 
 
+@pytest.mark.slow
 def test_teaching_lowers_the_loss_on_other_people(bench, tmp_path):
     config = configured(teaching_steps=40).changed(training={"samples": 20, "val_samples": 4})
     training.starting_network(config, bench, {}).bridge.prepare(config, bench, tmp_path, 0, ())
@@ -106,7 +108,7 @@ def test_teaching_lowers_the_loss_on_other_people(bench, tmp_path):
     assert losses[-1] < 0.85 * losses[0]
 
 
-@pytest.mark.parametrize(("name", "killed_at"), [(NAMES[0], 3), pytest.param(NAMES[1], 9, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("name", "killed_at"), [(NAMES[0], 3), slow(NAMES[1], 9)])
 def test_a_run_resumes_in_teaching_or_after_it(bench, tmp_path, name, killed_at):
     steps = []
 
@@ -126,7 +128,7 @@ def test_a_run_resumes_in_teaching_or_after_it(bench, tmp_path, name, killed_at)
     assert loaded.network.text.terse and len(loaded([bench[0].problem])) == 1
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [NAMES[0], slow(NAMES[1])])
 def test_a_frozen_encoder_is_saved_beside_a_pretrained_backbone(bench, text, tmp_path, name):
     from tokenizers import Tokenizer, models, pre_tokenizers
 
@@ -184,6 +186,7 @@ def test_the_full_profile_builds_them(text, name):
     assert network.bridge.taught and config.backbone != "builtin"
 
 
+@pytest.mark.slow
 def test_an_untaught_encoder_trains_in_bf16(bench, tmp_path):
     config = configured(teaching_steps=0).changed(precision="bf16", training={"samples": 1, "val_samples": 1})
     assert 0 < tsh.train(config, bench, tmp_path).history[-1]["train_loss"] < 20

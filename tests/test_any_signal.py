@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import tsh
+from tests.project import slow
 from tsh.haystack.timeline import run_at
 
 RATE, TASKS = 20, ["existence", "localization", "counting"]
@@ -159,14 +160,14 @@ def test_a_natural_sample_does_not_change_with_the_sizes(ecg, natural):
     assert all(natural[s.id].recipe == s.recipe and natural[s.id].question == s.question for s in few)
 
 
-@pytest.mark.parametrize("size", [1, 1e-6])
+@pytest.mark.parametrize("size", [slow(1), 1e-6])
 def test_a_scanner_learns_natural_events_in_any_unit(size, tmp_path):
     bench = tsh.generate(cohort_of(size), [20], TASKS, {"train": 60, "val": 4, "test": 20}, preset="natural")
     tsh.train(tsh.model_config("scanner", "smoke", tile_seconds=20, steps=120, batch=8), bench, tmp_path)
     assert tsh.evaluate(tsh.load_model(tmp_path), bench).correct.mean() > 0.8
 
 
-@pytest.mark.parametrize("name", ["flamingo", "itformer-anchored"])
+@pytest.mark.parametrize("name", ["flamingo", slow("itformer-anchored")])
 def test_language_models_take_one_channel(ecg, name, tmp_path):
     bench = tsh.generate(ecg, [20], TASKS, {"train": 2, "val": 2, "test": 2}, preset="natural")
     trained = tsh.train(tsh.model_config(name, "smoke", training={"checks": 1}), bench, tmp_path)

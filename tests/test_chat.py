@@ -18,7 +18,7 @@ import numpy as np
 import pytest
 
 import tsh
-from tests.project import ROOT, run_in
+from tests.project import ROOT, run_in, slow
 from tests.servers import chat_server
 from tests.test_events import runs_in_stillness
 from tsh.benchmark.sample import Problem, Sample
@@ -114,7 +114,7 @@ def test_a_summary_finds_the_cadence():
     assert re.search(r"y: mean 1.00, sd 1.000, .* 5.00 Hz", views.summary(burst(1, 0)))
 
 
-@pytest.mark.parametrize("view", ["text", "plot", "tools"])
+@pytest.mark.parametrize("view", [slow("text"), slow("plot"), "tools"])
 def test_inspect_and_evaluate_send_the_same_and_score_the_same(small, serve, view):
     seen = serve(look_then_guess)
     model = tsh.chat_model(NAME, view)
@@ -210,7 +210,7 @@ def test_the_cache_knows_the_server_that_the_environment_names(small, serve, mon
             assert tsh.chat_model("openai/gpt-4o", responses_api=False)([small[0].problem]) == [answer]
 
 
-@pytest.mark.parametrize("status", [400, 401, 403, 404])
+@pytest.mark.parametrize("status", [slow(400), 401, slow(403), slow(404)])
 def test_a_refusal_stops_the_run_at_once_and_no_key_is_shown(small, serve, status, tmp_path, capfd):
     seen = serve(lambda request: status)
     with pytest.raises(tsh.InputError, match=str(status)) as failure:
@@ -337,6 +337,7 @@ def test_bad_settings_are_named_before_any_request(small, serve, options, named)
     assert not seen and KEY not in str(failure.value) and "[bold]" not in str(failure.value)
 
 
+@pytest.mark.slow
 def test_a_chat_model_in_the_settings_is_planned_scored_with_its_control_and_cached(serve, tmp_path, capsys):
     from tsh.make.plan import print_plan
 

@@ -3,6 +3,7 @@
 import re
 import shlex
 import sys
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -117,8 +118,9 @@ def test_the_readmes_table_is_of_the_committed_run():
     cells = [(model, *cell) for model, texts in rows for cell in zip(columns, texts.split("|"), strict=True)]
     cells = [(model, *column, float(text)) for model, column, text in cells if text.strip()]
     assert len(cells) > 20
+    results = cache(tsh.results)
     for model, suite, seconds, stated in cells:
-        ours = tsh.results(suite, model, every_seed=True)
+        ours = results(suite, model, every_seed=True)
         assert stated == pytest.approx(100 * ours.correct[ours.context_seconds == seconds].mean(), abs=0.051)
 
 

@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 
 import tsh
 from tests.check_gpu import random_backbone, tokenizer_for
+from tests.project import slow
 from tsh.answers.clock import Clock
 from tsh.benchmark.generate import wordings_for
 from tsh.benchmark.sample import Problem
@@ -190,13 +191,14 @@ def test_an_answer_does_not_depend_on_its_batch_and_a_still_window_has_no_event(
     assert [output[-1] for output in together] == ["0", "4", "1"]
 
 
+@pytest.mark.slow
 def test_a_pointer_is_written_out_in_a_day(shipped):
     problem = runs_in_stillness(shipped, 1, "When did the jogging bout occur?", 86_400)
     gold = Clock.starting(problem.start, 100).span(4_320_000, 4_320_600)
     assert tsh.score("localization", gold, shipped([problem])[0]).iou > 0.7
 
 
-@pytest.mark.parametrize("pretrained", [False, True])
+@pytest.mark.parametrize("pretrained", [False, slow(True)])
 def test_it_trains_on_another_cohort_and_loads(day, tmp_path, pretrained):
     config = tsh.model_config("event-reader", "smoke", **BRIEF).changed(training={"samples": 1000})
     if pretrained:
@@ -217,6 +219,7 @@ def test_it_trains_on_another_cohort_and_loads(day, tmp_path, pretrained):
     assert len(tsh.evaluate(trained, day, "val", out=tmp_path / "said.jsonl")) == 20
 
 
+@pytest.mark.slow
 def test_it_learns_a_task_whose_answer_is_no_event(slow_cohort, tmp_path):
     def first_half(scene, query):
         return tsh.Answer(span=(0, scene.n // 2))

@@ -52,6 +52,7 @@ def test_validation_windows_are_those_of_appendix_b3(cohort):
         assert {host.participant, donor.participant} <= set(cohort.splits["test"]) and 4 <= stop - start <= 16
 
 
+@pytest.mark.slow
 def test_only_an_unrounded_insertion_leaves_the_grid(short_bouts):
     results = insertion.detection(insertion.detector_scores(short_bouts, [2], 300, 60, 0), 300)
     auc = results.set_index(["method", "detector"]).auc

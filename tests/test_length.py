@@ -93,6 +93,7 @@ def test_a_latent_is_taught_every_needle_in_its_stretch_and_where():
     assert taught.stops[0].nonzero().tolist() == [[0, 13], [1, 55]]
 
 
+@pytest.mark.slow
 def test_tiles_give_latents_that_grow_and_stand_for_the_signal(slow_cohort, tmp_path):
     bench = tsh.generate(slow_cohort, [100, 250], ["counting"], {"train": 2, "val": 1}, difficulty=SECONDS)
     encoder = {"latents": 4, "anchoring": {"tile_seconds": 100}}
@@ -107,6 +108,7 @@ def test_tiles_give_latents_that_grow_and_stand_for_the_signal(slow_cohort, tmp_
     assert tsh.load_model(tmp_path / "model")(problems) == [trained([problem])[0] for problem in problems]
 
 
+@pytest.mark.slow
 def test_a_scanner_finds_needles_in_a_longer_window_than_it_learnt_from(slow_cohort, tmp_path):
     options = {"tasks": ["localization"], "difficulty": SECONDS}
     known = tsh.generate(slow_cohort, [100, 300], sizes={"train": 300, "val": 4}, **options)

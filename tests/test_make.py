@@ -16,7 +16,7 @@ from tokenizers import ByteLevelBPETokenizer
 
 import tsh
 from tests.files import capture24_rows, write_capture24, zipped
-from tests.project import ROOT, copy_project, execute, files_in, make, run
+from tests.project import ROOT, copy_project, execute, files_in, make, run, slow
 from tests.servers import serving
 from tests.test_endpoint import body
 from tsh.data.capture24 import ACTIVITIES
@@ -137,7 +137,7 @@ def test_an_edit_during_a_run_outdates_it_and_the_rerun_draws_the_same_bytes(tmp
         (["papr"], "make paper"),
         (["paper", "DATASET=selfback", "DATA=$(shell touch oops) `touch oops`.zip"], "`touch oops`.zip does not exist"),
         (["16_your_signal", "PROFILE=laptop"], "needs ECG=path"),
-        (["paper", "FROM=nowhere"], "FROM=nowhere has no flamingo"),
+        slow(["paper", "FROM=nowhere"], "FROM=nowhere has no flamingo"),
         (["paper", "MODEL=nowhere:answer"], "No module named 'nowhere'"),
         (["paper", "MODEL=json"], "must be like my_module:answer"),
         (["paper", "BENCHMARK=notebooks"], "holds no benchmark"),
@@ -148,6 +148,7 @@ def test_make_refuses_bad_input_before_any_work(project, arguments, message):
     assert not (project / "oops").exists()
 
 
+@pytest.mark.slow
 def test_a_notebook_runs_alone_under_papermill_and_refuses_a_misspelling(project):
     command = sys.executable, "-m", "papermill", "notebooks/03_tasks.ipynb", "out.ipynb", "-y"
     assert "Unknown parameter 'context'" in run(project, *command, "context: [30]", fails=True)

@@ -56,7 +56,8 @@ def test_a_notebook_has_its_time_two_exercises_and_links_that_lead_somewhere(nam
     assert all((ROOT / "notebooks" / target).exists() for target in re.findall(r"\]\((?!https?:)([^)#]+)", prose))
 
 
-@pytest.mark.parametrize("profile", ["laptop", pytest.param("quick", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("profile", ["laptop", "quick"])
 def test_on_a_fresh_clone_the_committed_results_are_shown_and_left_alone(clone, profile):
     before = files_in(clone / "figures/laptop")
     shown = json.dumps(execute(clone, read_source(clone, "11_scaling"), profile=profile))

@@ -12,6 +12,7 @@ import pytest
 from scipy.stats import binomtest
 
 import tsh
+from tests.project import slow
 
 
 @pytest.fixture(scope="module")
@@ -173,7 +174,7 @@ def test_the_paired_test_is_mcnemars(bench, solved):
         tsh.compare(a, b[1:])
 
 
-@pytest.mark.parametrize("start", ["fork", "spawn"])
+@pytest.mark.parametrize("start", ["fork", slow("spawn")])
 def test_a_benchmark_goes_through_a_loader_with_workers(bench, start):
     from torch.utils.data import DataLoader
 

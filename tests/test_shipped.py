@@ -86,3 +86,17 @@ def test_they_find_nothing_in_a_window_without_needles(name, real_data):
     for wording, nothing in ("Is there {} in this recording?", "no"), ("Count the bouts of {}.", "0"):
         answers = [tsh.ask(model, s.signal, wording.format(s.query["activity"]), rate=100).answer for s in empty]
         assert len(empty) == 20 and [answer.lower().strip(".") for answer in answers].count(nothing) >= 15
+
+
+@pytest.mark.slow
+def test_crowded_windows_are_counted_as_the_card_says(real_data):
+    cohort, crowded = tsh.load_cohort("selfback", real_data / "selfback.zip"), {"counting": {"bouts": (6, 16)}}
+    bench = tsh.generate(cohort, [900], ["counting"], {"test": 110}, difficulty=SECONDS | crowded)
+    reader, scanner = (tsh.evaluate(tsh.load_model(name), bench).correct for name in ("event-reader", "scanner"))
+    stated = re.search(r"the event reader's count is right in (\d+)%", CARD)[1]
+    assert 100 * reader.mean() == pytest.approx(int(stated), abs=2) and not scanner.any()
+
+
+def test_the_docs_give_the_shipped_scanners_settings():
+    config = eval(re.search(r'`(tsh\.model_config\("scanner".*?)`', CARD)[1])
+    assert config.model_dump() == tsh.load_model("scanner").settings["config"]

@@ -17,7 +17,7 @@ import torch
 from sklearn.linear_model import LinearRegression
 
 import tsh
-from tests.project import run_in
+from tests.project import run_in, slow
 from tsh._files import write_json
 from tsh._imports import import_named, is_library
 from tsh.benchmark.store import Benchmark
@@ -163,6 +163,7 @@ def test_two_runs_share_a_model_and_only_what_training_uses_retrains_it(tmp_path
     assert len(tsh.evaluate(tsh.load_model(tmp_path / "build/two/models/flamingo"), first.bench)) == 16
 
 
+@pytest.mark.slow
 def test_files_with_the_same_ids_and_other_signals_or_another_seed_train_again(tmp_path, trainings):
     run = run_in(tmp_path, contexts=[2.56], tasks=["existence"])
     run.bench.export(tmp_path / "a")
@@ -341,7 +342,7 @@ class Mine(tsh.Bridge):
 """
 
 
-@pytest.mark.parametrize("door", ["fit", "train"])
+@pytest.mark.parametrize("door", ["fit", slow("train")])
 def test_an_encoder_trains_again_when_a_file_that_it_reads_changes(modules, trainings, door):
     from safetensors.torch import save_file
 

@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from transformers import TrainerCallback
 
 import tsh
-from tests.project import run_in
+from tests.project import run_in, slow
 from tsh.models import devices
 from tsh.models.checkpoint import read_checkpoint, write_checkpoint
 from tsh.models.language import training
@@ -40,7 +40,7 @@ def test_batches_hold_one_length_and_only_their_split(bench, model_config):
     assert {(*{e.context_seconds for e in batch}, len(batch)) for batch in grouped} == {(2.56, 16), (2.56, 8), (10, 5)}
 
 
-@pytest.mark.parametrize(("name", "optimizer"), [("flamingo", "muon"), ("itformer", "adamw")])
+@pytest.mark.parametrize(("name", "optimizer"), [("flamingo", "muon"), slow("itformer", "adamw")])
 def test_a_resumed_run_equals_an_unbroken_one(bench, model_config, tmp_path, name, optimizer):
     encoder = {"dropout": 0.1} if name == "itformer" else {}
     config = model_config(name, encoder=encoder, training=SMALL | {"optimizer": optimizer})
@@ -115,6 +115,7 @@ def test_a_checkpoint_answers_at_new_lengths_and_starts_new_training(trained, co
         tsh.load_model(trained / "nowhere")
 
 
+@pytest.mark.slow
 def test_running_out_of_memory_costs_only_that_length(tmp_path, monkeypatch):
     run, embed = run_in(tmp_path), SeriesLM._embed
 
@@ -139,10 +140,10 @@ def test_running_out_of_memory_costs_only_that_length(tmp_path, monkeypatch):
     ("name", "changes"),
     [
         ("flamingo", {"training": SMALL | {"learning_rate": 2e4}}),
-        ("itformer", {"training": SMALL | {"learning_rate": 2e4, "optimizer": "adamw", "weight_decay": 0}}),
-        ("itformer", {"training": SMALL | {"learning_rate": 2e4}, "tuning": "frozen", "train_embeddings": False}),
+        slow("itformer", {"training": SMALL | {"learning_rate": 2e4, "optimizer": "adamw", "weight_decay": 0}}),
+        slow("itformer", {"training": SMALL | {"learning_rate": 2e4}, "tuning": "frozen", "train_embeddings": False}),
         ("flamingo-anchored", {"encoder": {"anchoring": {"teaching_rate": 2e4}}}),
-        ("itformer-anchored", {"training": {"learning_rate": 2e4}}),
+        slow("itformer-anchored", {"training": {"learning_rate": 2e4}}),
         ("segmenter", {"learning_rate": 2e4}),
     ],
 )
@@ -166,7 +167,7 @@ def test_stored_weights_that_are_not_finite_are_refused(trained, tmp_path, value
         tsh.load_model(tmp_path)
 
 
-@pytest.mark.parametrize(("first", "then"), [(2.56, 10), (10, 2.56)])
+@pytest.mark.parametrize(("first", "then"), [(2.56, 10), slow(10, 2.56)])
 def test_a_resumed_run_keeps_its_lengths_whatever_memory_is_free(
     bench, model_config, tmp_path, monkeypatch, first, then
 ):
