@@ -5,7 +5,7 @@
 # background, and faded in. The paper's detector cannot see the join, but better ones can. In short windows a more
 # careful insertion is harder to find, though it is not invisible.
 #
-# *Running time on one core: about 2 minutes for `quick` and 5 for `laptop`.*
+# *Running time on one core: about a minute for `quick` and 3 for `laptop`.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full

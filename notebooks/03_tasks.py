@@ -5,7 +5,7 @@
 # and has a solver that answers from the finished timeline. No answer is remembered from the construction. We build
 # one question by hand, meet the paper's ten tasks, and add an eleventh.
 #
-# *Running time on one core: under a minute for `quick`, and about 2 minutes for `laptop`.*
+# *Running time on one core: under a minute for `quick`, and about one for `laptop`.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full

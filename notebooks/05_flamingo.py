@@ -9,7 +9,7 @@
 # This is the paper's *latent resampling* model (sections 2 and 3). On the CPU profiles it is thousands of times
 # smaller, around a built-in language model, and it learns from nothing.
 #
-# *Running time on one core: about 2 minutes for `quick` and 25 for `laptop`, nearly all in the section "The real
+# *Running time on one core: about 2 minutes for `quick` and 13 for `laptop`, nearly all in the section "The real
 # run". A second time takes seconds.*
 
 # %% tags=["parameters"]

@@ -8,7 +8,7 @@
 # This is the paper's *full-resolution* model (section 2, appendices A.4 and B.5), thousands of times smaller on
 # the CPU profiles.
 #
-# *Running time on one core: about 2 minutes for `quick` and 20 for `laptop`. A second time takes seconds.*
+# *Running time on one core: about 2 minutes for `quick` and 12 for `laptop`. A second time takes seconds.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full

@@ -8,7 +8,7 @@
 # The oracle is Flamingo with that timeline written before the question (appendix B.6). It is an upper bound, not a
 # rival: no real system has it.
 #
-# *Running time on one core: about 7 minutes for `quick` and 30 for `laptop`. A second time takes seconds.*
+# *Running time on one core: about 5 minutes for `quick` and 15 for `laptop`. A second time takes seconds.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full

@@ -5,7 +5,7 @@
 # of the paper's thesis (appendix A): no needles, just one label for a whole window. Here both architectures do read
 # the signal. But the paper's curriculum gives longer windows more training too, so a rise with length is not proof.
 #
-# *Running time on one core: about 2 minutes for `quick` and 25 for `laptop`. A second time takes seconds.*
+# *Running time on one core: about 2 minutes for `quick` and 12 for `laptop`. A second time takes seconds.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full

@@ -6,7 +6,7 @@
 # the paper's models: it learns from a label for every frame, knows our question wordings, and answers with our
 # solver.
 #
-# *Running time on one core: about 2 minutes for `quick` and 45 for `laptop`. A second time takes seconds.*
+# *Running time on one core: about 2 minutes for `quick` and 30 for `laptop`. A second time takes seconds.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full

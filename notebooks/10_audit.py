@@ -6,7 +6,7 @@
 # preset closes most of those shortcuts. At the other end, the shortest needles are too brief to name reliably. This
 # goes beyond the paper.
 #
-# *Running time on one core: half a minute for `quick` and about 4 minutes for `laptop`, and more if
+# *Running time on one core: half a minute for `quick` and about 2 minutes for `laptop`, and more if
 # [notebook 9](09_segmenter.ipynb) has not yet trained its segmenters.*
 
 # %% tags=["parameters"]

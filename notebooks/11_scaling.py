@@ -9,7 +9,7 @@
 # This notebook trains none of our models. It gathers the rows that the others have saved into our Table 2 and Figure
 # 2, so `make` runs it last. If this run has scored no model yet, it shows the committed results of `laptop`.
 #
-# *Running time on one core: about a minute.*
+# *Running time on one core: under a minute.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full

@@ -5,7 +5,7 @@
 # from a list of *problems* to a list of strings, and an encoder is one class. We write one of each, score them beside
 # their controls, and look at a model's mistakes.
 #
-# *Running time on one core: under a minute for `quick` and about 6 minutes for `laptop`, and whatever the models in
+# *Running time on one core: under a minute for `quick` and about 3 minutes for `laptop`, and whatever the models in
 # your settings need.*
 
 # %% tags=["parameters"]

@@ -8,8 +8,8 @@
 # Teaching uses the *timelines* of training samples, where the paper's models had only rationales. When it answers, a
 # model gets the signal and the question alone. All of this is a finding about our small models.
 #
-# *Running time on one core: about 2 minutes for `quick`, which trains Flamingo alone. `laptop` takes about an hour,
-# and 35 more for each seed of the grid. A second time takes seconds.*
+# *Running time on one core: about 2 minutes for `quick`, which trains Flamingo alone. `laptop` takes 50 minutes,
+# and 22 minutes more for each seed of the grid. A second time takes seconds.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
@@ -393,6 +393,7 @@ class Chronos(tsh.Bridge):
 # All arms have the same width, number of latents, samples, terse text, drills and language model. A step of the paper's
 # encoder is dearer than one of ours, and teaching takes time too. So under `laptop` each arm has a *budget* of steps,
 # which we set from the time of a step alone, so that the four arms of those two encoders take about the same CPU time.
+# That holds less well on other processors, so each arm's time is measured too.
 # Without `budgets`, as under `full`, they get equal steps instead. The arms of Chronos take the steps of ours, and the
 # first of them also pays for passing the samples through Chronos. Three further arms ask one question each:
 #

@@ -7,8 +7,8 @@
 # this is about small [anchored models](14_anchoring.ipynb). `quick` trains none of them, but only the *scanner* of the
 # last section, for a few steps.
 #
-# *Running time on one core: a minute for `quick`. `laptop` has the whole experiment, and takes about an hour for each
-# seed, and a quarter of an hour more.*
+# *Running time on one core: a minute for `quick`. `laptop` has the whole experiment, and takes about 45 minutes for
+# each seed, and ten more.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full

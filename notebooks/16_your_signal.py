@@ -10,7 +10,7 @@
 # signal stands in, which exercises the code and says nothing about hearts. If `data` is a cohort of yours that names
 # a `background`, its events are studied instead, with every length scaled from a beat's to theirs.
 #
-# *Running time on one core: a minute for `quick`, and about 15 for each seed of `laptop`.*
+# *Running time on one core: a minute for `quick`, and about 8 for each seed of `laptop`.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full

@@ -5,7 +5,7 @@
 # it the signal as a table, as a plot, or through tools with which it can look closer. We then score one that is small
 # enough for a laptop. Expect it to do no better than a model that never sees the signal.
 #
-# *Running time on one core: about 15 seconds for `quick`, which scores a script and downloads nothing; 4 minutes for
+# *Running time on one core: about 15 seconds for `quick`, which scores a script and downloads nothing; 3 minutes for
 # `laptop`, which downloads a model of 270 MB.*
 
 # %% tags=["parameters"]

@@ -6,7 +6,7 @@
 # proposes a few dozen candidates, and the language model reads the likeliest, however long the window was. The box
 # below has this run's answer.
 #
-# *Running time on one core: four minutes for `quick`, and about two hours for each seed of `laptop`.*
+# *Running time on one core: three minutes for `quick`, and about 50 for each seed of `laptop`.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full

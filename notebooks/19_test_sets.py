@@ -7,7 +7,7 @@
 # set `day-1`. The box below has this run's answer for the event reader, and for the scanner, which is no language
 # model.
 #
-# *Running time on one core: a minute for `quick`, and five for `laptop`, which has `day-1` itself. Add notebook 18's
+# *Running time on one core: under a minute for `quick`, and five for `laptop`, which has `day-1` itself. Add notebook 18's
 # time if that has not run.*
 
 # %% tags=["parameters"]

@@ -5,7 +5,7 @@
 # recordings of the same six. Here we move the splits, train both models again, and test them on people whom `day-1`
 # trains on. The box below has this run's answer.
 #
-# *Running time on one core: seconds for `quick`, which has one split alone, and about 80 minutes for `laptop`. Add
+# *Running time on one core: seconds for `quick`, which has one split alone, and about an hour for `laptop`. Add
 # notebook 18's time if notebook 19 has not run.*
 
 # %% tags=["parameters"]

@@ -4,8 +4,9 @@ BUILD := build/$(RUN)
 TSH := "$$TSH_PYTHON" -m tsh.make
 stamp = $(patsubst %,$(BUILD)/stamps/%.json,$(1))
 
-# With -j, make starts them in this order, so that none of the long ones is left to run alone at the end.
-LONGEST := 18_event_reader 07_oracle 15_length 08_classification 05_flamingo 06_itformer 14_anchoring 09_segmenter 16_your_signal 20_other_people
+# With -j, make starts them in this order, so that none of the long ones is left to run alone at the end. It passes over
+# one that still waits for another, and comes back to it last; so each stands well behind those that it needs.
+LONGEST := 18_event_reader 05_flamingo 06_itformer 07_oracle 08_classification 14_anchoring 15_length 16_your_signal 02_insertion 09_segmenter
 STAMPS := $(call stamp,$(filter $(WANTED),$(LONGEST)) $(filter-out $(LONGEST),$(WANTED)))
 # A notebook that is not wanted is never run. It still outdates those after it, if it has run since.
 after = $(filter $(STAMPS) $(wildcard $(call stamp,*)),$(call stamp,$(1)))
