@@ -7,8 +7,8 @@
 # set `day-1`. The box below has this run's answer for the event reader, and for the scanner, which is no language
 # model.
 #
-# *Running time on one core: under a minute for `quick`, and five for `laptop`, which has `day-1` itself. Add notebook 18's
-# time if that has not run.*
+# *Running time on one core: under a minute for `quick`, and five for `laptop`, which has `day-1` itself. Add
+# notebook 18's time if that has not run.*
 
 # %% tags=["parameters"]
 profile = "quick"  # smoke, quick, laptop or full
