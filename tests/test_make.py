@@ -148,7 +148,6 @@ def test_make_refuses_bad_input_before_any_work(project, arguments, message):
     assert not (project / "oops").exists()
 
 
-@pytest.mark.slow
 def test_a_notebook_runs_alone_under_papermill_and_refuses_a_misspelling(project):
     command = sys.executable, "-m", "papermill", "notebooks/03_tasks.ipynb", "out.ipynb", "-y"
     assert "Unknown parameter 'context'" in run(project, *command, "context: [30]", fails=True)
