@@ -138,7 +138,7 @@ for needle in made["needles"]:
 excerpts.draw_timeline(panels[3], made["timeline"], made["activities"])
 excerpts.draw_excerpt(panels[4], made)
 text = f"{fill(made['question'], 92)}\n\n{fill(made['rationale'], 92)}"
-panels[5].text(0, 0.95, text, va="top")
+panels[5].text(0, 0.95, text, va="top", in_layout=False)  # or it squeezes the panels to make room
 panels[5].axis("off")
 
 panels[0].set_title(f"1. Draw a background of {length_name(made['seconds'])}")
