@@ -1,15 +1,19 @@
 import json
 from itertools import combinations
+from textwrap import fill
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
 from pypdf import PdfReader
 
 from tests.project import ROOT, run_in
-from tsh.excerpts import plot_excerpt
+from tsh import excerpts, plots
+from tsh.make.notebooks import read_source
 from tsh.plots import WIDTH, legend_below, model_line, new_figure, plot_means
 from tsh.printing import latex_table
 from tsh.run.settings import ANCHORED, TRAINED
+from tsh.tables import length_name
 
 
 @pytest.mark.parametrize("place", ["outside right center", "outside right upper", "outside lower center"])
@@ -29,7 +33,7 @@ def test_a_saved_figures_panel_legend_and_label_do_not_overlap(tmp_path, place):
 
 
 def test_an_axis_label_stays_inside_when_the_layout_changes_the_ticks(tmp_path):
-    figure = plot_excerpt(json.loads((ROOT / "figures/laptop/figure12.json").read_text()))
+    figure = excerpts.plot_excerpt(json.loads((ROOT / "figures/laptop/figure12.json").read_text()))
     run_in(tmp_path).save(figure, "one")
     assert figure.axes[0].get_tightbbox().x0 >= 0
 
@@ -81,3 +85,13 @@ def test_a_users_text_is_escaped_in_latex():
     lines = latex_table(["a_b", "%"], [["[1] \\input{x}", "$1 & #2\a"]]).splitlines()
     assert lines[2] == r"a\_b & \% \\"
     assert lines[4] == r"{[}1] \textbackslash input\{x\} & \$1 \& \#2\textless{}U+0007\textgreater{} \\"
+
+
+def test_a_long_text_does_not_squeeze_the_panels_of_figure_1():
+    made = json.loads((ROOT / "figures/laptop/excerpts/construction.json").read_text())
+    (cell,) = (cell for cell in read_source(ROOT, "03_tasks").cells if 'run.save(figure, "figure01"' in cell.source)
+    names = {"plots": plots, "excerpts": excerpts, "fill": fill, "length_name": length_name}
+    names["run"] = Mock(read=lambda name: made | {"rationale": "HOUSEHOLD CHORES " * 10})
+    exec(cell.source, names)
+    names["figure"].draw_without_rendering()
+    assert names["panels"][1].get_position().width > 0.7
